@@ -8,6 +8,8 @@ extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
+#[cfg(feature = "sim")]
+pub mod sim;
 mod time;
 
 pub use time::Instant;

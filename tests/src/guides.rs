@@ -1,0 +1,3 @@
+//! Compiles and runs the code samples in `docs/`.
+//!
+//! Each page is an empty module under `#[cfg(doctest)]` whose documentation is that page.

@@ -1,0 +1,3 @@
+//! What the tests, the fuzz targets and the benchmarks share.
+
+mod guides;
