@@ -1,3 +1,4 @@
 //! What the tests, the fuzz targets and the benchmarks share.
 
 mod guides;
+pub mod libenet;
