@@ -48,6 +48,12 @@ pub(crate) const fn micros(duration: Duration) -> u64 {
         .saturating_add(duration.subsec_micros() as u64)
 }
 
+/// `duration` in microseconds, or `limit` if that is shorter. `limit` is under an hour.
+pub(crate) const fn micros_up_to(duration: Duration, limit: Duration) -> u32 {
+    let (duration, limit) = (micros(duration), micros(limit));
+    (if duration < limit { duration } else { limit }) as u32
+}
+
 impl Add<Duration> for Instant {
     type Output = Self;
 

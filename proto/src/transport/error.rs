@@ -1,0 +1,100 @@
+//! Why a call on a host was refused. A refused call changes nothing.
+
+use thiserror::Error;
+
+/// Why a message was not queued.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum SendError {
+    /// There is no room now. [`Event::Writable`](crate::Event::Writable) says when there is.
+    #[error("the peer's queue is full")]
+    Full,
+    /// This host cannot hold the message, or the peer could not take it.
+    #[error("the message is longer than the limit of {limit} bytes")]
+    TooLarge {
+        /// The longest message with this delivery toward this peer.
+        limit: usize,
+    },
+    /// The id is not that of a present connection.
+    #[error("no such peer")]
+    NoSuchPeer,
+    /// The connection is not open yet, or is closing.
+    #[error("the connection is not open")]
+    NotConnected,
+    /// The connection has fewer channels than that.
+    #[error("no such channel: the connection has {channels}")]
+    NoSuchChannel {
+        /// How many it has.
+        channels: u8,
+    },
+    /// No stream has been begun on the channel, or all of it has been written.
+    #[error("no stream is open on the channel")]
+    NoStream,
+    /// A stream on the channel has not been written to its end yet.
+    #[error("a stream is still open on the channel")]
+    StreamOpen,
+}
+
+/// Why a dial was not started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum ConnectError {
+    /// Every slot has a connection, or one whose `Disconnected` event has not been taken.
+    #[error("every peer slot is in use")]
+    NoFreeSlot,
+}
+
+/// Why a host could not be built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum ConfigError {
+    /// A setting has a value that it cannot have.
+    #[error("{setting} must be from {min} to {max}")]
+    OutOfRange {
+        /// The field of [`Config`](crate::Config).
+        setting: &'static str,
+        /// Its least value.
+        min: usize,
+        /// Its greatest.
+        max: usize,
+    },
+    /// The pool cannot hold a largest message each way and something for every peer.
+    #[error("the pool needs at least {needed} bytes; enlarge it, or lower max_message or peers")]
+    MemoryTooSmall {
+        /// The least that works with the other settings.
+        needed: usize,
+    },
+    /// The system would not reserve that much memory.
+    #[error("out of memory; lower memory, peers or channels")]
+    OutOfMemory,
+}
+
+/// The next message does not fit the inbox. It stays queued.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[error("the next message needs an inbox of {needed} bytes")]
+pub struct InboxTooSmall {
+    /// Its length.
+    pub needed: usize,
+}
+
+/// The id is not that of a connection which the call can apply to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[error("no such peer")]
+pub struct NoSuchPeer;
+
+impl From<NoSuchPeer> for SendError {
+    fn from(_: NoSuchPeer) -> Self {
+        Self::NoSuchPeer
+    }
+}
+
+/// A host's books do not balance. That is a bug in this crate, whatever the input was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[error("broken invariant: {0}")]
+pub struct InvariantError(pub(crate) &'static str);

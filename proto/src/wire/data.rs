@@ -1,0 +1,140 @@
+//! The five commands that carry a program's bytes.
+
+use super::command::{ACK_WANTED, UNSEQUENCED, kind};
+use super::{BufferFull, ParseError, Reader, Sequence, Writer};
+
+/// Where a fragment belongs in its message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Fragment {
+    /// The first fragment's reliable number, or the message's unreliable number.
+    pub start: Sequence,
+    /// How many fragments the message has.
+    pub count: u32,
+    /// Which one this is, from zero.
+    pub number: u32,
+    /// The length of the whole message.
+    pub total: u32,
+    /// Where this fragment's bytes start in it.
+    pub offset: u32,
+}
+
+impl Fragment {
+    /// The length of a fragment's command without its payload.
+    pub const OVERHEAD: usize = 24;
+
+    /// Whether a payload of `len` bytes can be this fragment of any message.
+    pub fn is_consistent(&self, len: usize) -> bool {
+        let Some(room) = self.total.checked_sub(self.offset) else {
+            return false;
+        };
+        self.number < self.count && self.count <= self.total && (1..=room as usize).contains(&len)
+    }
+}
+
+/// How a payload travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Carrier {
+    /// A whole reliable message.
+    Reliable,
+    /// A whole unreliable message, and its number since the last reliable one.
+    Unreliable(Sequence),
+    /// A whole unsequenced message, and the group number that exposes duplicates.
+    Unsequenced(Sequence),
+    /// Part of a reliable message.
+    Fragment(Fragment),
+    /// Part of an unreliable message.
+    UnreliableFragment(Fragment),
+}
+
+impl Carrier {
+    /// The length of the command without its payload.
+    pub const fn overhead(&self) -> usize {
+        match self {
+            Self::Reliable => 6,
+            Self::Unreliable(_) | Self::Unsequenced(_) => 8,
+            Self::Fragment(_) | Self::UnreliableFragment(_) => Fragment::OVERHEAD,
+        }
+    }
+
+    /// The command's first byte, with the flags that ENet gives it.
+    pub(super) const fn first_byte(&self) -> u8 {
+        match self {
+            Self::Reliable => kind::RELIABLE | ACK_WANTED,
+            Self::Unreliable(_) => kind::UNRELIABLE,
+            Self::Unsequenced(_) => kind::UNSEQUENCED | UNSEQUENCED,
+            Self::Fragment(_) => kind::FRAGMENT | ACK_WANTED,
+            Self::UnreliableFragment(_) => kind::UNRELIABLE_FRAGMENT,
+        }
+    }
+
+    /// Reads what follows the first four bytes of a command of one of the five kinds.
+    #[inline]
+    pub(super) fn parse<'a>(
+        kind: u8,
+        reader: &mut Reader<'a>,
+    ) -> Result<(Self, &'a [u8]), ParseError> {
+        let number = Sequence(if kind == kind::RELIABLE {
+            0
+        } else {
+            reader.u16()?
+        });
+        let len = reader.u16()?;
+        let carrier = match kind {
+            kind::RELIABLE => Self::Reliable,
+            kind::UNRELIABLE => Self::Unreliable(number),
+            kind::UNSEQUENCED => Self::Unsequenced(number),
+            _ => {
+                let [count, index, total, offset] = reader.words()?;
+                let fragment = Fragment {
+                    start: number,
+                    count,
+                    number: index,
+                    total,
+                    offset,
+                };
+                match kind {
+                    kind::FRAGMENT => Self::Fragment(fragment),
+                    _ => Self::UnreliableFragment(fragment),
+                }
+            }
+        };
+        Ok((carrier, reader.bytes(len.into())?))
+    }
+
+    /// Appends a command with ENet's usual flags, and returns the room for its payload.
+    #[inline]
+    pub(crate) fn emit<'w>(
+        &self,
+        channel: u8,
+        sequence: Sequence,
+        unordered: bool,
+        len: u16,
+        writer: &'w mut Writer<'_>,
+    ) -> Result<&'w mut [u8], BufferFull> {
+        let first = self.first_byte() | if unordered { UNSEQUENCED } else { 0 };
+        self.emit_after([first, channel], sequence, len, writer)
+    }
+
+    #[inline]
+    pub(super) fn emit_after<'w>(
+        &self,
+        first_and_channel: [u8; 2],
+        sequence: Sequence,
+        len: u16,
+        writer: &'w mut Writer<'_>,
+    ) -> Result<&'w mut [u8], BufferFull> {
+        let mut fields = writer.fields(self.overhead() + usize::from(len))?;
+        fields.array(first_and_channel).u16(sequence.0);
+        match *self {
+            Self::Reliable => fields.u16(len),
+            Self::Unreliable(number) | Self::Unsequenced(number) => fields.u16(number.0).u16(len),
+            Self::Fragment(part) | Self::UnreliableFragment(part) => fields
+                .u16(part.start.0)
+                .u16(len)
+                .words(&[part.count, part.number, part.total, part.offset]),
+        };
+        Ok(fields.into_rest())
+    }
+}
