@@ -24,6 +24,8 @@ mod data;
 pub mod extension;
 mod header;
 mod parameters;
+#[cfg(feature = "compression")]
+mod range_coder;
 mod sequence;
 
 pub use checksum::Checksum;
@@ -35,6 +37,8 @@ pub use cursor::{BufferFull, ParseError, Writer};
 pub use data::{Carrier, Fragment};
 pub use header::{Dialect, Header};
 pub use parameters::{Bandwidth, Parameters, Throttle};
+#[cfg(feature = "compression")]
+pub use range_coder::RangeCoder;
 pub use sequence::Sequence;
 
 /// The smallest MTU that ENet agrees to.
