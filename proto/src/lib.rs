@@ -7,7 +7,12 @@
 extern crate alloc;
 #[cfg(test)]
 extern crate std;
+// The macros' output names this crate, also when it is used in here.
+#[cfg(feature = "codec")]
+extern crate self as senet_proto;
 
+#[cfg(feature = "codec")]
+pub mod codec;
 mod netcode;
 #[cfg(feature = "sim")]
 pub mod sim;
