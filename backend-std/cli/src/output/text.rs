@@ -1,0 +1,74 @@
+//! A peer's bytes, made harmless to a terminal.
+
+use std::fmt::{self, Write as _};
+
+/// How much of a payload a JSON `hex` field holds.
+const HEX_BYTES: usize = 256;
+/// How much of a payload a line for people shows.
+const PREVIEW_BYTES: usize = 64;
+
+/// Whether `c` moves the cursor, commands a terminal, or reorders the text around it.
+pub(super) fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Displays bytes as text on one line: control codes other than tab, and whatever is not UTF-8,
+/// become `\n`, `\r` or `\xNN`.
+pub struct Escaped<'a>(pub &'a [u8]);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let needs_escape = |c| c != '\t' && is_control(c);
+        for chunk in self.0.utf8_chunks() {
+            for run in chunk.valid().split_inclusive(needs_escape) {
+                let plain = run.strip_suffix(needs_escape).unwrap_or(run);
+                f.write_str(plain)?;
+                run.as_bytes()[plain.len()..].escape_ascii().fmt(f)?;
+            }
+            chunk.invalid().escape_ascii().fmt(f)?;
+        }
+        Ok(())
+    }
+}
+
+/// The start of a payload, in quotes.
+pub fn preview(payload: &[u8]) -> String {
+    match payload.split_at_checked(PREVIEW_BYTES) {
+        Some((start, [_, ..])) => format!("\"{}\"...", Escaped(start)),
+        _ => format!("\"{}\"", Escaped(payload)),
+    }
+}
+
+/// The start of a payload, in hexadecimal.
+pub fn hex(payload: &[u8]) -> String {
+    let mut hex = String::new();
+    for byte in payload.iter().take(HEX_BYTES) {
+        write!(hex, "{byte:02x}").expect("a String takes any text");
+    }
+    hex
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_passes_unchanged() {
+        let text = "tab\t \"quoted\" \\ é 日本 🎮";
+        assert_eq!(Escaped(text.as_bytes()).to_string(), text);
+    }
+
+    #[test]
+    fn control_codes_are_spelled_out() {
+        let hostile = "\x1b[2J\r\n\0\x7f\u{9b}\u{202e}";
+        let shown = r"\x1b[2J\r\n\x00\x7f\xc2\x9b\xe2\x80\xae";
+        assert_eq!(Escaped(hostile.as_bytes()).to_string(), shown);
+    }
+
+    #[test]
+    fn long_payloads_are_cut() {
+        assert_eq!(hex(&[0xAB; 300]), "ab".repeat(256));
+        assert_eq!(preview(&[b'a'; 64]), format!("\"{}\"", "a".repeat(64)));
+        assert_eq!(preview(&[b'a'; 65]), format!("\"{}\"...", "a".repeat(64)));
+    }
+}

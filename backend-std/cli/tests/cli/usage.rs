@@ -1,0 +1,28 @@
+//! Flags that are wrong exit with 2, and say what is right.
+
+use crate::support::run;
+
+#[test]
+fn help_and_version_go_to_stdout() {
+    assert!(run("--help", b"").success().text().contains("proxy"));
+    assert!(run("--version", b"").success().text().starts_with("senet "));
+}
+
+#[test]
+fn wrong_usage_names_the_fix() {
+    for (args, words) in [
+        ("", "Usage"),
+        ("dump", "<FILE>"),
+        ("proxy", "--to"),
+        ("proxy --to 7777", "127.0.0.1:7777"),
+        ("proxy --to 127.0.0.1:0", "port 0"),
+        ("proxy --to 127.0.0.1:7778", "the proxy itself"),
+        ("proxy --loss 0.1", "5%"),
+        ("proxy --loss 120%", "100%"),
+        ("proxy --delay 50", "250ms"),
+        ("proxy --rate fast", "50mbit"),
+        ("proxy --burst 100%", "below 100%"),
+    ] {
+        run(args, b"").wrong_usage(words);
+    }
+}
