@@ -16,6 +16,8 @@ pub mod clock;
 #[cfg(feature = "codec")]
 pub mod codec;
 mod netcode;
+#[cfg(feature = "rpc")]
+pub mod rpc;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod time;

@@ -4,6 +4,7 @@
 
 mod codec;
 mod root;
+mod rpc;
 
 use proc_macro::TokenStream;
 use syn::DeriveInput;
@@ -45,6 +46,36 @@ pub fn derive_decode(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Delta, attributes(codec))]
 pub fn derive_delta(input: TokenStream) -> TokenStream {
     derive(input, codec::delta)
+}
+
+/// Makes a trait the definition of a remote interface.
+///
+/// Beside a trait `Chat` it makes a unit struct `ChatRpc`. That is the service to list in an
+/// `Endpoint`, and has a function for each method that makes the call to send.
+///
+/// A method takes `&mut self` or `&self`, then optionally `&mut Context<'_, P>`, then arguments
+/// that may have `#[codec(...)]` attributes. One of those may be marked `#[rpc(object)]`. A return
+/// type, even `()`, makes it a request. It takes these in `#[rpc(...)]`:
+///
+/// | option | values | default |
+/// |---|---|---|
+/// | `delivery` | `reliable`, `reliable_unordered`, `unreliable`, `unsequenced` | `reliable` |
+/// | `channel` | counted from the endpoint's first | 0 |
+/// | `caller` | `anyone`, `server`, `owner` | `anyone` |
+/// | `local` | it also runs on its caller | |
+/// | `name` | its name on the wire, to survive a rename | its own |
+/// | `id` | its number on the wire, below 2^24 | a hash of `Service.method` |
+///
+/// `#[service(...)]` itself takes `name`, `crate`, and defaults for the first three.
+#[proc_macro_attribute]
+pub fn service(options: TokenStream, item: TokenStream) -> TokenStream {
+    rpc::service(options.into(), syn::parse_macro_input!(item)).into()
+}
+
+/// Derives `Message`. The type takes `#[rpc(...)]` with the options of a [`macro@service`]'s method.
+#[proc_macro_derive(Message, attributes(rpc))]
+pub fn derive_message(input: TokenStream) -> TokenStream {
+    derive(input, rpc::message)
 }
 
 fn derive(
