@@ -15,6 +15,8 @@ extern crate self as senet_proto;
 pub mod clock;
 #[cfg(feature = "codec")]
 pub mod codec;
+#[cfg(feature = "godot")]
+pub mod godot;
 mod netcode;
 #[cfg(feature = "rpc")]
 pub mod rpc;
