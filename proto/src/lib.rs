@@ -23,9 +23,7 @@ pub mod rpc;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod time;
-#[allow(dead_code)]
 mod transport;
-#[allow(dead_code)]
 pub mod wire;
 
 pub use netcode::Transport;

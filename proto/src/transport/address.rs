@@ -4,7 +4,7 @@ use core::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
 /// Any address in one fixed shape, so that the engine is compiled once for all address types.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
+#[repr(C, align(4))]
 pub struct PackedAddress {
     /// The machine. Connections with the same `host` and `family` count toward one cap.
     pub host: [u8; 16],

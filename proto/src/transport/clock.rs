@@ -1,0 +1,137 @@
+//! The caller's time, in the forms that the transport needs.
+
+use crate::Instant;
+
+pub(crate) const MILLISECOND: u32 = 1000;
+pub(crate) const SECOND: u32 = 1_000_000;
+
+/// Being called this long after a deadline means that the program was not running.
+const ABSENCE: u32 = 250 * MILLISECOND;
+/// Later times count as this one, which leaves room to add any interval.
+const END_OF_TIME: Instant = Instant::from_micros(1 << 62);
+
+impl Instant {
+    #[inline]
+    pub(crate) const fn after(self, micros: u32) -> Self {
+        Self::from_micros(self.as_micros() + micros as u64)
+    }
+
+    #[inline]
+    pub(crate) const fn before(self, micros: u32) -> Self {
+        Self::from_micros(self.as_micros().saturating_sub(micros as u64))
+    }
+
+    #[inline]
+    pub(crate) fn micros_since(self, earlier: Self) -> u32 {
+        self.as_micros()
+            .saturating_sub(earlier.as_micros())
+            .try_into()
+            .unwrap_or(u32::MAX)
+    }
+}
+
+/// A recent moment in 32 bits. It wraps after 71 minutes.
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Stamp(pub(crate) u32);
+
+/// A deadline that may be unset, and is so when all zeros.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
+pub(crate) struct Alarm(
+    /// The complement of the time, so that a sooner one is greater and "never" is zero.
+    u64,
+);
+
+impl Alarm {
+    pub(crate) const NEVER: Self = Self(0);
+
+    #[inline]
+    pub(crate) const fn at(time: Instant) -> Self {
+        Self(!time.as_micros())
+    }
+
+    #[inline]
+    pub(crate) const fn time(self) -> Instant {
+        Instant::from_micros(!self.0)
+    }
+
+    #[inline]
+    pub(crate) fn is_set(self) -> bool {
+        self != Self::NEVER
+    }
+
+    #[inline]
+    pub(crate) fn is_due(self, now: Instant) -> bool {
+        self.time() <= now
+    }
+
+    /// Unsets the alarm if it is due, and says whether it was.
+    #[inline]
+    pub(crate) fn fire(&mut self, now: Instant) -> bool {
+        let due = self.is_due(now);
+        if due {
+            *self = Self::NEVER;
+        }
+        due
+    }
+
+    #[inline]
+    pub(crate) fn or_sooner(self, other: Self) -> Self {
+        Self(self.0.max(other.0))
+    }
+}
+
+/// The latest time that the caller has given. It never steps back.
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+pub(crate) struct Clock {
+    pub(crate) now: Instant,
+    /// When the program last came back from an absence.
+    pub(crate) resumed: Instant,
+    /// ENet's sent time.
+    pub(crate) millis: u16,
+    micros_into_milli: u16,
+}
+
+impl Clock {
+    /// `deadline` is the one that the program was asked to keep.
+    #[inline]
+    pub(crate) fn advance(&mut self, now: Instant, deadline: Option<Instant>) {
+        if now <= self.now {
+            return;
+        }
+        let before = self.now;
+        self.now = now.min(END_OF_TIME);
+        let millis = self.now.as_millis();
+        self.millis = millis as u16;
+        self.micros_into_milli = (self.now.as_micros() - millis * 1000) as u16;
+        if deadline.is_some_and(|deadline| self.now.micros_since(deadline.max(before)) > ABSENCE) {
+            self.resumed = self.now;
+        }
+    }
+
+    pub(crate) fn just_resumed(&self) -> bool {
+        self.resumed != Instant::ZERO && self.now.micros_since(self.resumed) <= ABSENCE
+    }
+
+    #[inline]
+    pub(crate) fn alarm_in(&self, micros: u32) -> Alarm {
+        Alarm::at(self.now.after(micros))
+    }
+
+    #[inline]
+    pub(crate) fn stamp(&self) -> Stamp {
+        Stamp(self.now.as_micros() as u32)
+    }
+
+    #[inline]
+    pub(crate) fn age(&self, stamp: Stamp) -> u32 {
+        self.stamp().0.wrapping_sub(stamp.0)
+    }
+
+    /// How long ago the millisecond that an ack echoes began.
+    #[inline]
+    pub(crate) fn age_of_echo(&self, sent_time: u16) -> u32 {
+        u32::from(self.millis.wrapping_sub(sent_time)) * MILLISECOND
+            + u32::from(self.micros_into_milli)
+    }
+}

@@ -1,0 +1,201 @@
+//! A host's settings.
+
+use core::time::Duration;
+
+use super::ConfigError;
+use crate::wire::{MAX_MTU, MIN_MTU, NO_SLOT, Throttle};
+
+pub(crate) const MIN_BLOCK_SIZE: usize = 64;
+pub(crate) const MAX_BLOCK_SIZE: usize = 256;
+
+/// What decides how fast reliable data leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Congestion {
+    /// Paces by delivery rate and round trip, with a window of any size. Random loss does not slow
+    /// it. Without the feature `pacing` this acts as `Throttle`.
+    Paced,
+    /// ENet's own: a window of at most 64 KiB that shrinks while the round trip is raised.
+    Throttle,
+}
+
+/// A host's settings. Start from [`Config::new`], then set fields or chain `with_` calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// Connections at once, from 1 to 4095. Default 64.
+    pub peers: usize,
+    /// The most channels granted to a client, and what a dial asks for. From 1 to 255, default 8.
+    pub channels: u8,
+    /// The longest datagram, from 576 to 4096. The default, 1200, survives tunnels.
+    pub mtu: usize,
+    /// The longest message held whole, in either direction. From 1 byte to 1 GiB, default 32 MiB.
+    pub max_message: usize,
+    /// Reliable messages longer than `max_message`, up to this, arrive in
+    /// [pieces](crate::Event::Piece). At most 1 GiB. Default 0: none. Needs the feature `streaming`.
+    pub max_stream: usize,
+    /// The whole pool in bytes, from [`Config::min_memory`] to under 4 GiB. By default it is sized
+    /// from the other settings. Only the part that gets used is ever touched.
+    pub memory: Option<usize>,
+    /// The most that one peer may have of the pool in each direction, one largest message aside.
+    /// At least 8 KiB, default 8 MiB.
+    pub peer_memory: usize,
+    /// How much of the pool, beyond a largest message each way, is for receiving. Default 50.
+    pub receive_percent: u8,
+    /// The pool's unit: 64, 128 or 256 bytes. By default 64 in a pool under 256 KiB, else 256.
+    pub block_size: Option<usize>,
+    /// Unfinished handshakes remembered, up to 65,000. The oldest gives way. Default 8192. With 0
+    /// the host only dials.
+    pub handshakes: usize,
+    /// The most connections accepted from one machine, whatever their ports. Default: no cap.
+    pub peers_per_address: Option<usize>,
+    /// How long a connection lives without an ack of anything. Default 20 s.
+    pub timeout: Option<Duration>,
+    /// How long after the last ack a PING is sent. From 1 ms to 10 minutes, default 500 ms.
+    pub keep_alive: Duration,
+    /// Whether datagrams have a checksum. Both ends must be set alike. Default off.
+    pub checksum: bool,
+    /// Whether senet's extensions are offered and agreed to. Default on, with the feature.
+    pub extensions: bool,
+    /// Bytes a second that all peers together are asked to stay under. Default 0: no limit.
+    pub incoming_bandwidth: u32,
+    /// Bytes a second of messages toward all peers together. Default 0: no limit.
+    pub outgoing_bandwidth: u32,
+    /// The throttle of the connections that this host dials. A client chooses its own.
+    pub throttle: Throttle,
+    /// The congestion controller. Default [`Congestion::Paced`].
+    pub congestion: Congestion,
+    /// Bytes a second for each peer that may be spent on repeating unacked commands while the
+    /// link loses datagrams. Default 32 KiB; 0 turns it off. Needs the feature `pacing`.
+    pub redundancy: u32,
+    /// How long an unreliable message waits for its turn before it is dropped. Default 1 s. Needs
+    /// the feature `pacing`.
+    pub unreliable_lifetime: Option<Duration>,
+    /// Whether ENet-CSharp clients are accepted beside stock ones. Default on.
+    pub accept_csharp: bool,
+}
+
+macro_rules! builders {
+    ($($method:ident => $field:ident: $type:ty,)*) => {$(
+        #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+        #[must_use]
+        pub const fn $method(self, $field: $type) -> Self {
+            Self { $field, ..self }
+        }
+    )*};
+}
+
+impl Config {
+    /// The greatest value of [`max_message`](Self::max_message) and [`max_stream`](Self::max_stream).
+    pub const LONGEST_MESSAGE: usize = 1 << 30;
+
+    /// The defaults.
+    pub const fn new() -> Self {
+        Self {
+            peers: 64,
+            channels: 8,
+            mtu: 1200,
+            max_message: 32 << 20,
+            max_stream: 0,
+            memory: None,
+            peer_memory: 8 << 20,
+            receive_percent: 50,
+            block_size: None,
+            handshakes: 8192,
+            peers_per_address: None,
+            timeout: Some(Duration::from_secs(20)),
+            keep_alive: Duration::from_millis(500),
+            checksum: false,
+            extensions: true,
+            incoming_bandwidth: 0,
+            outgoing_bandwidth: 0,
+            throttle: Throttle::DEFAULT,
+            congestion: Congestion::Paced,
+            redundancy: 32 << 10,
+            unreliable_lifetime: Some(Duration::from_secs(1)),
+            accept_csharp: true,
+        }
+    }
+
+    builders! {
+        with_peers => peers: usize,
+        with_channels => channels: u8,
+        with_mtu => mtu: usize,
+        with_max_message => max_message: usize,
+        with_max_stream => max_stream: usize,
+        with_memory => memory: Option<usize>,
+        with_peer_memory => peer_memory: usize,
+        with_receive_percent => receive_percent: u8,
+        with_block_size => block_size: Option<usize>,
+        with_handshakes => handshakes: usize,
+        with_peers_per_address => peers_per_address: Option<usize>,
+        with_timeout => timeout: Option<Duration>,
+        with_keep_alive => keep_alive: Duration,
+        with_checksum => checksum: bool,
+        with_extensions => extensions: bool,
+        with_incoming_bandwidth => incoming_bandwidth: u32,
+        with_outgoing_bandwidth => outgoing_bandwidth: u32,
+        with_throttle => throttle: Throttle,
+        with_congestion => congestion: Congestion,
+        with_redundancy => redundancy: u32,
+        with_unreliable_lifetime => unreliable_lifetime: Option<Duration>,
+        with_accept_csharp => accept_csharp: bool,
+    }
+
+    #[inline]
+    pub(crate) fn offers_extensions(&self) -> bool {
+        cfg!(feature = "extensions") && self.extensions
+    }
+
+    /// The longest reliable message that is received, whole or in pieces.
+    #[inline]
+    pub(crate) fn max_incoming(&self) -> u32 {
+        let stream = if cfg!(feature = "streaming") {
+            self.max_stream
+        } else {
+            0
+        };
+        self.max_message.max(stream) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_ranges(&self) -> Result<(), ConfigError> {
+        let within = |setting, value: usize, min, max| match (min..=max).contains(&value) {
+            true => Ok(()),
+            false => Err(ConfigError::OutOfRange { setting, min, max }),
+        };
+        let keep_alive =
+            crate::time::micros_up_to(self.keep_alive, Duration::from_secs(601)) / 1000;
+        within("peers", self.peers, 1, NO_SLOT.into())?;
+        within("channels", self.channels.into(), 1, u8::MAX.into())?;
+        within("mtu", self.mtu, MIN_MTU, MAX_MTU)?;
+        within("max_message", self.max_message, 1, Self::LONGEST_MESSAGE)?;
+        within("max_stream", self.max_stream, 0, Self::LONGEST_MESSAGE)?;
+        within("memory", self.memory.unwrap_or(0), 0, u32::MAX as usize)?;
+        within("peer_memory", self.peer_memory, 8 << 10, u32::MAX as usize)?;
+        within("receive_percent", self.receive_percent.into(), 0, 100)?;
+        within("handshakes", self.handshakes, 0, 65_000)?;
+        within(
+            "keep_alive, in milliseconds,",
+            keep_alive as usize,
+            1,
+            600_000,
+        )?;
+        let block_size = self.block_size.map_or(MIN_BLOCK_SIZE, |size| {
+            if size.is_power_of_two() { size } else { 0 }
+        });
+        within(
+            "block_size, a power of two,",
+            block_size,
+            MIN_BLOCK_SIZE,
+            MAX_BLOCK_SIZE,
+        )
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}

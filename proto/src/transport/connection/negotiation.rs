@@ -1,0 +1,98 @@
+//! From what the two ends propose to the terms of their connection.
+
+use super::Framing;
+use crate::transport::context::{Agreed, Shared, Terms};
+use crate::transport::receive::Receiver;
+use crate::transport::send::STOCK_FRAGMENTS;
+use crate::wire::extension::{Credit, Extension, InitialCredit, Offer, Sizes};
+use crate::wire::{Body, Commands, MIN_MTU, Parameters};
+
+/// What stock ENet takes by default.
+const STOCK_MAX_MESSAGE: u32 = 32 << 20;
+
+/// The outcome of a handshake.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(crate) struct Agreement {
+    pub(crate) terms: Terms,
+    /// What we may send before the peer's first ack.
+    pub(crate) credit: Credit,
+}
+
+impl Agreement {
+    /// `rest` is what follows the peer's CONNECT or VERIFY_CONNECT. Gives `None` if `theirs` is
+    /// not valid.
+    pub(crate) fn reach(
+        shared: &Shared<'_>,
+        framing: &Framing,
+        theirs: &Parameters,
+        most_channels: u8,
+        rest: &Commands<'_>,
+    ) -> Option<Self> {
+        let channels = u8::try_from(theirs.channels)
+            .ok()
+            .filter(|&channels| channels > 0)?;
+        let mut agreement: Self = bytemuck::zeroed();
+        let terms = &mut agreement.terms;
+        terms.channels = channels.min(most_channels);
+        terms.mtu = theirs.mtu.min(shared.config.mtu as u32).max(MIN_MTU as u32) as u16;
+        terms.room = terms.mtu - framing.overhead() as u16;
+        terms.max_reliable = (STOCK_FRAGMENTS * terms.fragment_len()).min(STOCK_MAX_MESSAGE);
+        terms.max_unreliable = shared.budget.max_unreliable;
+        if let Some(offer) = find_offer(shared, rest) {
+            agreement.take_up(&offer);
+        }
+        Some(agreement)
+    }
+
+    fn take_up(&mut self, offer: &Offer) {
+        let terms = &mut self.terms;
+        if offer.close_reason {
+            terms.agree(Agreed::CloseReason);
+        }
+        if let Some(sizes) = offer.sizes {
+            terms.agree(Agreed::Sizes);
+            terms.max_reliable = sizes.reliable.min(crate::Config::LONGEST_MESSAGE as u32);
+            terms.max_unreliable = terms.max_unreliable.min(sizes.unreliable);
+        }
+        if let Some(credit) = offer.credit {
+            terms.agree(Agreed::Credit);
+            terms.credit_shift = credit.unit_shift.min(16);
+            self.credit = Credit {
+                units: credit.units,
+                one_more: true,
+            };
+        }
+        if offer.unordered {
+            terms.agree(Agreed::Unordered);
+        }
+    }
+}
+
+fn find_offer(shared: &Shared<'_>, rest: &Commands<'_>) -> Option<Offer> {
+    if !shared.config.offers_extensions() {
+        return None;
+    }
+    match rest.clone().next()?.ok()?.body {
+        Body::Extension(Extension {
+            kind: Extension::OFFER,
+            body,
+        }) => Offer::parse(body).ok()?,
+        _ => None,
+    }
+}
+
+/// Everything that this host speaks.
+pub(crate) fn our_offer(shared: &Shared<'_>) -> Offer {
+    Offer {
+        close_reason: true,
+        sizes: Some(Sizes {
+            reliable: shared.config.max_incoming(),
+            unreliable: shared.budget.max_unreliable,
+        }),
+        credit: Some(InitialCredit {
+            unit_shift: shared.budget.geometry.shift as u8,
+            units: Receiver::initial_units(shared),
+        }),
+        unordered: true,
+    }
+}

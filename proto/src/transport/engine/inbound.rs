@@ -1,0 +1,122 @@
+//! Finds out whose a datagram is.
+
+use super::{Engine, Filter};
+use crate::Instant;
+use crate::transport::address::PackedRoute;
+use crate::transport::connection::{Compression, Opened, State};
+use crate::transport::{DropCause, Received};
+use crate::wire::{Header, MAX_MTU, NO_SLOT};
+
+/// Stock ENet with a checksum can overshoot its MTU by four bytes.
+const LONGEST_DATAGRAM: usize = MAX_MTU + 4;
+
+impl Engine<'_> {
+    pub(crate) fn handle_datagram(
+        &mut self,
+        now: Instant,
+        route: &PackedRoute,
+        datagram: &[u8],
+        compression: &mut Compression<'_>,
+        filter: Filter<'_>,
+    ) -> Received {
+        self.advance(now);
+        let outcome = match Header::slot_of(datagram) {
+            Some(_) if datagram.len() > LONGEST_DATAGRAM => Err(DropCause::Foreign),
+            Some(NO_SLOT) => self
+                .on_connect(route, datagram, compression, filter)
+                .map(|()| None),
+            Some(label) => self.on_labelled(route, label, datagram, compression),
+            None => Err(DropCause::Foreign),
+        };
+        match outcome {
+            Ok(Some(slot)) => {
+                self.connections[usize::from(slot)]
+                    .counters
+                    .received(datagram.len());
+                Received::Enet
+            }
+            Ok(None) => {
+                self.counters.received(datagram.len());
+                Received::Enet
+            }
+            Err(cause) => {
+                self.counters.dropped(cause);
+                Received::Foreign
+            }
+        }
+    }
+
+    /// Returns the slot that the datagram was for, or `None` if it was for a handshake.
+    #[inline]
+    fn on_labelled(
+        &mut self,
+        route: &PackedRoute,
+        label: u16,
+        datagram: &[u8],
+        compression: &mut Compression<'_>,
+    ) -> Result<Option<u16>, DropCause> {
+        let hash = self.chance.hash(&route.remote, label);
+        let connected = self.find(hash, &route.remote, label);
+        if let Some(slot) = connected {
+            let connection = &mut self.connections[usize::from(slot)];
+            match connection.session.framing.open(datagram, compression) {
+                Ok(opened) => self.deliver(slot, &opened),
+                // A client that has restarted has the same label, and another session.
+                Err(DropCause::WrongSession) => {
+                    return self.on_unconnected(route, label, datagram, compression, connected);
+                }
+                Err(cause) => connection.counters.dropped(cause),
+            }
+            return Ok(connected);
+        }
+        self.on_unconnected(route, label, datagram, compression, None)
+    }
+
+    #[cold]
+    fn on_unconnected(
+        &mut self,
+        route: &PackedRoute,
+        label: u16,
+        datagram: &[u8],
+        compression: &mut Compression<'_>,
+        predecessor: Option<u16>,
+    ) -> Result<Option<u16>, DropCause> {
+        let hash = self.chance.hash(&route.remote, label);
+        let (slot, opened) = if let Some(entry) = self.handshakes.find(hash, &route.remote, label) {
+            let opened = self
+                .handshakes
+                .get(entry)
+                .framing
+                .open(datagram, compression)?;
+            (
+                self.confirm(entry, &opened, datagram.len(), predecessor),
+                opened,
+            )
+        } else if predecessor.is_some() {
+            return Err(DropCause::WrongSession);
+        } else {
+            // A dial to the broadcast address adopts the first that answers.
+            let everyone = route.remote.broadcast();
+            let slot = self
+                .find(self.chance.hash(&everyone, label), &everyone, label)
+                .ok_or(DropCause::Foreign)?;
+            let session = &self.connections[usize::from(slot)].session;
+            let opened = session.framing.open(datagram, compression)?;
+            if session.state != State::Dialling || self.redirect(slot, route).is_err() {
+                return Err(DropCause::Foreign);
+            }
+            (Some(slot), opened)
+        };
+        if let Some(slot) = slot {
+            self.deliver(slot, &opened);
+        }
+        Ok(slot)
+    }
+
+    fn deliver(&mut self, slot: u16, datagram: &Opened<'_>) {
+        match self.peer(slot).receive(datagram) {
+            Ok(()) => self.settle(slot),
+            Err(ending) => self.end(slot, &ending),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! One peer's outgoing memory: what it may queue, and giving it back.
+
+use super::broadcast::SharedPayload;
+use super::record::{Outgoing, flag};
+use crate::transport::context::{Context, Shared, Terms};
+use crate::transport::progress::Progress;
+use crate::transport::store::Block;
+
+/// A message pays for this many of its fragments' records when it is queued, so that it can be
+/// sent however full the pool gets. More are taken while there is room.
+pub(crate) const PREPAID_FRAGMENTS: u32 = 64;
+
+/// Where a message's blocks come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Source {
+    Ordinary,
+    Reserve,
+}
+
+/// The blocks that a message needs.
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+pub(crate) struct Need {
+    pub(super) blocks: u32,
+    /// How many of them are for fragments.
+    pub(super) prepaid: u8,
+    pub(super) channel: u8,
+}
+
+impl Need {
+    #[inline]
+    pub(super) fn new(
+        payload_blocks: u32,
+        terms: &Terms,
+        channel: u8,
+        reliable: bool,
+        len: u32,
+    ) -> Self {
+        let mut prepaid = 0;
+        if len > terms.max_unfragmented() {
+            // An unreliable message needs one only if it has to go reliably.
+            let most = if reliable { PREPAID_FRAGMENTS } else { 1 };
+            prepaid = ((len - 1) / terms.fragment_len()).min(most);
+        }
+        Self {
+            blocks: payload_blocks + prepaid,
+            prepaid: prepaid as u8,
+            channel,
+        }
+    }
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(crate) struct Account {
+    /// Blocks charged in the ledger.
+    pub(crate) used: u32,
+    /// Blocks of broadcasts that this peer keeps alive. They count against its cap alone.
+    pub(super) pinned: u32,
+    /// What is unsent or unacked.
+    pub(crate) bytes: u64,
+    pub(crate) messages: u32,
+    pub(crate) progress: Progress,
+}
+
+impl Account {
+    /// The most that the peer can add under its cap. A channel with a backlog leaves an eighth, so
+    /// that a download does not lock out the channels beside it.
+    #[inline]
+    pub(super) fn allowance(&self, shared: &Shared<'_>, backlog: bool) -> u32 {
+        let cap = shared.outgoing.quota().cap;
+        (cap - if backlog { cap / 8 } else { 0 }).saturating_sub(self.used + self.pinned)
+    }
+
+    #[inline]
+    pub(super) fn source(
+        &self,
+        cx: &mut Context<'_, '_>,
+        blocks: u32,
+        backlog: bool,
+    ) -> Option<Source> {
+        if blocks
+            <= self
+                .allowance(cx.shared, backlog)
+                .min(cx.shared.outgoing.available(self.used))
+        {
+            return Some(Source::Ordinary);
+        }
+        let quota = *cx.shared.outgoing.quota();
+        let only_way = self.messages == 0 || blocks > quota.cap - quota.cap / 8;
+        (only_way && blocks <= quota.reserve && cx.shared.outgoing.ask_for_reserve(cx.slot))
+            .then_some(Source::Reserve)
+    }
+
+    /// Pays for `record`, which is about to be queued.
+    #[inline]
+    pub(super) fn pay(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        record: &mut Outgoing,
+        need: Need,
+        source: Source,
+    ) {
+        record.spare = need.prepaid;
+        match source {
+            Source::Ordinary => {
+                record.charge = need.blocks;
+                cx.shared.outgoing.charge(&mut self.used, need.blocks);
+            }
+            Source::Reserve => {
+                record.node.flags |= flag::RESERVE;
+                cx.shared.outgoing.take_reserve(cx.slot);
+            }
+        }
+        if record.is(flag::RESERVE) && record.delivery().is_reliable() {
+            self.progress.watch(&cx.shared.clock, need.channel);
+        }
+        self.bytes += u64::from(record.len);
+        self.messages += 1;
+    }
+
+    /// A block for a fragment of `message`, if one can be had.
+    #[inline]
+    pub(super) fn borrow_block(
+        &mut self,
+        shared: &mut Shared<'_>,
+        message: Block,
+    ) -> Option<Block> {
+        let record: &mut Outgoing = shared.pool.record_mut(message);
+        if record.spare > 0 {
+            record.spare -= 1;
+        } else if shared.outgoing.available(self.used) > 0 {
+            shared.outgoing.charge(&mut self.used, 1);
+            record.charge += 1;
+        } else {
+            return None;
+        }
+        Some(shared.pool.allocate())
+    }
+
+    /// Frees a record that is on no list, and whatever it alone kept.
+    #[inline]
+    pub(super) fn release(&mut self, shared: &mut Shared<'_>, block: Block) {
+        let record: &Outgoing = shared.pool.record(block);
+        let (flags, link, charge, len) = (
+            record.node.flags,
+            record.link,
+            record.charge,
+            record.queued_len(),
+        );
+        if flags & flag::BORROWED != 0 {
+            return self.return_block(shared, block, link);
+        }
+        shared.pool.release(
+            block,
+            if flags & flag::SHARED == 0 {
+                link
+            } else {
+                block
+            },
+        );
+        shared.outgoing.refund(&mut self.used, charge);
+        shared.room_freed = true;
+        self.bytes -= u64::from(len);
+        self.messages -= 1;
+        if flags & flag::SHARED != 0 {
+            self.pinned -= SharedPayload::pinned_blocks(&shared.pool, link);
+            SharedPayload::release(shared, link);
+        } else if flags & flag::RESERVE != 0 {
+            shared.outgoing.release_reserve();
+        }
+        if flags & flag::RESERVE != 0 {
+            self.progress.finish();
+        }
+    }
+
+    fn return_block(&mut self, shared: &mut Shared<'_>, block: Block, message: Block) {
+        shared.pool.release(block, block);
+        let record: &mut Outgoing = shared.pool.record_mut(message);
+        match record.spare.checked_add(1) {
+            Some(spare) => record.spare = spare,
+            None => {
+                record.charge -= 1;
+                shared.outgoing.refund(&mut self.used, 1);
+                shared.room_freed = true;
+            }
+        }
+    }
+}

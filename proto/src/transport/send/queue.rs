@@ -1,0 +1,282 @@
+//! Accepting a message into its channel's queue, or saying why not.
+
+use super::account::{Need, Source};
+use super::record::{Outgoing, flag};
+use super::stream::Stream;
+use super::{Outbound, Sender};
+use crate::transport::clock::Stamp;
+use crate::transport::context::{Agreed, Context};
+use crate::transport::store::{Block, Cursor, Key, Space};
+use crate::transport::{Delivery, DropCause, MessageId, SendError, SendOptions};
+use crate::wire::Sequence;
+
+/// A message that its peer can take, apart from its bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Message {
+    pub(super) channel: u8,
+    pub(super) delivery: Delivery,
+    pub(super) len: u32,
+    options: SendOptions,
+}
+
+impl Message {
+    /// The longest message that can be queued whole.
+    #[inline]
+    pub(crate) fn limit(cx: &Context<'_, '_>, delivery: Delivery) -> u32 {
+        match delivery.is_reliable() {
+            true => cx
+                .terms
+                .max_reliable
+                .min(cx.shared.config.max_message as u32),
+            false => cx.terms.max_unreliable,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn new(
+        channels: &[Outbound],
+        cx: &Context<'_, '_>,
+        channel: u8,
+        delivery: Delivery,
+        len: usize,
+        limit: u32,
+        options: SendOptions,
+    ) -> Result<Self, SendError> {
+        let state = channels
+            .get(usize::from(channel))
+            .ok_or(SendError::NoSuchChannel {
+                channels: cx.terms.channels,
+            })?;
+        if len > limit as usize {
+            return Err(SendError::TooLarge {
+                limit: limit as usize,
+            });
+        }
+        if state.stream.get().is_some_and(Stream::is_open) {
+            return Err(SendError::StreamOpen);
+        }
+        let delivery = match delivery {
+            Delivery::ReliableUnordered if !cx.terms.has(Agreed::Unordered) => Delivery::Reliable,
+            Delivery::Unsequenced if len as u32 > cx.terms.max_unfragmented() => {
+                Delivery::Unreliable
+            }
+            delivery => delivery,
+        };
+        Ok(Self {
+            channel,
+            delivery,
+            len: len as u32,
+            options,
+        })
+    }
+
+    #[inline]
+    fn need(&self, cx: &Context<'_, '_>) -> Need {
+        Need::new(
+            cx.shared.pool.blocks_for(self.len),
+            cx.terms,
+            self.channel,
+            self.delivery.is_reliable(),
+            self.len,
+        )
+    }
+}
+
+impl Sender {
+    pub(crate) fn check(
+        &mut self,
+        channels: &[Outbound],
+        cx: &mut Context<'_, '_>,
+        message: &Message,
+    ) -> Result<(), SendError> {
+        self.admit(channels, cx, message.need(cx)).map(drop)
+    }
+
+    /// `parts` add up to the message's length.
+    #[inline]
+    pub(crate) fn send(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        message: &Message,
+        parts: &[&[u8]],
+    ) -> Result<MessageId, SendError> {
+        let need = message.need(cx);
+        if cfg!(feature = "pacing")
+            && let Some(key) = message.options.replaces
+        {
+            self.withdraw_replaced(channels, cx, key, need);
+        }
+        let source = self.admit(channels, cx, need)?;
+
+        let pool = &mut cx.shared.pool;
+        let block = pool.allocate();
+        let data = pool.payload(block);
+        let end = parts.iter().fold(data, |end, part| pool.append(end, part));
+        let last = pool.block_at(end);
+        let mut record = self.describe(cx, message, data, last);
+        self.account.pay(cx, &mut record, need, source);
+        self.enqueue(channels, cx, block, record);
+        Ok(MessageId(record.id))
+    }
+
+    /// Finds room, or remembers what is wanted so that `Writable` can follow.
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        channels: &[Outbound],
+        cx: &mut Context<'_, '_>,
+        need: Need,
+    ) -> Result<Source, SendError> {
+        let backlog = channels[usize::from(need.channel)].has_backlog();
+        self.account
+            .source(cx, need.blocks, backlog)
+            .ok_or_else(|| {
+                if self.wanted.blocks == 0 || need.blocks < self.wanted.blocks {
+                    self.wanted = need;
+                }
+                SendError::Full
+            })
+    }
+
+    pub(crate) fn is_waiting_for_room(&self) -> bool {
+        self.wanted.blocks != 0
+    }
+
+    /// Whether what was refused would fit now. It says so once.
+    pub(crate) fn found_room(&mut self, channels: &[Outbound], cx: &mut Context<'_, '_>) -> bool {
+        let found = self.is_waiting_for_room() && self.admit(channels, cx, self.wanted).is_ok();
+        if found {
+            self.wanted.blocks = 0;
+        }
+        found
+    }
+
+    /// The old message goes only if the new one is sure to be queued.
+    #[cold]
+    fn withdraw_replaced(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        key: u16,
+        need: Need,
+    ) {
+        let key = Key::new(cx.slot, need.channel, Space::Replaceable, Sequence(key));
+        let Some(block) = cx.shared.pool.find(key) else {
+            return;
+        };
+        let channel = &mut channels[usize::from(need.channel)];
+        let freed = cx.shared.pool.record::<Outgoing>(block).charge;
+        let mut without = self.account;
+        cx.shared.outgoing.refund(&mut without.used, freed);
+        let fits = without.source(cx, need.blocks, true).is_some();
+        cx.shared.outgoing.charge(&mut without.used, freed);
+        if fits {
+            self.withdraw(channel, cx, block, DropCause::Replaced);
+        }
+    }
+
+    /// Drops a queued message of which nothing is in flight.
+    pub(super) fn withdraw(
+        &mut self,
+        channel: &mut Outbound,
+        cx: &mut Context<'_, '_>,
+        block: Block,
+        cause: DropCause,
+    ) {
+        if cfg!(feature = "pacing")
+            && cx
+                .shared
+                .pool
+                .record::<Outgoing>(block)
+                .is(flag::REPLACEABLE)
+        {
+            cx.shared.pool.forget(block);
+        }
+        channel.queue.remove(&mut cx.shared.pool, block);
+        self.account.release(cx.shared, block);
+        cx.counters.dropped(cause);
+    }
+
+    #[inline]
+    pub(super) fn describe(
+        &mut self,
+        cx: &Context<'_, '_>,
+        message: &Message,
+        data: Cursor,
+        link: Block,
+    ) -> Outgoing {
+        let Message {
+            channel,
+            delivery,
+            len,
+            options,
+        } = *message;
+        let mut record = Outgoing {
+            data,
+            len,
+            total: len,
+            link,
+            id: self.next_id,
+            ..bytemuck::zeroed()
+        };
+        self.next_id = self.next_id.wrapping_add(1);
+        record.node.key = Key::new(
+            cx.slot,
+            channel,
+            Space::Replaceable,
+            Sequence(options.replaces.unwrap_or(0)),
+        );
+        record.node.flags = delivery.flags();
+        if options.receipt && delivery.is_reliable() {
+            record.node.flags |= flag::RECEIPT;
+        }
+        if cfg!(feature = "pacing") {
+            let usual = cx
+                .shared
+                .unreliable_lifetime
+                .filter(|_| !delivery.is_reliable());
+            if let Some(lifetime) = options.lifetime_micros.or(usual) {
+                record.node.flags |= flag::EXPIRES;
+                record.time = Stamp(lifetime);
+            }
+            if options.replaces.is_some() {
+                record.node.flags |= flag::REPLACEABLE;
+            }
+        }
+        record
+    }
+
+    #[inline]
+    pub(super) fn enqueue(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        block: Block,
+        record: Outgoing,
+    ) {
+        self.push(channels, cx, block, record);
+        if cfg!(feature = "pacing") && record.is(flag::REPLACEABLE) {
+            cx.shared.pool.remember(block);
+        }
+        cx.counters.update(|stats| stats.messages_sent += 1);
+    }
+
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        block: Block,
+        record: Outgoing,
+    ) {
+        let number = record.node.key.channel;
+        *cx.shared.pool.record_mut(block) = record;
+        channels[usize::from(number)]
+            .queue
+            .push(&mut cx.shared.pool, block);
+        self.schedule.wake(channels, number);
+        self.channels_used = self.channels_used.max(number + 1);
+        self.stirred = true;
+    }
+}

@@ -1,0 +1,127 @@
+//! Which slot needs attention next.
+
+use super::Table;
+use crate::Instant;
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(crate) struct Timer {
+    due: Instant,
+    slot: u16,
+    /// One more than the heap position of the slot with this entry's number, or zero.
+    position: u16,
+}
+
+/// A heap with one deadline per slot.
+///
+/// A deadline that moves later stays where it is unless it is the first. Most move again before
+/// they are reached, and one that fires early only has to be set anew.
+pub(crate) struct Timers<'m> {
+    heap: Table<'m, Timer>,
+    len: usize,
+}
+
+/// Four children fill one cache line.
+const FAN: usize = 4;
+
+impl<'m> Timers<'m> {
+    pub(crate) fn new(heap: Table<'m, Timer>) -> Self {
+        Self { heap, len: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn first(&self) -> Option<(Instant, u16)> {
+        self.heap[..self.len]
+            .first()
+            .map(|timer| (timer.due, timer.slot))
+    }
+
+    #[inline]
+    fn position(&self, slot: u16) -> Option<usize> {
+        usize::from(self.heap[usize::from(slot)].position).checked_sub(1)
+    }
+
+    pub(crate) fn is_set(&self, slot: u16) -> bool {
+        self.position(slot).is_some()
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, slot: u16, due: Instant) {
+        let position = self.position(slot).unwrap_or(self.len);
+        if position == self.len {
+            self.len += 1;
+        } else if position != 0 && due >= self.heap[position].due {
+            return;
+        }
+        self.settle(position, slot, due);
+    }
+
+    pub(crate) fn clear(&mut self, slot: u16) {
+        let Some(position) = self.position(slot) else {
+            return;
+        };
+        self.heap[usize::from(slot)].position = 0;
+        self.len -= 1;
+        if position < self.len {
+            let last = self.heap[self.len];
+            self.settle(position, last.slot, last.due);
+        }
+    }
+
+    /// Moves the hole at `hole` to where `due` belongs, and fills it.
+    fn settle(&mut self, mut hole: usize, slot: u16, due: Instant) {
+        let (heap, len) = (&mut *self.heap, self.len);
+        loop {
+            let parent = hole.saturating_sub(1) / FAN;
+            let other = if hole > 0 && due < heap[parent].due {
+                parent
+            } else {
+                let children = hole * FAN + 1..len.min(hole * FAN + 1 + FAN);
+                match children.min_by_key(|&child| heap[child].due) {
+                    Some(child) if heap[child].due < due => child,
+                    _ => return place(heap, hole, slot, due),
+                }
+            };
+            place(heap, hole, heap[other].slot, heap[other].due);
+            hole = other;
+        }
+    }
+}
+
+#[inline]
+fn place(heap: &mut [Timer], position: usize, slot: u16, due: Instant) {
+    (heap[position].slot, heap[position].due) = (slot, due);
+    heap[usize::from(slot)].position = position as u16 + 1;
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn deadlines_fire_in_order_and_never_late(steps in prop::collection::vec((0..40_u16, prop::option::weighted(0.8, 0..99_u64)), 0..300)) {
+            let mut heap = [bytemuck::zeroed(); 40];
+            let mut timers = Timers::new(Table::Lent(&mut heap[..]));
+            let mut wanted = [None; 40];
+            for (slot, due) in steps {
+                let due = due.map(Instant::from_micros);
+                wanted[usize::from(slot)] = due;
+                match due {
+                    Some(due) => timers.set(slot, due),
+                    None => timers.clear(slot),
+                }
+            }
+            let mut previous = Instant::ZERO;
+            while let Some((due, slot)) = timers.first() {
+                prop_assert!(previous <= due && Some(due) <= wanted[usize::from(slot)].take());
+                previous = due;
+                timers.clear(slot);
+            }
+            prop_assert_eq!(wanted, [None; 40]);
+        }
+    }
+}
