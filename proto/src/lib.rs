@@ -11,6 +11,8 @@ extern crate std;
 #[cfg(feature = "codec")]
 extern crate self as senet_proto;
 
+#[cfg(feature = "arbitrary")]
+mod arbitrary;
 #[cfg(feature = "clock")]
 pub mod clock;
 #[cfg(feature = "codec")]

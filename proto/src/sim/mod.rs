@@ -1,12 +1,23 @@
 //! A seeded bad network on virtual time.
 //!
-//! A [`Link`] carries datagrams one way under given [`Conditions`]. It reads no clock, so the same
-//! seed and calls always give the same result.
+//! A [`Link`] carries datagrams one way under given [`Conditions`]. A [`Network`] joins many nodes
+//! by such links and runs each exactly when it is due: hosts with a [`Program`] on them, or any
+//! other [`Node`]. Nothing here reads a clock, so the same seed and calls give the same result.
 
 mod conditions;
 mod link;
+mod network;
+mod node;
+mod paths;
+mod programs;
 mod rng;
+mod socket;
 
 pub use conditions::Conditions;
 pub use link::{Arrival, Fate, Link, LinkStats};
+pub use network::Network;
+pub use node::{HostNode, Node, NodeId, Program};
+pub use paths::{Envelope, Translator};
+pub use programs::{Echo, Record, Recorder};
 pub use rng::Rng;
+pub use socket::Socket;
