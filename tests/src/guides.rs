@@ -1,3 +1,11 @@
 //! Compiles and runs the code samples in `docs/`.
 //!
 //! Each page is an empty module under `#[cfg(doctest)]` whose documentation is that page.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fuzzing.md")]
+mod fuzzing {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/simulator.md")]
+mod simulator {}

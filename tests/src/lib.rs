@@ -1,4 +1,56 @@
 //! What the tests, the fuzz targets and the benchmarks share.
 
+use std::time::Duration;
+
+use senet_proto::{Host, NoSuchPeer, PeerId};
+
+pub mod datagram;
+mod end;
 mod guides;
 pub mod libenet;
+mod message;
+mod model;
+mod pair;
+mod puppet;
+pub mod stock;
+pub mod world;
+
+pub use end::{Connection, End, Ending, Library, Opening};
+pub use message::{Message, assert_same_messages, payload};
+pub use pair::{CONNECT_DATA, Cast, Pair, Setup, Side};
+pub use puppet::Puppet;
+
+/// The ways to end a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Close {
+    /// Drop what is queued, and wait for the other end's answer.
+    Gracefully,
+    /// The same, once everything queued is acknowledged.
+    Later,
+    /// Send one datagram and forget the peer. Stock reports no event.
+    Now,
+}
+
+impl Close {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Gracefully, Self::Later, Self::Now];
+
+    /// Closes `peer` in this way.
+    pub fn apply(self, host: &mut Host<'_>, peer: PeerId, data: u32) -> Result<(), NoSuchPeer> {
+        match self {
+            Self::Gracefully => host.disconnect(peer, data),
+            Self::Later => host.disconnect_later(peer, data),
+            Self::Now => host.disconnect_now(peer, data),
+        }
+    }
+}
+
+/// That many milliseconds.
+pub const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// That many seconds.
+pub const fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}

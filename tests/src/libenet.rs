@@ -11,6 +11,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, fs, thread};
 
+pub use crate::Close;
+
 /// Long, so that a loaded machine fails no test.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -58,17 +60,6 @@ pub enum Kind {
     Unsequenced = 2,
     /// Sequenced, and unreliable even in fragments.
     UnreliableFragment = 8,
-}
-
-/// The ways to end a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Close {
-    /// Drop what is queued, and wait for the other end's answer.
-    Gracefully,
-    /// The same, once everything queued is acknowledged.
-    Later,
-    /// Send one datagram and forget the peer. libenet reports no event.
-    Now,
 }
 
 /// What libenet reported. `peer` is its slot, which is 0 for the first connection.
