@@ -1,0 +1,187 @@
+//! The table of workloads.
+
+use std::time::Duration;
+
+use senet_proto::sim::Conditions;
+use senet_proto::{Config, Delivery};
+
+use crate::library::{Library, Path, SENET, STOCK, Setup};
+use crate::workload::bulk::{self, Download};
+use crate::workload::cpu::{Offer, Traffic};
+use crate::workload::loss::{self, Game};
+use crate::workload::scale::Load;
+
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Nanoseconds,
+    Microseconds,
+    Milliseconds,
+}
+
+#[derive(Clone, Copy)]
+pub enum Workload {
+    /// With the batches in one round.
+    Cpu(Traffic, usize, Unit),
+    Scale(Load),
+    Loss(Game),
+    Bulk(Download),
+    Shared(Conditions, Duration),
+}
+
+#[derive(Clone)]
+pub struct Row {
+    pub id: String,
+    pub workload: Workload,
+    pub setup: Setup,
+    /// Whether the row varies something that only senet has.
+    senet_only: bool,
+    /// The other end, where it is not the same library.
+    receiver: Option<Library>,
+}
+
+impl Row {
+    fn new(id: &str, workload: Workload) -> Self {
+        Self {
+            id: id.into(),
+            workload,
+            setup: Setup::new(Path::Memory),
+            senet_only: false,
+            receiver: None,
+        }
+    }
+
+    fn with_setup(self, path: Path, connections: usize) -> Self {
+        Self {
+            setup: Setup {
+                path,
+                connections,
+                ..self.setup
+            },
+            ..self
+        }
+    }
+
+    fn variant(&self, suffix: &str, configure: fn(Config) -> Config) -> Self {
+        let setup = Setup {
+            configure,
+            ..self.setup
+        };
+        Self {
+            id: format!("{}-{suffix}", self.id),
+            setup,
+            senet_only: true,
+            ..self.clone()
+        }
+    }
+
+    fn with_stock_receiver(&self) -> Self {
+        Self {
+            receiver: Some(STOCK),
+            ..self.variant("stock-receiver", self.setup.configure)
+        }
+    }
+
+    pub fn is_for(&self, library: &Library) -> bool {
+        let unreliable = match self.workload {
+            Workload::Cpu(Traffic { delivery, .. }, ..) | Workload::Loss(Game { delivery, .. }) => {
+                !delivery.is_reliable()
+            }
+            Workload::Scale(load) => matches!(load, Load::Active(_)),
+            Workload::Bulk(_) | Workload::Shared(..) => false,
+        };
+        (library.has_unreliable || !unreliable) && (library.name == SENET.name || !self.senet_only)
+    }
+
+    /// The sender and the receiver.
+    pub fn ends(&self, library: Library) -> [Library; 2] {
+        [library, self.receiver.unwrap_or(library)]
+    }
+}
+
+pub fn all() -> Vec<Row> {
+    [timed(), under_loss(), bulk()].concat()
+}
+
+fn timed() -> Vec<Row> {
+    use Delivery::{Reliable, Unreliable};
+    let small = |id, size, delivery, per_tick, batches| {
+        let traffic = Traffic {
+            size,
+            delivery,
+            offer: Offer::EveryTick(per_tick),
+        };
+        Row::new(id, Workload::Cpu(traffic, batches, Unit::Nanoseconds))
+    };
+    let large = Traffic {
+        size: 1 << 20,
+        delivery: Reliable,
+        offer: Offer::OneAtATime,
+    };
+    vec![
+        small("cpu-32-batched", 32, Reliable, 32, 1000),
+        small("cpu-32-unreliable", 32, Unreliable, 32, 1000),
+        small("cpu-32-single", 32, Reliable, 1, 20_000),
+        small("cpu-1200", 1200, Reliable, 32, 500),
+        Row::new("cpu-1mib", Workload::Cpu(large, 16, Unit::Microseconds)),
+        Row::new("scale-idle", Workload::Scale(Load::Active(40))).with_setup(Path::Memory, 4000),
+        Row::new("scale-broadcast", Workload::Scale(Load::Broadcast))
+            .with_setup(Path::Memory, 1000),
+        Row::new("loopback-bulk", Workload::Cpu(large, 8, Unit::Milliseconds))
+            .with_setup(Path::Loopback, 1),
+    ]
+}
+
+fn under_loss() -> Vec<Row> {
+    let links = [
+        ("loss-0", 0.0, 1.0),
+        ("loss-5", 0.05, 1.0),
+        ("loss-10", 0.1, 1.0),
+        ("loss-20", 0.2, 1.0),
+        ("loss-burst", 0.05, 3.0),
+    ];
+    let with_variants = |(id, loss, burst)| {
+        let row = Row::new(id, Workload::Loss(Game::reliable(loss::link(loss, burst))));
+        [
+            row.clone(),
+            row.variant("no-redundancy", |config| config.with_redundancy(0)),
+            row.with_stock_receiver(),
+        ]
+    };
+    links.map(with_variants).concat()
+}
+
+fn bulk() -> Vec<Row> {
+    let download = |id, link, bytes, small_messages| {
+        let row = Row::new(
+            id,
+            Workload::Bulk(Download {
+                link,
+                bytes,
+                small_messages,
+                seeds: 5,
+            }),
+        );
+        vec![row.clone(), row.with_stock_receiver()]
+    };
+    [
+        download("bulk-long", bulk::LONG, 16 << 20, false),
+        download(
+            "bulk-long-lossy",
+            bulk::LONG.with_loss(0.01),
+            16 << 20,
+            false,
+        ),
+        download("bulk-thin", bulk::THIN, 2 << 20, true),
+        download(
+            "bulk-thin-shallow",
+            bulk::THIN.with_queue(16 << 10),
+            2 << 20,
+            true,
+        ),
+        vec![Row::new(
+            "bulk-shared",
+            Workload::Shared(bulk::LONG, Duration::from_secs(60)),
+        )],
+    ]
+    .concat()
+}
