@@ -9,3 +9,7 @@ mod fuzzing {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/simulator.md")]
 mod simulator {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/embedded.md")]
+mod embedded {}

@@ -6,6 +6,7 @@ mod interrupt;
 mod output;
 mod units;
 
+mod bridge;
 mod dump;
 mod proxy;
 
@@ -27,11 +28,14 @@ enum Command {
     Proxy(proxy::Args),
     /// Decode the ENet traffic in a pcap or pcapng file
     Dump(dump::Args),
+    /// Join a serial line to UDP
+    Bridge(bridge::Args),
 }
 
 fn main() -> ExitCode {
     failure::report(match Cli::parse().command {
         Command::Proxy(args) => proxy::run(args),
         Command::Dump(args) => dump::run(args),
+        Command::Bridge(args) => bridge::run(args),
     })
 }

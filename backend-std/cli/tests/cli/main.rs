@@ -5,6 +5,7 @@
 
 mod support;
 
+mod bridge;
 mod dump;
 mod proxy;
 mod usage;

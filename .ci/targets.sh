@@ -1,0 +1,49 @@
+# Cross targets, for CI and the firmware's scripts. Source `tools.sh` first.
+
+# need_targets TARGET...: afterwards `cargo build --target TARGET` works in this shell.
+#
+# Where rustup cannot add a target, its standard library is built once from conda-forge's copy of
+# the source. Cargo then finds it through per-target flags, which setting RUSTFLAGS would discard.
+need_targets() {
+    local cache target variable build builds=()
+    cache=${XCACHE:-$TOOLS/xcache}/$(rustc -V | cut -d' ' -f2)
+    for target in "$@"; do
+        [[ -d $(rustc --print target-libdir --target "$target") ]] && continue
+        if [[ ! -d $cache/sysroot/lib/rustlib/$target/lib ]]; then
+            if ! fetch_rust_source "$cache"; then
+                rustup target add "$target" || return
+                continue
+            fi
+            build_standard_library "$cache" "$target" &
+            builds+=($!)
+        fi
+        variable=CARGO_TARGET_$(tr 'a-z.-' 'A-Z__' <<<"$target")
+        export "${variable}_RUSTFLAGS=--sysroot=$cache/sysroot"
+        export "${variable}_RUSTDOCFLAGS=--sysroot=$cache/sysroot"
+    done
+    for build in "${builds[@]}"; do
+        wait "$build" || return
+    done
+}
+
+# fetch_rust_source CACHE
+fetch_rust_source() {
+    [[ -d $1/src/lib/rustlib/src ]] && return
+    command -v micromamba >/dev/null &&
+        micromamba create -qy -p "$1/src" --no-deps -c conda-forge "rust-src=${1##*/}" >&2
+}
+
+# build_standard_library CACHE TARGET
+build_standard_library() {
+    local top=std build=$1/build-$2 libraries=$1/sysroot/lib/rustlib/$2/lib
+    [[ $2 == *-none* ]] && top=alloc
+    echo "building the standard library for $2" >&2
+    RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Zforce-unstable-if-unmarked -Cembed-bitcode=yes' \
+        cargo build --quiet --release --locked --features compiler-builtins-mem \
+        --manifest-path "$1/src/lib/rustlib/src/rust/library/$top/Cargo.toml" \
+        --target "$2" --target-dir "$build" &&
+        mkdir -p "$libraries.partial" &&
+        cp "$build/$2"/release/deps/*.{rlib,rmeta} "$libraries.partial" &&
+        mv "$libraries.partial" "$libraries" &&
+        rm -r "$build"
+}

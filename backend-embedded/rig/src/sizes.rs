@@ -1,0 +1,119 @@
+//! What senet adds to a plain UDP echo, and the most that it may.
+
+use serde_json::{Value, json};
+
+use crate::{Board, Elf, workout};
+
+/// Bytes of each kind of memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    /// Code, constants and initial values.
+    pub flash: usize,
+    /// Statics, less the baseline's datagram buffer, so that senet's own counts as added.
+    pub ram: usize,
+    /// The deepest that the stack went.
+    pub stack: usize,
+}
+
+impl Sizes {
+    /// The most that senet may add.
+    pub const LIMITS: Self = Self {
+        flash: 20 * 1024,
+        ram: 6 * 1024,
+        stack: 1024,
+    };
+
+    /// Those of the ENet echo server, after a workout.
+    pub fn of_echo(elf: &Elf) -> Self {
+        let board = Board::start(&["--quiet"]);
+        workout::enet_echo(&board);
+        Self {
+            flash: elf.flash(),
+            ram: elf.static_ram(),
+            stack: board.stack_used(elf),
+        }
+    }
+
+    /// Those of the plain UDP echo, after a workout.
+    pub fn of_baseline(elf: &Elf) -> Self {
+        let board = Board::start(&["--quiet", "--baseline"]);
+        workout::udp_echo(&board);
+        let ram = elf.static_ram() - elf.size_of("DATAGRAM");
+        Self {
+            flash: elf.flash(),
+            ram,
+            stack: board.stack_used(elf),
+        }
+    }
+
+    /// How much more these are than `baseline`.
+    pub fn over(self, baseline: Self) -> Self {
+        Self {
+            flash: self.flash.saturating_sub(baseline.flash),
+            ram: self.ram.saturating_sub(baseline.ram),
+            stack: self.stack.saturating_sub(baseline.stack),
+        }
+    }
+
+    /// A sentence for each size that is past its limit.
+    pub fn excesses(self) -> Vec<String> {
+        let limits = Self::LIMITS;
+        [
+            ("flash", self.flash, limits.flash),
+            ("RAM", self.ram, limits.ram),
+            ("stack", self.stack, limits.stack),
+        ]
+        .into_iter()
+        .filter(|(_, size, limit)| size > limit)
+        .map(|(name, size, limit)| {
+            format!("{size} bytes of {name} are added, and the limit is {limit}")
+        })
+        .collect()
+    }
+
+    /// These as a JSON object.
+    pub fn to_json(self) -> Value {
+        json!({"flash": self.flash, "ram": self.ram, "stack": self.stack})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_byte_past_any_limit_is_an_excess() {
+        let limits = Sizes {
+            flash: 20_480,
+            ram: 6144,
+            stack: 1024,
+        };
+        assert!(limits.excesses().is_empty());
+        assert_eq!(
+            Sizes {
+                flash: 20_481,
+                ..limits
+            }
+            .excesses(),
+            ["20481 bytes of flash are added, and the limit is 20480"]
+        );
+        assert_eq!(
+            Sizes {
+                ram: 6145,
+                ..limits
+            }
+            .excesses()
+            .len(),
+            1
+        );
+        assert_eq!(
+            Sizes {
+                stack: 1025,
+                ..limits
+            }
+            .excesses()
+            .len(),
+            1
+        );
+    }
+}

@@ -1,0 +1,75 @@
+//! libenet against the firmware. `measure` does the same for the image that it reads.
+
+use std::time::{Duration, Instant};
+
+use senet_rig::{Board, Elf, Relay, workout};
+use senet_tests::libenet::{Close, Kind, Options, Peer};
+
+#[test]
+fn the_log_decodes() {
+    let board = Board::start(&[]);
+    assert!(board.log_line("echoing on UDP port 7777").contains("INFO"));
+
+    let mut client = Peer::start(Options::default());
+    let peer = client.connect(board.port(), 1234);
+    board.log_line("peer 0 connected with data 1234");
+    client.disconnect(peer, Close::Gracefully, 0);
+    board.log_line("peer 0 disconnected: Remote");
+}
+
+#[test]
+fn fragmented_messages_cross_the_bridge_and_the_uart_through_loss() {
+    let board = Board::start(&["--serial"]);
+    board.log_line("echoing on the UART");
+
+    let relay = Relay::start(board.port(), 0.1);
+    let mut client = Peer::start(Options::default());
+    let peer = client.connect(relay.port(), 0);
+    workout::reliable(&mut client, peer, &[0, 1, 548, 549]);
+    workout::reliable(&mut client, peer, &[1024; 12]);
+    relay.stop_losing();
+}
+
+#[test]
+fn a_256_kib_image_passes_through_a_4_kib_pool_whose_reader_pauses() {
+    let board = Board::start(&["--update"]);
+    board.log_line("waiting for an image");
+
+    // Stock timeouts, because outlasting the pauses is the point.
+    let mut client = Peer::start(Options {
+        patient: false,
+        ..Options::default()
+    });
+    let peer = client.connect(board.port(), 0);
+    let image = workout::payload(0, 256 * 1024);
+    let started = Instant::now();
+    client.send(peer, 0, Kind::Reliable, &image);
+
+    assert!(
+        client.next_message() == (0, image),
+        "the stored image differs"
+    );
+    for _ in 0..3 {
+        board.log_line("of 262144 bytes; erasing");
+    }
+    assert!(
+        started.elapsed() >= Duration::from_secs(6),
+        "the reader did not pause"
+    );
+}
+
+#[test]
+fn every_kind_of_dead_weight_is_noticed() {
+    let found = Elf::build(&["wasteful"]).dead_weight();
+    for kind in [
+        "floating point",
+        "atomics",
+        "formatting",
+        "a static outside .bss",
+    ] {
+        assert!(
+            found.iter().any(|line| line.starts_with(kind)),
+            "no {kind} in {found:?}"
+        );
+    }
+}
