@@ -1,8 +1,7 @@
 //! How a pool is divided between the directions and among the peers.
 
-use super::config::{MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
 use super::send::PREPAID_FRAGMENTS;
-use super::store::{Geometry, Quota};
+use super::store::{Geometry, MAX_BLOCK_SIZE, MIN_BLOCK_SIZE, Quota};
 use super::{Config, ConfigError};
 use crate::wire::MIN_MTU;
 
@@ -75,7 +74,7 @@ impl Config {
     pub fn min_memory(&self) -> usize {
         let with_blocks_for = |pool: usize| {
             let shift = self.block_shift(pool);
-            usize::try_from(Geometry::bytes_for(self.least_blocks(shift).into(), shift))
+            usize::try_from(Geometry::bytes_for(self.least_blocks(shift), shift))
                 .unwrap_or(usize::MAX)
         };
         let with_large_blocks = with_blocks_for(SMALL_POOL);
@@ -120,7 +119,8 @@ impl Config {
         let (peers, cap) = (self.peers as u64, self.peer_memory as u64);
         let each_way = (cap * peers.min(DEFAULT_FULL_PEERS)).max(peers * DEFAULT_PER_PEER);
         let blocks = u64::from(self.least_blocks(shift)) + 2 * (each_way >> shift);
-        Geometry::bytes_for(blocks, shift).min(u32::MAX.into()) as u32
+        Geometry::bytes_for(blocks.min((u32::MAX >> shift).into()) as u32, shift)
+            .min(u32::MAX.into()) as u32
     }
 
     /// Half of what is `spare` is guaranteed in equal shares, and half is common.

@@ -3,10 +3,8 @@
 use core::time::Duration;
 
 use super::ConfigError;
+use super::store::{MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
 use crate::wire::{MAX_MTU, MIN_MTU, NO_SLOT, Throttle};
-
-pub(crate) const MIN_BLOCK_SIZE: usize = 64;
-pub(crate) const MAX_BLOCK_SIZE: usize = 256;
 
 /// What decides how fast reliable data leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use super::stats::Counters;
 use super::store::{Ledger, Pool};
 use super::{Config, Delivery};
 use crate::Instant;
-use crate::wire::{Bandwidth, Fragment, MAX_WINDOW, MIN_WINDOW};
+use crate::wire::{Bandwidth, Carrier, Fragment, MAX_WINDOW, MIN_WINDOW, Sequence};
 
 /// What all connections of a host have in common.
 pub(crate) struct Shared<'m> {
@@ -137,6 +137,17 @@ pub(crate) struct Context<'a, 'm> {
 /// Records of both directions keep their delivery in their two lowest flags.
 impl Delivery {
     pub(crate) const FLAGS: u16 = 3;
+
+    /// The length of a whole message's command without its payload.
+    #[inline]
+    pub(crate) const fn whole_overhead(self) -> usize {
+        if self.is_reliable() {
+            Carrier::Reliable
+        } else {
+            Carrier::Unreliable(Sequence(0))
+        }
+        .overhead()
+    }
 
     #[inline]
     pub(crate) const fn from_flags(flags: u16) -> Self {

@@ -163,8 +163,13 @@ impl Counters {
 
     #[inline]
     pub(crate) fn dropped(&mut self, cause: DropCause) {
+        self.dropped_many(cause, 1);
+    }
+
+    #[inline]
+    pub(crate) fn dropped_many(&mut self, cause: DropCause, count: u32) {
         self.update(|stats| {
-            stats.drops.0[cause as usize] = stats.drops.0[cause as usize].saturating_add(1)
+            stats.drops.0[cause as usize] = stats.drops.0[cause as usize].saturating_add(count)
         });
     }
 

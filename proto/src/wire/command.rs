@@ -1,5 +1,6 @@
 //! ENet's twelve commands, and the thirteenth that holds senet's extensions.
 
+use super::data::DataHeader;
 use super::extension::{self, Extension};
 use super::{
     Bandwidth, BufferFull, CONTROL_CHANNEL, Carrier, Parameters, ParseError, Reader, Sequence,
@@ -126,7 +127,7 @@ impl<'a> Command<'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn parse(reader: &mut Reader<'a>) -> Result<Self, ParseError> {
         let first = reader.u8()?;
         let kind = first & KIND;
@@ -212,8 +213,14 @@ impl<'a> Command<'a> {
             Body::Data(carrier, payload) => {
                 let len = payload.len().try_into().map_err(|_| BufferFull)?;
                 let start = self.start(carrier.first_byte() & KIND);
-                carrier
-                    .emit_after(start, self.sequence, len, writer)?
+                let header = DataHeader {
+                    start,
+                    sequence: self.sequence,
+                    carrier,
+                    len,
+                };
+                header
+                    .write(writer.claim(carrier.overhead() + payload.len())?)
                     .copy_from_slice(payload);
                 Ok(())
             }
@@ -276,7 +283,7 @@ impl<'a> Commands<'a> {
 impl<'a> Iterator for Commands<'a> {
     type Item = Result<Command<'a>, ParseError>;
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn next(&mut self) -> Option<Self::Item> {
         if self.reader.rest().is_empty() {
             return None;

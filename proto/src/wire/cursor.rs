@@ -66,6 +66,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `N` 32-bit fields in a row.
+    #[inline]
     pub(crate) fn words<const N: usize>(&mut self) -> Result<[u32; N], ParseError> {
         let mut words = [0; N];
         for word in &mut words {
@@ -115,7 +116,7 @@ impl<'a> Writer<'a> {
     /// Takes the next `len` bytes, to be filled field by field.
     #[inline]
     pub(crate) fn fields(&mut self, len: usize) -> Result<Fields<'_>, BufferFull> {
-        self.claim(len).map(|rest| Fields { rest })
+        self.claim(len).map(Fields::new)
     }
 }
 
@@ -125,6 +126,11 @@ pub(crate) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    #[inline]
+    pub(crate) fn new(rest: &'a mut [u8]) -> Self {
+        Self { rest }
+    }
+
     #[inline]
     pub(crate) fn array<const N: usize>(&mut self, bytes: [u8; N]) -> &mut Self {
         let claimed = core::mem::take(&mut self.rest).split_first_chunk_mut();

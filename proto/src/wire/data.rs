@@ -1,7 +1,8 @@
 //! The five commands that carry a program's bytes.
 
 use super::command::{ACK_WANTED, UNSEQUENCED, kind};
-use super::{BufferFull, ParseError, Reader, Sequence, Writer};
+use super::cursor::Fields;
+use super::{ParseError, Reader, Sequence};
 
 /// Where a fragment belongs in its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +71,7 @@ impl Carrier {
     }
 
     /// Reads what follows the first four bytes of a command of one of the five kinds.
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse<'a>(
         kind: u8,
         reader: &mut Reader<'a>,
@@ -103,38 +104,49 @@ impl Carrier {
         Ok((carrier, reader.bytes(len.into())?))
     }
 
-    /// Appends a command with ENet's usual flags, and returns the room for its payload.
+    /// The start of a command with ENet's usual flags, for a payload of `len` bytes.
     #[inline]
-    pub(crate) fn emit<'w>(
-        &self,
+    pub(crate) const fn header(
+        self,
         channel: u8,
         sequence: Sequence,
         unordered: bool,
         len: u16,
-        writer: &'w mut Writer<'_>,
-    ) -> Result<&'w mut [u8], BufferFull> {
+    ) -> DataHeader {
         let first = self.first_byte() | if unordered { UNSEQUENCED } else { 0 };
-        self.emit_after([first, channel], sequence, len, writer)
+        DataHeader {
+            start: [first, channel],
+            sequence,
+            carrier: self,
+            len,
+        }
     }
+}
 
+/// All of a data command but its payload.
+pub(crate) struct DataHeader {
+    pub(super) start: [u8; 2],
+    pub(super) sequence: Sequence,
+    pub(super) carrier: Carrier,
+    pub(super) len: u16,
+}
+
+impl DataHeader {
+    /// Fills the front of `command`, and returns the rest.
     #[inline]
-    pub(super) fn emit_after<'w>(
-        &self,
-        first_and_channel: [u8; 2],
-        sequence: Sequence,
-        len: u16,
-        writer: &'w mut Writer<'_>,
-    ) -> Result<&'w mut [u8], BufferFull> {
-        let mut fields = writer.fields(self.overhead() + usize::from(len))?;
-        fields.array(first_and_channel).u16(sequence.0);
-        match *self {
-            Self::Reliable => fields.u16(len),
-            Self::Unreliable(number) | Self::Unsequenced(number) => fields.u16(number.0).u16(len),
-            Self::Fragment(part) | Self::UnreliableFragment(part) => fields
+    pub(crate) fn write<'a>(&self, command: &'a mut [u8]) -> &'a mut [u8] {
+        let mut fields = Fields::new(command);
+        fields.array(self.start).u16(self.sequence.0);
+        match self.carrier {
+            Carrier::Reliable => fields.u16(self.len),
+            Carrier::Unreliable(number) | Carrier::Unsequenced(number) => {
+                fields.u16(number.0).u16(self.len)
+            }
+            Carrier::Fragment(part) | Carrier::UnreliableFragment(part) => fields
                 .u16(part.start.0)
-                .u16(len)
+                .u16(self.len)
                 .words(&[part.count, part.number, part.total, part.offset]),
         };
-        Ok(fields.into_rest())
+        fields.into_rest()
     }
 }

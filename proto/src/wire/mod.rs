@@ -26,6 +26,7 @@ mod header;
 mod parameters;
 #[cfg(feature = "compression")]
 mod range_coder;
+pub(crate) mod run;
 mod sequence;
 
 pub use checksum::Checksum;

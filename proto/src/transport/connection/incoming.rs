@@ -70,7 +70,7 @@ impl Peer<'_, '_> {
 
     #[inline]
     fn read(&mut self, commands: &mut Commands<'_>, reading: &mut Reading) -> Result<(), Halt> {
-        for command in commands {
+        while let Some(command) = commands.next() {
             let command = match command {
                 Ok(command) => command,
                 // The padding of a PING that probes the MTU.
@@ -79,7 +79,7 @@ impl Peer<'_, '_> {
             };
             match command.body {
                 Body::Data(carrier, payload) => {
-                    self.on_data(&command, carrier, payload, reading)?
+                    self.on_data(&command, carrier, payload, commands, reading)?
                 }
                 Body::Ack {
                     sequence,
@@ -101,6 +101,7 @@ impl Peer<'_, '_> {
         command: &Command<'_>,
         carrier: Carrier,
         payload: &[u8],
+        rest: &mut Commands<'_>,
         reading: &mut Reading,
     ) -> Result<(), Halt> {
         let reliable = match command.unsequenced && self.cx.terms.has(Agreed::Unordered) {
@@ -138,13 +139,10 @@ impl Peer<'_, '_> {
             fragment,
             payload,
         };
-        self.receiver
-            .accept(
-                self.inbound,
-                &mut self.cx,
-                &arrival,
-                reading.sent_time.unwrap_or(0),
-            )
+        let sent_time = reading.sent_time.unwrap_or(0);
+        let is_stored = self
+            .receiver
+            .accept(self.inbound, &mut self.cx, &arrival, sent_time)
             .map_err(|reason| {
                 self.close(reason, 0);
                 Halt::Dropped(if reason == DisconnectReason::MessageTooLarge {
@@ -152,7 +150,29 @@ impl Peer<'_, '_> {
                 } else {
                     DropCause::Malformed
                 })
-            })
+            })?;
+
+        let channel = &mut self.inbound[usize::from(command.channel)];
+        if cfg!(feature = "batching")
+            && is_stored
+            && !rest.rest().is_empty()
+            && let Some(followers) = self.receiver.accept_followers(
+                channel,
+                &mut self.cx,
+                &arrival,
+                carrier,
+                rest.rest(),
+                sent_time,
+            )
+        {
+            *rest = Commands::new(&rest.rest()[followers.bytes.len()..]);
+            reading.bytes += if delivery.is_reliable() {
+                followers.bytes.len() as u32
+            } else {
+                0
+            };
+        }
+        Ok(())
     }
 
     #[inline]

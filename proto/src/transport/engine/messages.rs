@@ -1,7 +1,8 @@
 //! Queues the program's messages with the right peers.
 
 use super::Engine;
-use crate::transport::connection::{Peer, State};
+use crate::transport::connection::{Connection, Peer, State};
+use crate::transport::context::Context;
 use crate::transport::send::{Message, SharedPayload};
 use crate::transport::{Delivery, MessageId, PeerId, SendError, SendOptions};
 
@@ -29,7 +30,64 @@ impl<'m> Engine<'m> {
         outcome
     }
 
+    /// Queues a message without options.
     #[inline]
+    pub(crate) fn send_plain(
+        &mut self,
+        id: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<MessageId, SendError> {
+        match cfg!(feature = "batching")
+            .then(|| self.follow(id, channel, delivery, payload))
+            .flatten()
+        {
+            Some(message) => Ok(message),
+            None => self.send(id, channel, delivery, &[payload], SendOptions::new()),
+        }
+    }
+
+    /// The bundle that it joins is already in every queue where it belongs.
+    #[inline]
+    fn follow(
+        &mut self,
+        id: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Option<MessageId> {
+        let Connection {
+            history,
+            terms,
+            session,
+            sender,
+            counters,
+            ..
+        } = self.connections.get_mut(id.index())?;
+        if history.generation != id.generation
+            || session.state != State::Open
+            || channel >= terms.channels
+        {
+            return None;
+        }
+        let outbound = self.outbound.get_mut(
+            id.index() * usize::from(self.shared.config.channels) + usize::from(channel),
+        )?;
+        sender.follow(
+            outbound,
+            &mut Context {
+                shared: &mut self.shared,
+                terms,
+                counters,
+                slot: id.slot,
+            },
+            channel,
+            delivery,
+            payload,
+        )
+    }
+
     pub(crate) fn send(
         &mut self,
         id: PeerId,

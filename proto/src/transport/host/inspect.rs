@@ -101,6 +101,13 @@ impl<A: Address> Host<'_, A> {
         open.map(|(slot, connection)| connection.id(slot))
     }
 
+    /// Every connection and dial whose `Disconnected` event has not been taken, in any state.
+    pub fn connections(&self) -> impl Iterator<Item = PeerId> {
+        self.engine
+            .occupied()
+            .map(|(slot, connection)| connection.id(slot))
+    }
+
     /// Whether every connection and dial has ended, and nothing is left to send.
     pub fn is_idle(&self) -> bool {
         self.engine.shared.live == 0 && !self.engine.has_datagrams()

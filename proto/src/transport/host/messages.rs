@@ -20,7 +20,7 @@ impl<A: Address> Host<'_, A> {
         delivery: Delivery,
         payload: &[u8],
     ) -> Result<MessageId, SendError> {
-        self.send_with(peer, channel, delivery, payload, SendOptions::new())
+        self.engine.send_plain(peer, channel, delivery, payload)
     }
 
     /// As [`send`](Self::send), with further choices.

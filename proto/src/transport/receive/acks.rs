@@ -179,6 +179,31 @@ impl Acks {
         );
     }
 
+    /// The last `count` commands up to the channel's position have come as a run, after one that
+    /// is owed already.
+    #[inline]
+    pub(super) fn owe_run(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        channel: &mut Inbound,
+        number: u8,
+        count: u8,
+        sent_time: u16,
+    ) {
+        if !cx.terms.has(Agreed::Credit) {
+            channel.open_run = self.push(
+                cx,
+                AckRun {
+                    next: 0,
+                    last: channel.position,
+                    sent_time,
+                    channel: number,
+                    count,
+                },
+            );
+        }
+    }
+
     fn push(&mut self, cx: &mut Context<'_, '_>, run: AckRun) -> u16 {
         let runs = &mut cx.shared.ack_runs;
         let most = (runs.runs.len() / 4).clamp(RUNS_PER_PEER, MOST_RUNS.into());

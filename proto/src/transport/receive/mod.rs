@@ -3,6 +3,7 @@
 mod account;
 mod acks;
 mod audit;
+mod bundle;
 mod channel;
 mod groups;
 mod record;
@@ -15,10 +16,11 @@ pub(super) use record::Arrival;
 
 use self::account::Account;
 use self::acks::Acks;
+use self::bundle::Unpacking;
 use self::groups::Groups;
 use self::record::{Incoming, flag};
 use super::context::{Agreed, Context, Shared};
-use super::store::{Block, List, Pool};
+use super::store::{Block, Gated, List, Pool};
 use super::{Delivery, DisconnectReason, DropCause, Event, InboxTooSmall, PeerId, Waiting};
 use crate::wire::Writer;
 use crate::wire::extension::Credit;
@@ -45,11 +47,13 @@ pub(super) struct Receiver {
     pub(super) paused: bool,
     /// The last reliable command found no room.
     pub(super) refusing: bool,
+    unpacking: Gated<Unpacking, { cfg!(feature = "batching") as usize }>,
     groups: Groups,
 }
 
 impl Receiver {
     /// Stores or drops a data command of a valid channel, and owes its ack if it has earned one.
+    /// Returns whether it was stored.
     #[inline]
     pub(super) fn accept(
         &mut self,
@@ -57,7 +61,7 @@ impl Receiver {
         cx: &mut Context<'_, '_>,
         arrival: &Arrival<'_>,
         sent_time: u16,
-    ) -> Result<(), DisconnectReason> {
+    ) -> Result<bool, DisconnectReason> {
         self.channels_used = self.channels_used.max(arrival.channel + 1);
         let outcome = loop {
             let channel = &mut channels[usize::from(arrival.channel)];
@@ -98,7 +102,7 @@ impl Receiver {
             self.acks
                 .owe(cx, channel, arrival.channel, acked, sent_time);
         }
-        Ok(())
+        Ok(cause.is_none())
     }
 
     fn accept_unsequenced(
@@ -164,7 +168,7 @@ impl Receiver {
             peer,
             channel: record.node.key.channel,
             delivery,
-            len: record.len as usize,
+            len: self.next_len(record),
         })
     }
 
@@ -180,9 +184,9 @@ impl Receiver {
             return Ok(None);
         };
         let record: &Incoming = cx.shared.pool.record(block);
-        let (channel, needed) = (record.node.key.channel, record.len as usize);
+        let (channel, needed) = (record.node.key.channel, self.next_len(record));
         let payload = inbox.get_mut(..needed).ok_or(InboxTooSmall { needed })?;
-        cx.shared.pool.read(cx.shared.pool.payload(block), payload);
+        let is_spent = self.unpack(&cx.shared.pool, block, record, payload);
         let event = if cfg!(feature = "streaming") && record.is(flag::PIECE) {
             cx.counters.update(|stats| {
                 stats.messages_received += u64::from(record.offset + record.len == record.total)
@@ -204,13 +208,19 @@ impl Receiver {
                 arrived: record.arrived(),
             }
         };
-        self.ready_bytes -= record.len;
+        self.ready_bytes -= needed as u32;
+        if is_spent {
+            self.free_first(cx, block);
+        }
+        Ok(Some(event))
+    }
+
+    fn free_first(&mut self, cx: &mut Context<'_, '_>, block: Block) {
         self.ready.pop(&mut cx.shared.pool);
         self.account.release(cx.shared, block);
         if cx.terms.has(Agreed::Credit) && self.sender_may_be_waiting(cx) {
             self.acks.due |= self.credit(cx).one_more;
         }
-        Ok(Some(event))
     }
 
     /// The room that the peer can count on.

@@ -32,7 +32,8 @@ pub(super) struct Incoming {
     /// The unreliable messages held behind it, or the early fragments of its unreliable message.
     pub(super) companions: List,
     pub(super) unreliable: Sequence,
-    unused: u16,
+    /// How many more messages follow its own, as the commands that brought them; see `bundle`.
+    pub(super) followers: u16,
 }
 
 impl Record for Incoming {}
@@ -72,7 +73,8 @@ impl Arrival<'_> {
         let pool = &mut cx.shared.pool;
         let block = pool.allocate();
         let end = pool.append(pool.payload(block), self.payload);
-        let mut record = Incoming {
+        let record = pool.record_mut(block);
+        *record = Incoming {
             end,
             len: self.len(),
             unreliable: self.unreliable,
@@ -91,7 +93,7 @@ impl Arrival<'_> {
                 (count, number, total, offset);
         }
         record.set_arrived(cx.shared.clock.now);
-        *pool.record_mut(block) = record;
+
         block
     }
 }

@@ -90,15 +90,16 @@ impl Account {
             .then_some(Source::Reserve)
     }
 
-    /// Pays for `record`, which is about to be queued.
+    /// Pays for the record `block`, which is about to be queued.
     #[inline]
     pub(super) fn pay(
         &mut self,
         cx: &mut Context<'_, '_>,
-        record: &mut Outgoing,
+        block: Block,
         need: Need,
         source: Source,
     ) {
+        let record: &mut Outgoing = cx.shared.pool.record_mut(block);
         record.spare = need.prepaid;
         match source {
             Source::Ordinary => {
@@ -140,12 +141,8 @@ impl Account {
     #[inline]
     pub(super) fn release(&mut self, shared: &mut Shared<'_>, block: Block) {
         let record: &Outgoing = shared.pool.record(block);
-        let (flags, link, charge, len) = (
-            record.node.flags,
-            record.link,
-            record.charge,
-            record.queued_len(),
-        );
+        let (flags, link, charge) = (record.node.flags, record.link, record.charge);
+        let (len, messages) = (record.queued_len(), record.messages());
         if flags & flag::BORROWED != 0 {
             return self.return_block(shared, block, link);
         }
@@ -160,7 +157,7 @@ impl Account {
         shared.outgoing.refund(&mut self.used, charge);
         shared.room_freed = true;
         self.bytes -= u64::from(len);
-        self.messages -= 1;
+        self.messages -= messages;
         if flags & flag::SHARED != 0 {
             self.pinned -= SharedPayload::pinned_blocks(&shared.pool, link);
             SharedPayload::release(shared, link);

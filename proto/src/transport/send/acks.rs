@@ -125,10 +125,15 @@ impl Sender {
         batch: &mut AckBatch,
     ) {
         let key = Key::new(cx.slot, number, Space::Unacked, sequence);
-        if let Some(block) = channel.find_command(&mut cx.shared.pool, key) {
-            self.land(cx, block, batch);
-            self.retire(channel, cx, None, batch);
+        let Some(block) = channel.find_command(&mut cx.shared.pool, key) else {
+            return;
+        };
+        let record: &Outgoing = cx.shared.pool.record(block);
+        if record.followers() > sequence.since(record.start) {
+            return channel.renumber(&mut cx.shared.pool, block);
         }
+        self.land(cx, block, batch);
+        self.retire(channel, cx, None, batch);
     }
 
     /// Every command up to `last` has arrived.
@@ -164,22 +169,26 @@ impl Sender {
         batch: &mut AckBatch,
     ) {
         while let Some(block) = channel.oldest() {
-            let record: Outgoing = *cx.shared.pool.record(block);
-            if !record.is(flag::ACKED) {
-                if through.is_none_or(|last| record.sequence().is_after(last)) {
-                    return;
-                }
-                self.land(cx, block, batch);
+            let record: &Outgoing = cx.shared.pool.record(block);
+            let last = if record.followers() > 0 {
+                record.start.plus(record.followers())
+            } else {
+                record.sequence()
+            };
+            if !record.is(flag::ACKED) && through.is_none_or(|through| last.is_after(through)) {
+                return;
             }
-            channel.pop_command(&mut cx.shared.pool, block);
             self.account
                 .progress
                 .advance(&cx.shared.clock, record.node.key.channel, record.len);
             if record.offset + record.len == record.total {
                 self.begun_bytes -= u64::from(record.total);
             }
-            if record.is(flag::RECEIPT) {
-                if record.is(flag::RESERVE) {
+            let flags = record.node.flags;
+            self.land(cx, block, batch);
+            channel.pop_command(&mut cx.shared.pool, block);
+            if flags & flag::RECEIPT != 0 {
+                if flags & flag::RESERVE != 0 {
                     self.account.progress.finish();
                 }
                 self.receipts.push(&mut cx.shared.pool, block);

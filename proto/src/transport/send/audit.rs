@@ -33,7 +33,13 @@ impl Sender {
                 audit.hold(1);
                 continue;
             }
-            let blocks = pool.blocks_for(record.queued_len());
+            let stream = channels
+                .get(usize::from(record.node.key.channel))
+                .and_then(|channel| channel.stream.get());
+            let unwritten = stream
+                .filter(|stream| stream.filling == block)
+                .map_or(0, |stream| stream.lacking(record));
+            let blocks = pool.blocks_for(record.stored_len() - unwritten);
             if record.is(flag::SHARED) {
                 audit.hold(1);
                 pinned += SharedPayload::pinned_blocks(pool, record.link);
@@ -43,7 +49,7 @@ impl Sender {
                 audit.hold(blocks);
             }
             audit.outgoing_reserve_used |= record.is(flag::RESERVE);
-            (charged, messages) = (charged + record.charge, messages + 1);
+            (charged, messages) = (charged + record.charge, messages + record.messages());
             bytes += u64::from(record.queued_len());
         }
         let account = &self.account;

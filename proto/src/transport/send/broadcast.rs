@@ -111,10 +111,11 @@ impl Sender {
             .references += 1;
         self.account.pinned += pinned;
         let block = cx.shared.pool.allocate();
-        let mut record = self.describe(cx, message, cx.shared.pool.payload(payload), payload);
-        record.node.flags |= flag::SHARED | if pinned == 0 { flag::RESERVE } else { 0 };
-        self.account.pay(cx, &mut record, need, Source::Ordinary);
-        self.enqueue(channels, cx, block, record);
+        self.describe(cx, block, message, cx.shared.pool.payload(payload), payload);
+        cx.shared.pool.node_mut(block).flags |=
+            flag::SHARED | if pinned == 0 { flag::RESERVE } else { 0 };
+        self.account.pay(cx, block, need, Source::Ordinary);
+        self.enqueue(channels, cx, block, message);
         true
     }
 }

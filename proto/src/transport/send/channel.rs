@@ -1,5 +1,6 @@
 //! The sending side of one channel: what is queued, what is unacked, and their numbers.
 
+use super::bundle::Bundle;
 use super::record::{Outgoing, flag};
 use super::stream::Stream;
 use crate::transport::clock::{Clock, Stamp};
@@ -32,6 +33,7 @@ pub(crate) struct Outbound {
     /// Its place among the channels that have something queued; see `Schedule`.
     pub(super) next_scheduled: u8,
     pub(super) scheduled: bool,
+    pub(super) bundle: Gated<Bundle, { cfg!(feature = "batching") as usize }>,
     pub(super) stream: Gated<Stream, { cfg!(feature = "streaming") as usize }>,
 }
 
@@ -52,9 +54,9 @@ impl Outbound {
         })
     }
 
-    /// Whether the peer would take the next reliable number, whatever has been lost.
+    /// Whether the peer would take the next `count` reliable numbers, whatever has been lost.
     #[inline]
-    pub(super) fn has_number(&self, pool: &Pool<'_>, terms: &Terms) -> bool {
+    pub(super) fn has_numbers(&self, pool: &Pool<'_>, terms: &Terms, count: u16) -> bool {
         let Some(oldest) = self.oldest() else {
             return true;
         };
@@ -66,7 +68,7 @@ impl Outbound {
         }
         .minus(1);
         let window_start = Sequence(position.0 / WINDOW * WINDOW);
-        self.reliable.plus(1).since(window_start) < OPEN_WINDOWS * WINDOW
+        self.reliable.plus(count).since(window_start) < OPEN_WINDOWS * WINDOW
     }
 
     /// Adds the command that has the latest number.
@@ -105,6 +107,19 @@ impl Outbound {
             self.unindexed = pool.record::<Outgoing>(block).following;
         }
         pool.find(key)
+    }
+
+    /// Moves a bundle on to the next of its commands that has not been acked.
+    pub(super) fn renumber(&self, pool: &mut Pool<'_>, block: Block) {
+        // Only the oldest is ever found without entering all.
+        let is_indexed = self.unindexed != block;
+        if is_indexed {
+            pool.forget(block);
+        }
+        pool.node_mut(block).key.number.advance();
+        if is_indexed {
+            pool.remember(block);
+        }
     }
 
     /// Starts the lifetimes of the messages that have now missed their first chance. Counting from

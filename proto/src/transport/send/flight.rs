@@ -1,6 +1,6 @@
 //! The commands that are on their way, and deciding that one is lost.
 
-use super::record::{Outgoing, credit_units, flag};
+use super::record::{Outgoing, flag};
 use crate::Instant;
 use crate::transport::clock::{Alarm, MILLISECOND};
 use crate::transport::context::{Agreed, Context};
@@ -42,11 +42,12 @@ pub(crate) struct Flight {
 impl Flight {
     /// Logs a command that is sent for the first time.
     #[inline]
-    pub(super) fn launch(&mut self, cx: &mut Context<'_, '_>, block: Block, record: &Outgoing) {
+    pub(super) fn launch(&mut self, cx: &mut Context<'_, '_>, block: Block) {
+        let record: &Outgoing = cx.shared.pool.record(block);
         self.bytes += record.weight();
         self.unacked_bytes += record.weight();
         if cx.terms.has(Agreed::Credit) {
-            self.unacked_units += credit_units(cx.terms, record.len);
+            self.unacked_units += record.credit_units(cx.terms, record.len);
         }
         self.log.push(&mut cx.shared.pool, block);
     }
@@ -70,7 +71,7 @@ impl Flight {
         record.node.flags |= flag::ACKED;
         self.unacked_bytes -= record.weight();
         if cx.terms.has(Agreed::Credit) {
-            self.unacked_units -= credit_units(cx.terms, record.len);
+            self.unacked_units -= record.credit_units(cx.terms, record.len);
         }
         self.stalled &= record.sends < SENDS_WHEN_STALLED;
         let list = match record.is(flag::LOST) {

@@ -4,7 +4,9 @@ mod account;
 mod acks;
 mod audit;
 mod broadcast;
+mod bundle;
 mod channel;
+mod command;
 mod fill;
 mod flight;
 mod queue;
@@ -137,13 +139,10 @@ impl Sender {
         for channel in channels.iter_mut().take(self.channels_used.into()) {
             while let Some(block) = channel.oldest() {
                 channel.pop_command(&mut cx.shared.pool, block);
-                if !cx
-                    .shared
-                    .pool
-                    .record::<Outgoing>(block)
-                    .is(flag::BORROWED | flag::ACKED)
-                {
-                    cx.counters.dropped(DropCause::Closed);
+                let record: &Outgoing = cx.shared.pool.record(block);
+                if !record.is(flag::BORROWED | flag::ACKED) {
+                    cx.counters
+                        .dropped_many(DropCause::Closed, record.messages());
                 }
                 self.account.release(cx.shared, block);
             }

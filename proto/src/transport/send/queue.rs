@@ -114,10 +114,18 @@ impl Sender {
         let data = pool.payload(block);
         let end = parts.iter().fold(data, |end, part| pool.append(end, part));
         let last = pool.block_at(end);
-        let mut record = self.describe(cx, message, data, last);
-        self.account.pay(cx, &mut record, need, source);
-        self.enqueue(channels, cx, block, record);
-        Ok(MessageId(record.id))
+        let id = self.describe(cx, block, message, data, last);
+        self.account.pay(cx, block, need, source);
+        self.enqueue(channels, cx, block, message);
+        if message.options == SendOptions::new() && source == Source::Ordinary {
+            self.open_bundle(
+                &mut channels[usize::from(message.channel)],
+                cx,
+                message,
+                end,
+            );
+        }
+        Ok(id)
     }
 
     /// Finds room, or remembers what is wanted so that `Writable` can follow.
@@ -193,34 +201,37 @@ impl Sender {
         {
             cx.shared.pool.forget(block);
         }
+        cx.counters
+            .dropped_many(cause, cx.shared.pool.record::<Outgoing>(block).messages());
         channel.queue.remove(&mut cx.shared.pool, block);
         self.account.release(cx.shared, block);
-        cx.counters.dropped(cause);
     }
 
+    /// Writes the record of a message.
     #[inline]
     pub(super) fn describe(
         &mut self,
-        cx: &Context<'_, '_>,
+        cx: &mut Context<'_, '_>,
+        block: Block,
         message: &Message,
         data: Cursor,
         link: Block,
-    ) -> Outgoing {
+    ) -> MessageId {
         let Message {
             channel,
             delivery,
             len,
             options,
         } = *message;
-        let mut record = Outgoing {
+        let (id, record) = (self.new_id(), cx.shared.pool.record_mut(block));
+        *record = Outgoing {
             data,
             len,
             total: len,
             link,
-            id: self.next_id,
+            id: id.0,
             ..bytemuck::zeroed()
         };
-        self.next_id = self.next_id.wrapping_add(1);
         record.node.key = Key::new(
             cx.slot,
             channel,
@@ -244,7 +255,13 @@ impl Sender {
                 record.node.flags |= flag::REPLACEABLE;
             }
         }
-        record
+        id
+    }
+
+    #[inline]
+    pub(super) fn new_id(&mut self) -> MessageId {
+        self.next_id = self.next_id.wrapping_add(1);
+        MessageId(self.next_id)
     }
 
     #[inline]
@@ -253,10 +270,10 @@ impl Sender {
         channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
         block: Block,
-        record: Outgoing,
+        message: &Message,
     ) {
-        self.push(channels, cx, block, record);
-        if cfg!(feature = "pacing") && record.is(flag::REPLACEABLE) {
+        self.push(channels, cx, block, message.channel);
+        if cfg!(feature = "pacing") && message.options.replaces.is_some() {
             cx.shared.pool.remember(block);
         }
         cx.counters.update(|stats| stats.messages_sent += 1);
@@ -268,13 +285,11 @@ impl Sender {
         channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
         block: Block,
-        record: Outgoing,
+        number: u8,
     ) {
-        let number = record.node.key.channel;
-        *cx.shared.pool.record_mut(block) = record;
-        channels[usize::from(number)]
-            .queue
-            .push(&mut cx.shared.pool, block);
+        let channel = &mut channels[usize::from(number)];
+        channel.close_bundle();
+        channel.queue.push(&mut cx.shared.pool, block);
         self.schedule.wake(channels, number);
         self.channels_used = self.channels_used.max(number + 1);
         self.stirred = true;

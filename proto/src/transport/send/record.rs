@@ -4,7 +4,7 @@ use crate::transport::Delivery;
 use crate::transport::clock::Stamp;
 use crate::transport::context::Terms;
 use crate::transport::store::{Block, Cursor, Node, Pool, RECORD_LEN, Record};
-use crate::wire::{BufferFull, Carrier, Fragment, Sequence, Writer};
+use crate::wire::{BufferFull, Carrier, Fragment, Sequence, Writer, run};
 
 /// The bits of an outgoing record's flags, above the delivery's two.
 pub(super) mod flag {
@@ -26,8 +26,10 @@ pub(super) mod flag {
     /// It is to be sent again.
     pub const LOST: u16 = 1 << 10;
     pub const ACKED: u16 = 1 << 11;
+    /// More messages follow its own; see `bundle`.
+    pub const BUNDLE: u16 = 1 << 12;
     /// The top bits count the redundant copies since it was last sent.
-    pub const ONE_COPY: u16 = 1 << 12;
+    pub const ONE_COPY: u16 = 1 << 13;
 }
 
 /// A record starts as a queued message. Each fragment but the last is cut off into a record of its
@@ -53,10 +55,12 @@ pub(super) struct Outgoing {
     pub(super) time: Stamp,
     /// The order of the datagram that last carried it.
     pub(super) order: u32,
+    /// Its message's id. In a bundle, which needs none, the length of the first message.
     pub(super) id: u32,
     /// The number of its message's first command.
     pub(super) start: Sequence,
-    /// Blocks that are paid for and that its fragments are not using.
+    /// Blocks that are paid for and that its fragments are not using. In a bundle, which has no
+    /// fragments, how many messages follow the first.
     pub(super) spare: u8,
     pub(super) sends: u8,
 }
@@ -84,14 +88,45 @@ impl Outgoing {
         self.node.flags / flag::ONE_COPY
     }
 
-    /// The bytes that the program gave for this record.
+    /// How many messages follow its own.
     #[inline]
-    pub(super) fn queued_len(&self) -> u32 {
+    pub(super) fn followers(&self) -> u16 {
+        if cfg!(feature = "batching") && self.is(flag::BUNDLE) {
+            self.spare.into()
+        } else {
+            0
+        }
+    }
+
+    #[inline]
+    pub(super) fn messages(&self) -> u32 {
+        1 + u32::from(self.followers())
+    }
+
+    /// The bytes that its chain holds.
+    #[inline]
+    pub(super) fn stored_len(&self) -> u32 {
         if cfg!(feature = "streaming") && self.is(flag::PIECE) {
             self.len
         } else {
             self.total
         }
+    }
+
+    /// The bytes that the program gave for this record.
+    #[inline]
+    pub(super) fn queued_len(&self) -> u32 {
+        self.stored_len() - self.follower_headers()
+    }
+
+    /// The payload of this command, or of this bundle's commands.
+    pub(super) fn payload_len(&self) -> u32 {
+        self.len - self.follower_headers()
+    }
+
+    #[inline]
+    fn follower_headers(&self) -> u32 {
+        u32::from(self.followers()) * self.delivery().whole_overhead() as u32
     }
 
     /// What this command counts against a window. The header counts too, so empty ones are not free.
@@ -100,10 +135,16 @@ impl Outgoing {
         weight(self.len)
     }
 
+    /// The most that `len` bytes of it cost of the peer's credit.
     #[inline]
-    pub(super) fn fragment(&self, terms: &Terms) -> Option<Fragment> {
+    pub(super) fn credit_units(&self, terms: &Terms, len: u32) -> u32 {
+        ((len + self.messages() * RECORD_LEN as u32 - 1) >> terms.credit_shift) + self.messages()
+    }
+
+    #[inline]
+    pub(super) fn fragment(&self, terms: &Terms, start: Sequence) -> Option<Fragment> {
         (self.total > terms.max_unfragmented()).then(|| Fragment {
-            start: self.start,
+            start,
             count: self.total.div_ceil(terms.fragment_len()),
             number: self.offset / terms.fragment_len(),
             total: self.total,
@@ -119,38 +160,46 @@ impl Outgoing {
         terms: &Terms,
         writer: &mut Writer<'_>,
     ) -> Result<Cursor, BufferFull> {
-        let carrier = self
-            .fragment(terms)
-            .map_or(Carrier::Reliable, Carrier::Fragment);
-        self.emit_as(carrier, pool, writer)
+        match self.fragment(terms, self.start) {
+            Some(fragment) => self.emit_as(
+                Carrier::Fragment(fragment),
+                self.sequence(),
+                self.len,
+                pool,
+                writer,
+            ),
+            None => self.emit_as(Carrier::Reliable, self.start, self.len, pool, writer),
+        }
     }
 
+    /// Writes its first `len` bytes as a command, and returns the position after them.
     #[inline]
     pub(super) fn emit_as(
         &self,
         carrier: Carrier,
+        sequence: Sequence,
+        len: u32,
         pool: &Pool<'_>,
         writer: &mut Writer<'_>,
     ) -> Result<Cursor, BufferFull> {
-        let unordered = self.delivery() == Delivery::ReliableUnordered;
-        let payload = carrier.emit(
+        let first_len = if self.followers() > 0 { self.id } else { len };
+        let header = carrier.header(
             self.node.key.channel,
-            self.sequence(),
-            unordered,
-            self.len as u16,
-            writer,
-        )?;
-        Ok(pool.read(self.data, payload))
+            sequence,
+            self.delivery() == Delivery::ReliableUnordered,
+            first_len as u16,
+        );
+        let command = writer.claim(carrier.overhead() + len as usize)?;
+        let payload = header.write(command);
+        let rest = pool.read(self.data, payload);
+        if self.followers() > 0 {
+            run::number(carrier, sequence, &mut payload[first_len as usize..]);
+        }
+        Ok(rest)
     }
 }
 
 #[inline]
 pub(super) const fn weight(len: u32) -> u32 {
     len + Carrier::Reliable.overhead() as u32
-}
-
-/// What a command of `len` bytes costs of the peer's credit.
-#[inline]
-pub(super) fn credit_units(terms: &Terms, len: u32) -> u32 {
-    ((len + RECORD_LEN as u32 - 1) >> terms.credit_shift) + 1
 }

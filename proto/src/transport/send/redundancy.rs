@@ -86,7 +86,7 @@ impl Redundancy {
             let record: &mut Outgoing = pool.record_mut(block);
             record.node.flags += flag::ONE_COPY;
             cx.counters
-                .update(|stats| stats.repeated_bytes += u64::from(record.len));
+                .update(|stats| stats.repeated_bytes += u64::from(record.payload_len()));
             next = record.node.next.some();
         }
         let bytes = (writer.position() - before) as u32;

@@ -18,6 +18,11 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    /// The bytes of the command being filled that have not been written yet.
+    pub(super) fn lacking(&self, filling: &Outgoing) -> u32 {
+        filling.offset + filling.len - self.written
+    }
+
     #[inline]
     pub(super) fn is_open(&self) -> bool {
         self.written < self.total
@@ -49,9 +54,9 @@ impl Sender {
         if total == 0 {
             return self.send(channels, cx, &message, &[]);
         }
-        let id = self.next_id;
-        self.next_id = id.wrapping_add(1);
+        let MessageId(id) = self.new_id();
         self.channels_used = self.channels_used.max(number + 1);
+        channels[usize::from(number)].close_bundle();
         if let Some(stream) = channels[usize::from(number)].stream.get_mut() {
             *stream = Stream {
                 total: message.len,
@@ -91,15 +96,17 @@ impl Sender {
                     Err(_) => break,
                 },
             };
-            let record: Outgoing = *cx.shared.pool.record(block);
-            let lacking = (record.offset + record.len - stream.written) as usize;
+            let mut record: Outgoing = *cx.shared.pool.record(block);
+            let lacking = stream.lacking(&record) as usize;
             let (part, after) = rest.split_at(lacking.min(rest.len()));
-            stream.end = cx.shared.pool.write(stream.end, part);
+            stream.end = cx.shared.pool.append(stream.end, part);
+            record.link = cx.shared.pool.block_at(stream.end);
+            *cx.shared.pool.record_mut(block) = record;
             stream.written += part.len() as u32;
             rest = after;
             if part.len() == lacking {
                 stream.filling = Block::NONE;
-                self.push(channels, cx, block, record);
+                self.push(channels, cx, block, number);
             }
         }
         if let Some(stored) = channels[usize::from(number)].stream.get_mut() {
@@ -130,20 +137,20 @@ impl Sender {
 
         let block = cx.shared.pool.allocate();
         (stream.filling, stream.end) = (block, cx.shared.pool.payload(block));
-        let link = cx.shared.pool.extend(stream.end, len as usize);
-        let mut record = Outgoing {
+
+        let record = cx.shared.pool.record_mut(block);
+        *record = Outgoing {
             data: stream.end,
             len,
             offset: stream.written,
             total: stream.total,
-            link,
+            link: block,
             id: stream.id,
             ..bytemuck::zeroed()
         };
         record.node.key.channel = number;
         record.node.flags = flag::PIECE | if len == left { flag::RECEIPT } else { 0 };
-        self.account.pay(cx, &mut record, need, source);
-        *cx.shared.pool.record_mut(block) = record;
+        self.account.pay(cx, block, need, source);
         Ok(block)
     }
 }
