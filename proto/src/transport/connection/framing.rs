@@ -60,7 +60,7 @@ impl Framing {
 
     /// Finishes `datagram`, whose commands lie after [`overhead`](Self::overhead), and returns its
     /// length.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn seal(
         &self,
         datagram: &mut [u8],
@@ -100,7 +100,7 @@ impl Framing {
 
     /// Checks a datagram and finds its commands. Until the peer has told us its slot, any session
     /// will do.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn open<'a>(
         &self,
         datagram: &'a [u8],

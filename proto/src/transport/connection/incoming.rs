@@ -265,7 +265,10 @@ impl Peer<'_, '_> {
     fn on_control(&mut self, command: &Command<'_>, reading: &mut Reading) -> Result<(), Halt> {
         let sent_time = reading.sent_time.filter(|_| command.ack_wanted);
         match command.body {
-            Body::Ping => {}
+            Body::Ping => self
+                .session
+                .liveness
+                .on_ping(&self.cx.shared.clock, &self.path.rtt),
             Body::BandwidthLimit(bandwidth) => {
                 self.path
                     .set_bandwidth(&self.cx.shared.config, bandwidth, u32::MAX);

@@ -39,6 +39,13 @@ impl Ending {
     }
 }
 
+pub(crate) enum Step {
+    Nothing,
+    Send,
+    Wait(Alarm),
+    End(Ending),
+}
+
 impl Peer<'_, '_> {
     /// Makes a free slot the home of a connection that has its framing.
     pub(crate) fn occupy(&mut self, route: &PackedRoute, label: u16, connect_data: u32) {
@@ -175,9 +182,21 @@ impl Peer<'_, '_> {
         matches!(self.session.state, State::Open | State::Draining)
     }
 
+    /// What a connection that has been acted on needs next.
+    #[inline]
+    pub(crate) fn next_step(&mut self) -> Step {
+        match self.review() {
+            Err(ending) => Step::End(ending),
+            // Sending changes the deadline again.
+            Ok(()) if self.wants_to_send() => Step::Send,
+            Ok(()) if matches!(self.session.state, State::Free | State::Closed) => Step::Nothing,
+            Ok(()) => Step::Wait(self.deadline()),
+        }
+    }
+
     /// Acts on what follows from the state rather than from a time.
     #[inline]
-    pub(crate) fn review(&mut self) -> Result<(), Ending> {
+    fn review(&mut self) -> Result<(), Ending> {
         if !self.carries_data() {
             return Ok(());
         }

@@ -67,6 +67,13 @@ impl Liveness {
         }
     }
 
+    /// The peer's ping costs a datagram anyway, so ours rides with it if it is nearly due.
+    pub(super) fn on_ping(&mut self, clock: &Clock, rtt: &Rtt) {
+        if self.next_ping.micros_since(clock.now) < self.interval / 8 {
+            self.request_ping(clock, rtt);
+        }
+    }
+
     pub(super) fn on_probe_sent(&mut self, sequence: Sequence) {
         self.probes = [sequence, self.probes[0]];
     }

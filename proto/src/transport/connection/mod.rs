@@ -12,7 +12,7 @@ mod outgoing;
 pub(super) use compression::Compression;
 pub(super) use control::Control;
 pub(super) use framing::{Framing, Opened};
-pub(super) use lifecycle::{Ending, Farewell};
+pub(super) use lifecycle::{Ending, Farewell, Step};
 pub(super) use negotiation::{Agreement, our_offer};
 
 use self::liveness::Liveness;
@@ -98,7 +98,7 @@ impl Connection {
     /// Whether it has an event that goes before any message.
     #[inline]
     pub(super) fn has_notice(&self) -> bool {
-        self.session.owes_connected || self.session.owes_writable || self.sender.has_receipt()
+        self.session.owes_connected | self.session.owes_writable | self.sender.has_receipt()
     }
 
     #[inline]

@@ -1,6 +1,8 @@
 //! Hands the program its events, taking the peers in turn.
 
 use super::Engine;
+use crate::transport::connection::Connection;
+use crate::transport::context::Context;
 use crate::transport::{Event, InboxTooSmall, PackedAddress, Waiting};
 
 pub(crate) type PackedEvent<'b> = Event<'b, PackedAddress>;
@@ -83,22 +85,38 @@ impl Engine<'_> {
         Ok(event)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_message<'b>(
         &mut self,
         slot: u16,
         inbox: &'b mut [u8],
     ) -> Result<Option<PackedEvent<'b>>, InboxTooSmall> {
-        let id = self.connections[usize::from(slot)].id(slot);
-        let mut peer = self.peer(slot);
-        let event = peer.receiver.take(&mut peer.cx, id, inbox);
-        if peer.receiver.acks.due {
+        let connection = &mut self.connections[usize::from(slot)];
+        let id = connection.id(slot);
+        let Connection {
+            terms,
+            receiver,
+            counters,
+            ..
+        } = connection;
+        let event = receiver.take(
+            &mut Context {
+                shared: &mut self.shared,
+                terms,
+                counters,
+                slot,
+            },
+            id,
+            inbox,
+        );
+        if receiver.acks.due {
             self.sending.push(slot);
         }
         event
     }
 
     /// The next event of a slot that has one, when that is no message.
+    #[inline(never)]
     fn take_notice(&mut self, slot: u16) -> PackedEvent<'static> {
         let id = self.connections[usize::from(slot)].id(slot);
         let mut peer = self.peer(slot);

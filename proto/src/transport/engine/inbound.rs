@@ -3,7 +3,7 @@
 use super::{Engine, Filter};
 use crate::Instant;
 use crate::transport::address::PackedRoute;
-use crate::transport::connection::{Compression, Opened, State};
+use crate::transport::connection::{Compression, Opened, State, Step};
 use crate::transport::{DropCause, Received};
 use crate::wire::{Header, MAX_MTU, NO_SLOT};
 
@@ -114,9 +114,10 @@ impl Engine<'_> {
     }
 
     fn deliver(&mut self, slot: u16, datagram: &Opened<'_>) {
-        match self.peer(slot).receive(datagram) {
-            Ok(()) => self.settle(slot),
-            Err(ending) => self.end(slot, &ending),
-        }
+        let mut peer = self.peer(slot);
+        let step = peer
+            .receive(datagram)
+            .map_or_else(Step::End, |()| peer.next_step());
+        self.take_step(slot, step);
     }
 }

@@ -25,7 +25,7 @@ use self::handshakes::Handshakes;
 use self::slots::Parting;
 use super::budget::Budget;
 use super::clock::Alarm;
-use super::connection::{Connection, Peer, State};
+use super::connection::{Connection, Peer, State, Step};
 use super::context::{Context, Shared};
 use super::path::Meter;
 use super::receive::{AckRuns, Inbound};
@@ -126,7 +126,7 @@ impl<'m> Engine<'m> {
         first..first + usize::from(self.connections[usize::from(slot)].terms.channels)
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn peer(&mut self, slot: u16) -> Peer<'_, 'm> {
         let channels = self.channels_of(slot);
         let Connection {
@@ -173,19 +173,17 @@ impl<'m> Engine<'m> {
 
     /// Puts a slot that has been acted on into the queues where it now belongs.
     pub(super) fn settle(&mut self, slot: u16) {
-        let mut peer = self.peer(slot);
-        if matches!(peer.session.state, State::Free | State::Closed) {
-            return;
-        }
-        if let Err(ending) = peer.review() {
-            return self.end(slot, &ending);
-        }
-        if peer.wants_to_send() {
-            // Sending changes the deadline again.
-            self.sending.push(slot);
-        } else {
-            let deadline = peer.deadline();
-            self.timers.set(slot, deadline.time());
+        let step = self.peer(slot).next_step();
+        self.take_step(slot, step);
+    }
+
+    #[inline]
+    fn take_step(&mut self, slot: u16, step: Step) {
+        match step {
+            Step::Nothing => {}
+            Step::Send => self.sending.push(slot),
+            Step::Wait(deadline) => self.timers.set(slot, deadline.time()),
+            Step::End(ending) => self.end(slot, &ending),
         }
         self.announce(slot);
     }
@@ -201,13 +199,16 @@ impl<'m> Engine<'m> {
         while let Some((due, slot)) = self.timers.first()
             && due <= self.shared.clock.now
         {
-            match self.peer(slot).on_timer() {
-                Ok(()) => {
-                    self.reschedule(slot);
-                    self.settle(slot);
-                }
-                Err(ending) => self.end(slot, &ending),
+            let mut peer = self.peer(slot);
+            let step = peer
+                .on_timer()
+                .map_or_else(Step::End, |()| peer.next_step());
+            if matches!(step, Step::Send) {
+                // It may be a while before the program asks for that datagram.
+                let deadline = peer.deadline();
+                self.timers.set(slot, deadline.time());
             }
+            self.take_step(slot, step);
         }
         self.wake_writers();
     }

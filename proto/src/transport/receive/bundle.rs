@@ -5,20 +5,44 @@
 
 use super::record::Incoming;
 use super::{Arrival, Inbound, Receiver};
-use crate::transport::Delivery;
+use crate::Instant;
 use crate::transport::context::Context;
-use crate::transport::store::{Block, Cursor, Pool, Space};
+use crate::transport::store::{Cursor, Pool, Space};
+use crate::transport::{Delivery, Event, InboxTooSmall, PeerId, Waiting};
 use crate::wire::Carrier;
 use crate::wire::run::{self, Followers};
 
-/// How far the program has read into the first ready record.
+/// The next follower in the first ready record, once that record's own message has been taken.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Unpacking {
-    /// The payload of the next follower.
-    next: Cursor,
+    arrived: Instant,
+    payload: Cursor,
     len: u16,
-    /// How many followers are left. Zero while the record's own message is.
-    left: u16,
+    /// How many followers are left, this one included.
+    left: u8,
+    channel: u8,
+    is_reliable: bool,
+}
+
+impl Unpacking {
+    /// Moves on to the follower whose header is at `header`.
+    #[inline]
+    fn step(&mut self, pool: &Pool<'_>, header: Cursor) {
+        (self.payload, self.len) = if self.is_reliable {
+            read_header::<6>(pool, header)
+        } else {
+            read_header::<8>(pool, header)
+        };
+    }
+
+    #[inline]
+    fn delivery(&self) -> Delivery {
+        if self.is_reliable {
+            Delivery::Reliable
+        } else {
+            Delivery::Unreliable
+        }
+    }
 }
 
 impl Receiver {
@@ -76,45 +100,70 @@ impl Receiver {
         Some(followers)
     }
 
-    /// The length of the next message, which lies in `record`.
+    /// Whether the next message is a follower.
     #[inline]
-    pub(super) fn next_len(&self, record: &Incoming) -> usize {
-        match self.unpacking.get() {
-            Some(unpacking) if unpacking.left > 0 => unpacking.len.into(),
-            Some(_) if record.followers > 0 => record.total as usize,
-            _ => record.len as usize,
+    pub(crate) fn is_unpacking(&self) -> bool {
+        self.unpacking
+            .get()
+            .is_some_and(|unpacking| unpacking.left > 0)
+    }
+
+    /// Turns to the followers of `record`, whose own message ends at `end`.
+    pub(super) fn begin_unpacking(&mut self, pool: &Pool<'_>, record: &Incoming, end: Cursor) {
+        if let Some(unpacking) = self.unpacking.get_mut() {
+            (unpacking.arrived, unpacking.left) = (record.arrived(), record.followers as u8);
+            (unpacking.channel, unpacking.is_reliable) =
+                (record.node.key.channel, record.delivery().is_reliable());
+            unpacking.step(pool, end);
         }
     }
 
-    /// Copies out the next message, and returns whether that was the last of its record.
-    #[inline]
-    pub(super) fn unpack(
+    pub(super) fn peek_follower(&self, peer: PeerId) -> Option<Waiting> {
+        let unpacking = self
+            .unpacking
+            .get()
+            .filter(|unpacking| unpacking.left > 0)?;
+        Some(Waiting {
+            peer,
+            channel: unpacking.channel,
+            delivery: unpacking.delivery(),
+            len: unpacking.len.into(),
+        })
+    }
+
+    /// Copies the next follower into `inbox`. The last one frees their record.
+    #[inline(always)]
+    pub(crate) fn take_follower<'b, A>(
         &mut self,
-        pool: &Pool<'_>,
-        block: Block,
-        record: &Incoming,
-        payload: &mut [u8],
-    ) -> bool {
-        let (start, left) = match self.unpacking.get() {
-            Some(unpacking) if unpacking.left > 0 => (unpacking.next, unpacking.left - 1),
-            _ => (pool.payload(block), record.followers),
-        };
-        let end = pool.read(start, payload);
+        cx: &mut Context<'_, '_>,
+        peer: PeerId,
+        inbox: &'b mut [u8],
+    ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
         let Some(unpacking) = self.unpacking.get_mut() else {
-            return true;
+            return Ok(None);
         };
-        unpacking.left = left;
-        if left > 0 {
-            (unpacking.next, unpacking.len) =
-                match Delivery::from_flags(record.node.flags).is_reliable() {
-                    true => read_header::<6>(pool, end),
-                    false => read_header::<8>(pool, end),
-                };
+        let needed = usize::from(unpacking.len);
+        let payload = inbox.get_mut(..needed).ok_or(InboxTooSmall { needed })?;
+        let end = cx.shared.pool.read(unpacking.payload, payload);
+        let event = Event::Message {
+            peer,
+            channel: unpacking.channel,
+            delivery: unpacking.delivery(),
+            payload,
+            arrived: unpacking.arrived,
+        };
+        self.ready_bytes -= needed as u32;
+        cx.counters.update(|stats| stats.messages_received += 1);
+        unpacking.left -= 1;
+        match unpacking.left {
+            0 => self.free_first(cx),
+            _ => unpacking.step(&cx.shared.pool, end),
         }
-        left == 0
+        Ok(Some(event))
     }
 }
 
+/// Returns where the payload starts, and its length.
 #[inline]
 fn read_header<const N: usize>(pool: &Pool<'_>, at: Cursor) -> (Cursor, u16) {
     let mut header = [0; N];

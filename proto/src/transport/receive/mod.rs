@@ -163,30 +163,33 @@ impl Receiver {
 
     pub(super) fn peek(&self, pool: &Pool<'_>, peer: PeerId) -> Option<Waiting> {
         let record: &Incoming = pool.record(self.ready.first()?);
-        let delivery = Delivery::from_flags(record.node.flags);
-        Some(Waiting {
+        let own = Waiting {
             peer,
             channel: record.node.key.channel,
-            delivery,
-            len: self.next_len(record),
-        })
+            delivery: record.delivery(),
+            len: record.own_len(),
+        };
+        self.peek_follower(peer).or(Some(own))
     }
 
     /// Copies the next message or piece into `inbox`, and frees it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take<'b, A>(
         &mut self,
         cx: &mut Context<'_, '_>,
         peer: PeerId,
         inbox: &'b mut [u8],
     ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
+        if self.is_unpacking() {
+            return self.take_follower(cx, peer, inbox);
+        }
         let Some(block) = self.ready.first() else {
             return Ok(None);
         };
         let record: &Incoming = cx.shared.pool.record(block);
-        let (channel, needed) = (record.node.key.channel, self.next_len(record));
+        let (channel, needed) = (record.node.key.channel, record.own_len());
         let payload = inbox.get_mut(..needed).ok_or(InboxTooSmall { needed })?;
-        let is_spent = self.unpack(&cx.shared.pool, block, record, payload);
+        let end = cx.shared.pool.read(cx.shared.pool.payload(block), payload);
         let event = if cfg!(feature = "streaming") && record.is(flag::PIECE) {
             cx.counters.update(|stats| {
                 stats.messages_received += u64::from(record.offset + record.len == record.total)
@@ -203,20 +206,24 @@ impl Receiver {
             Event::Message {
                 peer,
                 channel,
-                delivery: Delivery::from_flags(record.node.flags),
+                delivery: record.delivery(),
                 payload,
                 arrived: record.arrived(),
             }
         };
         self.ready_bytes -= needed as u32;
-        if is_spent {
-            self.free_first(cx, block);
+        match record.has_followers() {
+            true => self.begin_unpacking(&cx.shared.pool, record, end),
+            false => self.free_first(cx),
         }
         Ok(Some(event))
     }
 
-    fn free_first(&mut self, cx: &mut Context<'_, '_>, block: Block) {
-        self.ready.pop(&mut cx.shared.pool);
+    #[inline]
+    fn free_first(&mut self, cx: &mut Context<'_, '_>) {
+        let Some(block) = self.ready.pop(&mut cx.shared.pool) else {
+            return;
+        };
         self.account.release(cx.shared, block);
         if cx.terms.has(Agreed::Credit) && self.sender_may_be_waiting(cx) {
             self.acks.due |= self.credit(cx).one_more;

@@ -33,6 +33,7 @@ pub(super) struct Incoming {
     pub(super) companions: List,
     pub(super) unreliable: Sequence,
     /// How many more messages follow its own, as the commands that brought them; see `bundle`.
+    /// `total` is then the length of its own.
     pub(super) followers: u16,
 }
 
@@ -67,7 +68,7 @@ impl Arrival<'_> {
     }
 
     /// Copies it into blocks that have been paid for.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn store(&self, cx: &mut Context<'_, '_>, flags: u16) -> Block {
         let key = self.key(cx, Space::Early);
         let pool = &mut cx.shared.pool;
@@ -102,6 +103,26 @@ impl Incoming {
     #[inline]
     pub(super) fn is(&self, flag: u16) -> bool {
         self.node.flags & flag != 0
+    }
+
+    #[inline]
+    pub(super) fn delivery(&self) -> Delivery {
+        Delivery::from_flags(self.node.flags)
+    }
+
+    #[inline]
+    pub(super) fn has_followers(&self) -> bool {
+        cfg!(feature = "batching") && self.followers > 0
+    }
+
+    /// The length of its own message or piece.
+    #[inline]
+    pub(super) fn own_len(&self) -> usize {
+        (if self.has_followers() {
+            self.total
+        } else {
+            self.len
+        }) as usize
     }
 
     #[inline]

@@ -82,7 +82,7 @@ impl Receiver {
     }
 
     /// Makes a command that needs no assembling ready. `total` is its message's length.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn hand_over(&mut self, cx: &mut Context<'_, '_>, block: Block, total: u32) {
         if is_streamed(cx, total) {
             let record: &mut Incoming = cx.shared.pool.record_mut(block);

@@ -118,6 +118,24 @@ impl Account {
         self.messages += 1;
     }
 
+    /// Pays for `len` more bytes in the ordinary record `block`, if there is room.
+    pub(super) fn enlarge(
+        &mut self,
+        shared: &mut Shared<'_>,
+        block: Block,
+        len: u32,
+    ) -> Option<()> {
+        let room = self
+            .allowance(shared, true)
+            .min(shared.outgoing.available(self.used));
+        let record: &mut Outgoing = shared.pool.record_mut(block);
+        let blocks = Some(shared.budget.geometry.blocks_for(record.len + len) - record.charge)
+            .filter(|&blocks| blocks <= room)?;
+        record.charge += blocks;
+        shared.outgoing.charge(&mut self.used, blocks);
+        Some(())
+    }
+
     /// A block for a fragment of `message`, if one can be had.
     #[inline]
     pub(super) fn borrow_block(
@@ -138,7 +156,7 @@ impl Account {
     }
 
     /// Frees a record that is on no list, and whatever it alone kept.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn release(&mut self, shared: &mut Shared<'_>, block: Block) {
         let record: &Outgoing = shared.pool.record(block);
         let (flags, link, charge) = (record.node.flags, record.link, record.charge);

@@ -150,7 +150,7 @@ impl Sender {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn land(&mut self, cx: &mut Context<'_, '_>, block: Block, batch: &mut AckBatch) {
         let record: &Outgoing = cx.shared.pool.record(block);
         if !record.is(flag::ACKED) {

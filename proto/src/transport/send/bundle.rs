@@ -89,40 +89,28 @@ impl Sender {
             return None;
         }
         let (block, shared) = (channel.queue.last()?, &mut *cx.shared);
-        let mut blocks = 0;
         if len > shared.pool.room_at(bundle.end) {
-            let record: &Outgoing = shared.pool.record(block);
-            blocks = shared.pool.blocks_for(record.len + len as u32) - record.charge;
-            if blocks
-                > self
-                    .account
-                    .allowance(shared, true)
-                    .min(shared.outgoing.available(self.account.used))
-            {
-                return None;
-            }
-            shared.outgoing.charge(&mut self.account.used, blocks);
+            self.account.enlarge(shared, block, len as u32)?;
         }
-
-        let end = match bundle.is_reliable {
-            true => shared.pool.append(
+        bundle.end = match bundle.is_reliable {
+            true => shared.pool.append_with(
                 bundle.end,
-                &run::reliable_header(number, payload.len() as u16),
+                run::reliable_header(number, payload.len() as u16),
+                payload,
             ),
-            false => shared.pool.append(
+            false => shared.pool.append_with(
                 bundle.end,
-                &run::unreliable_header(number, payload.len() as u16),
+                run::unreliable_header(number, payload.len() as u16),
+                payload,
             ),
         };
-        bundle.end = shared.pool.append(end, payload);
         let last = shared.pool.block_at(bundle.end);
         let record: &mut Outgoing = shared.pool.record_mut(block);
         if record.spare == 0 {
             (record.node.flags, record.id) = (record.node.flags | flag::BUNDLE, record.len);
         }
-        (record.len, record.link) = (record.len + len as u32, last);
-        (record.total, record.charge, record.spare) =
-            (record.len, record.charge + blocks, record.spare + 1);
+        record.len += len as u32;
+        (record.total, record.link, record.spare) = (record.len, last, record.spare + 1);
         bundle.room = if record.spare == u8::MAX {
             0
         } else {

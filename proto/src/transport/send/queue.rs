@@ -93,7 +93,7 @@ impl Sender {
     }
 
     /// `parts` add up to the message's length.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn send(
         &mut self,
         channels: &mut [Outbound],
@@ -279,7 +279,7 @@ impl Sender {
         cx.counters.update(|stats| stats.messages_sent += 1);
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn push(
         &mut self,
         channels: &mut [Outbound],

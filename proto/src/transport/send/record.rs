@@ -173,7 +173,7 @@ impl Outgoing {
     }
 
     /// Writes its first `len` bytes as a command, and returns the position after them.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn emit_as(
         &self,
         carrier: Carrier,

@@ -60,7 +60,7 @@ impl List {
     }
 
     /// Makes two records neighbours. "None" stands for the list's end.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn join(&mut self, pool: &mut Pool<'_>, previous: Block, next: Block) {
         match previous.some() {
             Some(previous) => pool.node_mut(previous).next = next,

@@ -187,6 +187,29 @@ impl<'m> Pool<'m> {
         (cursor.0.wrapping_neg() & self.mask) as usize
     }
 
+    /// As [`append`](Self::append), for `header` and then `payload`.
+    #[inline]
+    pub(crate) fn append_with<const N: usize>(
+        &mut self,
+        end: Cursor,
+        header: [u8; N],
+        payload: &[u8],
+    ) -> Cursor {
+        let (start, len) = (end.0 as usize, N + payload.len());
+        if len <= self.room_at(end)
+            && let Some((first, rest)) = self
+                .bytes_mut()
+                .get_mut(start..start + len)
+                .and_then(<[u8]>::split_first_chunk_mut)
+        {
+            *first = header;
+            rest.copy_from_slice(payload);
+            return Cursor(end.0 + len as u32);
+        }
+        let end = self.append(end, &header);
+        self.append(end, payload)
+    }
+
     /// Adds `bytes` to the chain that ends at `end`, and returns its new end.
     #[inline]
     pub(crate) fn append(&mut self, end: Cursor, bytes: &[u8]) -> Cursor {

@@ -49,7 +49,11 @@ impl<'m> Timers<'m> {
         let position = self.position(slot).unwrap_or(self.len);
         if position == self.len {
             self.len += 1;
-        } else if position != 0 && due >= self.heap[position].due {
+        } else if due >= self.heap[position].due && (position != 0 || self.len == 1) {
+            // Nothing has to move.
+            if position == 0 {
+                self.heap[0].due = due;
+            }
             return;
         }
         self.settle(position, slot, due);
