@@ -39,6 +39,7 @@ impl Peer<'_, '_> {
     pub(crate) fn receive(&mut self, datagram: &Opened<'_>) -> Result<(), Ending> {
         let mut reading = Reading {
             sent_time: datagram.header.sent_time,
+            acks: AckBatch::new(self.path),
             ..Reading::default()
         };
         let mut commands = Commands::new(datagram.commands);

@@ -123,7 +123,7 @@ impl Peer<'_, '_> {
         }
         let is_probe = self.session.liveness.probe_due
             && writer.position() == 0
-            && limit == self.cx.terms.mtu.into();
+            && limit == usize::from(self.cx.terms.mtu);
         if is_probe {
             let sequence = self.write_control(Body::Ping, writer)?;
             self.cx.counters.update(|stats| stats.pings_sent += 1);

@@ -48,7 +48,7 @@ impl Engine<'_> {
         }
         ensure(live == shared.live, "the live connections are counted")?;
         ensure(
-            audit.held() == shared.pool.count_used().into(),
+            audit.held() == u64::from(shared.pool.count_used()),
             "every block is free or belongs to one record",
         )?;
         ensure(
@@ -57,7 +57,7 @@ impl Engine<'_> {
         )?;
         let common_out = u64::from(common_out) + audit.shared_common();
         ensure(
-            common_out == shared.outgoing.common_used().into(),
+            common_out == u64::from(shared.outgoing.common_used()),
             "the common outgoing blocks are those that peers have",
         )?;
         for (ledger, used) in [

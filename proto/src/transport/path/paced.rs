@@ -186,7 +186,7 @@ impl Paced {
         if (self.round.limited || self.was_limited)
             && self.quiet_rounds >= ROUNDS_TO_GROWTH
             && self.phase == Phase::Steering
-            && self.queued(self.window, sample, sample) < self.target
+            && self.queued(self.window, sample, sample) < self.target / 2
         {
             let growth = acked >> (ROUNDS_TO_DOUBLING - self.quiet_rounds);
             self.window = self.window.saturating_add(growth).min(LARGEST_WINDOW);

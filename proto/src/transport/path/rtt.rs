@@ -60,7 +60,10 @@ impl Rtt {
     #[inline]
     pub(crate) fn timeout(&self, attempts: u8, ack_delay: u32) -> u32 {
         let smoothed = self.smoothed();
-        let first = smoothed + (4 * self.deviation).max(SHORTEST_EXTRA_WAIT) + ack_delay;
+        let first = smoothed
+            + (4 * self.deviation + ack_delay)
+                .max(smoothed / 4)
+                .max(SHORTEST_EXTRA_WAIT);
         first
             .saturating_mul(1 << attempts.min(8))
             .min(smoothed + LONGEST_EXTRA_WAIT)

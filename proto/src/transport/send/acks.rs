@@ -18,6 +18,8 @@ pub(crate) struct AckBatch {
     echo_age: u32,
     /// How long the peer says that it held the ack.
     wait: u32,
+    /// No sending is answered sooner than this.
+    too_soon: u32,
     /// How many datagrams the peer says that it has had.
     datagrams: Option<Sequence>,
     arrived: u32,
@@ -28,6 +30,14 @@ pub(crate) struct AckBatch {
 }
 
 impl AckBatch {
+    #[inline]
+    pub(crate) fn new(path: &Path) -> Self {
+        Self {
+            too_soon: path.rtt.smoothed() / 4 * 3,
+            ..Self::default()
+        }
+    }
+
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         !self.any
@@ -87,8 +97,9 @@ impl AckBatch {
     fn command(&mut self, record: &Outgoing, age: u32) {
         self.feedback.bytes += record.weight();
         self.sample(age);
-        let answers_earlier_sending =
-            record.sends > 1 && self.echo_age.saturating_sub(age) >= MILLISECOND;
+        let answers_earlier_sending = record.sends > 1
+            && age < self.too_soon
+            && self.echo_age.saturating_sub(age) >= MILLISECOND;
         self.false_alarm |= answers_earlier_sending || record.is(flag::LOST);
         if !answers_earlier_sending {
             self.note_arrival(record.order);

@@ -78,7 +78,7 @@ impl Sender {
     ) -> Option<MessageId> {
         let bundle = channel.bundle.get_mut()?;
         let len = delivery.whole_overhead() + payload.len();
-        if len > bundle.room.into()
+        if len > usize::from(bundle.room)
             || delivery
                 != if bundle.is_reliable {
                     Delivery::Reliable

@@ -89,7 +89,7 @@ impl Sender {
             || message.offset > 0 && sidesteps_stall();
         let has_credit = !cx.terms.has(Agreed::Credit)
             || flight.unacked_units + message.credit_units(cx.terms, len)
-                <= self.credit.units.into()
+                <= u32::from(self.credit.units)
             || self.credit.one_more && (flight.unacked_units == 0 || sidesteps_stall());
         let would_clog = !cx.terms.has(Agreed::Sizes)
             && self.begun_bytes + u64::from(message.total) >= STOCK_WAITING_BYTES

@@ -106,20 +106,23 @@ impl Flight {
     fn verdict(&self, cx: &Context<'_, '_>, rtt: &Rtt) -> Option<(Instant, bool)> {
         let record: &Outgoing = cx.shared.pool.record(self.log.first()?);
         let sent = cx.shared.clock.now.before(cx.shared.clock.age(record.time));
-        Some(if is_later(self.newest_acked, record.order) {
-            let straggling =
-                (rtt.smoothed() / 8).max(MILLISECOND / 4) * u32::from(1 + self.reorder_steps);
-            (
-                sent.after(rtt.smoothed().max(rtt.latest()) + straggling),
-                true,
-            )
+        // Acks that keep coming for a long flight show a growing queue, not a loss.
+        let is_short = self.probes == 0 && self.bytes <= u32::from(cx.terms.room);
+        let since = if is_short {
+            sent
         } else {
-            (
-                sent.max(self.quiet_since)
-                    .after(rtt.timeout(self.probes, cx.terms.ack_delay())),
-                false,
-            )
-        })
+            sent.max(self.quiet_since)
+        };
+        let timeout = since.after(rtt.timeout(self.probes, cx.terms.ack_delay()));
+        if !is_later(self.newest_acked, record.order) {
+            return Some((timeout, false));
+        }
+        let straggling =
+            (rtt.smoothed() / 8).max(MILLISECOND / 4) * u32::from(1 + self.reorder_steps);
+        Some((
+            timeout.min(sent.after(rtt.smoothed().max(rtt.latest()) + straggling)),
+            true,
+        ))
     }
 
     #[inline]
@@ -149,7 +152,12 @@ impl Flight {
                 self.probe_bytes = cx.terms.room.into();
             }
             while budget > 0
-                && let Some(block) = self.log.pop(&mut cx.shared.pool)
+                && let Some(block) = self.log.first()
+                && cx
+                    .shared
+                    .clock
+                    .age(cx.shared.pool.record::<Outgoing>(block).time)
+                    >= path.rtt.smoothed()
             {
                 let weight = self.give_up_on(cx, block);
                 path.on_lost(weight);
@@ -166,6 +174,7 @@ impl Flight {
         record.node.flags |= flag::LOST;
         self.stalled |= record.sends >= SENDS_WHEN_STALLED;
         self.bytes -= weight;
+        self.log.remove(&mut cx.shared.pool, block);
         self.lost.push(&mut cx.shared.pool, block);
         self.real_losses = (self.real_losses + 1) % LOSSES_TO_RELAX;
         if self.real_losses == 0 {
