@@ -101,22 +101,14 @@ impl<F, T: Encode<F>, const N: usize> Encode<F> for [T; N] {
 
     #[inline]
     fn encode(&self, writer: &mut Writer<'_>) -> Result<(), EncodeError> {
-        for item in self {
-            item.encode(writer)?;
-        }
-        Ok(())
+        T::encode_array(self, writer)
     }
 }
 
 impl<'de, F, T: Decode<'de, F>, const N: usize> Decode<'de, F> for [T; N] {
     #[inline]
     fn decode(reader: &mut Reader<'de>) -> Result<Self, DecodeError> {
-        // `array::try_from_fn` is not stable yet.
-        let mut items = [const { None }; N];
-        for item in &mut items {
-            *item = Some(T::decode(reader)?);
-        }
-        Ok(items.map(|item| item.expect("the loop filled every item")))
+        T::decode_array(reader)
     }
 }
 

@@ -71,6 +71,22 @@ pub trait Encode<F = Plain> {
     /// Appends the value.
     fn encode(&self, writer: &mut Writer<'_>) -> Result<(), EncodeError>;
 
+    /// Appends an array's items. Ranged numbers override this, to store several at once.
+    #[doc(hidden)]
+    #[inline]
+    fn encode_array<const N: usize>(
+        items: &[Self; N],
+        writer: &mut Writer<'_>,
+    ) -> Result<(), EncodeError>
+    where
+        Self: Sized,
+    {
+        for item in items {
+            item.encode(writer)?;
+        }
+        Ok(())
+    }
+
     /// Appends a list's items. Bytes override this, to be copied at once and borrowed later.
     #[doc(hidden)]
     #[inline]
@@ -94,6 +110,18 @@ pub trait Encode<F = Plain> {
 pub trait Decode<'de, F = Plain>: Sized {
     /// Takes the next value. Must not panic, whatever the input.
     fn decode(reader: &mut Reader<'de>) -> Result<Self, DecodeError>;
+
+    /// Reads what [`Encode::encode_array`] wrote.
+    #[doc(hidden)]
+    #[inline]
+    fn decode_array<const N: usize>(reader: &mut Reader<'de>) -> Result<[Self; N], DecodeError> {
+        // `array::try_from_fn` is not stable yet.
+        let mut items = [const { None }; N];
+        for item in &mut items {
+            *item = Some(Self::decode(reader)?);
+        }
+        Ok(items.map(|item| item.expect("the loop filled every item")))
+    }
 
     /// Reads what [`Encode::encode_run`] wrote.
     #[doc(hidden)]

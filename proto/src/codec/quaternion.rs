@@ -1,6 +1,7 @@
 //! Rotations as their three smallest components. Unit length gives the fourth.
 
 use core::f32::consts::SQRT_2;
+use core::hint::select_unpredictable as select;
 
 use super::{
     Decode, DecodeError, Delta, Encode, EncodeError, Reader, Shape, SmallestThree, Writer,
@@ -38,7 +39,7 @@ impl<const BITS: u32> SmallestThree<BITS> {
         // Arithmetic instead of branches, since which one is largest cannot be predicted.
         let low = usize::from(squares[1] > squares[0]);
         let high = 2 + usize::from(squares[3] > squares[2]);
-        let largest = core::hint::select_unpredictable(squares[high] > squares[low], high, low);
+        let largest = select(squares[high] > squares[low], high, low);
 
         let density = Self::DENSITY.copysign(quaternion[largest]);
         let steps = quaternion.map(|component| {
@@ -58,11 +59,16 @@ impl<const BITS: u32> SmallestThree<BITS> {
         if rest < 0.0 || steps.contains(&unused) {
             return None;
         }
-        let mut quaternion = [libm::sqrtf(rest); 4];
-        for (index, component) in OTHERS[packed as usize % 4].into_iter().zip([a, b, c]) {
-            quaternion[index % 4] = component;
-        }
-        Some(quaternion)
+        // Selected as integers: floats would branch, and indexed stores would stall the next load.
+        let [a, b, c, omitted] = [a, b, c, libm::sqrtf(rest)].map(f32::to_bits);
+        let largest = packed % 4;
+        let placed = [
+            select(largest == 0, omitted, a),
+            select(largest == 1, omitted, select(largest < 1, a, b)),
+            select(largest == 2, omitted, select(largest < 2, b, c)),
+            select(largest == 3, omitted, c),
+        ];
+        Some(placed.map(f32::from_bits))
     }
 }
 

@@ -201,6 +201,7 @@ impl<'de> Reader<'de> {
 
 /// The fewer than 8 bytes from `start` on as a word, if they reach the bit `end`.
 #[cold]
+#[inline(never)]
 fn load_tail(bytes: &[u8], start: usize, end: usize) -> Option<u64> {
     let tail = bytes.get(start..end.div_ceil(8))?;
     Some(

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use super::scalar::{unzigzag, zigzag};
+use super::writer::WORD_BITS;
 use super::{
     Decode, DecodeError, Delta, Encode, EncodeError, Quantized, Ranged, Reader, Scale, Shape,
     Writer, bits_for,
@@ -32,6 +33,48 @@ pub(super) fn write<F, T: Stepped<F>>(
 #[inline]
 pub(super) fn read<F, T: Stepped<F>>(reader: &mut Reader<'_>) -> Result<T, DecodeError> {
     checked(Some(reader.read_bits(bits_for(T::LAST))?))
+}
+
+/// How many numbers of `bits` each go into one access.
+const fn per_word(bits: u32) -> usize {
+    if bits == 0 || bits > WORD_BITS {
+        1
+    } else {
+        (WORD_BITS / bits) as usize
+    }
+}
+
+#[inline]
+pub(super) fn write_array<F, T: Stepped<F>, const N: usize>(
+    items: &[T; N],
+    writer: &mut Writer<'_>,
+) -> Result<(), EncodeError> {
+    let bits = bits_for(T::LAST);
+    for group in items.chunks(per_word(bits)) {
+        let (mut word, mut filled) = (0, 0);
+        for item in group {
+            word |= item.to_step().ok_or(EncodeError::OutOfRange)? << filled;
+            filled += bits;
+        }
+        writer.write_bits(word, filled)?;
+    }
+    Ok(())
+}
+
+#[inline]
+pub(super) fn read_array<F, T: Stepped<F>, const N: usize>(
+    reader: &mut Reader<'_>,
+) -> Result<[T; N], DecodeError> {
+    let bits = bits_for(T::LAST);
+    let mut items = [T::from_step(0); N];
+    for group in items.chunks_mut(per_word(bits)) {
+        let mut word = reader.read_bits(bits * group.len() as u32)?;
+        for item in group {
+            *item = checked(Some(word & !u64::MAX.unbounded_shl(bits)))?;
+            word = word.unbounded_shr(bits);
+        }
+    }
+    Ok(items)
 }
 
 #[inline]
@@ -105,12 +148,22 @@ macro_rules! codec_by_steps {
             fn encode(&self, writer: &mut Writer<'_>) -> Result<(), EncodeError> {
                 $crate::codec::stepped::write::<$format, _>(*self, writer)
             }
+
+            #[inline]
+            fn encode_array<const N: usize>(items: &[Self; N], writer: &mut Writer<'_>) -> Result<(), EncodeError> {
+                $crate::codec::stepped::write_array::<$format, _, N>(items, writer)
+            }
         }
 
         impl<$($generics)*> Decode<'_, $format> for $type {
             #[inline]
             fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
                 $crate::codec::stepped::read::<$format, _>(reader)
+            }
+
+            #[inline]
+            fn decode_array<const N: usize>(reader: &mut Reader<'_>) -> Result<[Self; N], DecodeError> {
+                $crate::codec::stepped::read_array::<$format, _, N>(reader)
             }
         }
 

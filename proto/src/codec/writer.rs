@@ -178,6 +178,7 @@ impl<'b> Writer<'b> {
 
 /// Stores the low `bits` of `word` at `start`, where fewer than 8 bytes are left.
 #[cold]
+#[inline(never)]
 fn store_tail(buffer: &mut [u8], start: usize, word: u64, bits: u32) -> Result<(), EncodeError> {
     let end = start + bits.div_ceil(8) as usize;
     let room = buffer.get_mut(start..end).ok_or(EncodeError::Full)?;

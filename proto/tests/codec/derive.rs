@@ -88,6 +88,17 @@ fn recursive_types_have_no_largest_size() {
 }
 
 #[test]
+fn a_types_own_constant_is_not_recursion() {
+    #[derive(Encode, Decode, Delta)]
+    struct Key([u8; Key::LEN], [bool; Self::LEN]);
+    impl Key {
+        const LEN: usize = 4;
+    }
+
+    assert_eq!(Key::MAX_BITS, 36);
+}
+
+#[test]
 fn a_usual_value_takes_one_bit_and_may_lie_outside_the_range() {
     #[derive(Debug, PartialEq, Encode, Decode)]
     struct Target(#[codec(usual = -1, range = 0..64)] i32);

@@ -2,6 +2,7 @@ use fixed::types::{I16F16, I32F32, U0F8};
 use proptest::prelude::*;
 use senet_proto::codec::{
     self, DecodeError, EncodeError, FullWidth, Quantized, Ranged, Reader, Scale, SmallestThree,
+    Writer,
 };
 
 use crate::{bytes_of, carried_as, round_trip};
@@ -78,6 +79,34 @@ fn a_range_takes_the_fewest_bits() {
     for value in [i64::MIN, -1, 0, i64::MAX] {
         assert_eq!(carried_as::<Everything, _>(&value), Ok((value, 64)));
     }
+}
+
+#[test]
+fn an_array_of_ranged_numbers_has_the_bits_of_its_items() {
+    fn check<const MAX: i128>() {
+        let items: [u64; 11] = std::array::from_fn(|index| (MAX / (index as i128 + 1)) as u64);
+        let (mut together, mut apart) = ([0; 96], [0; 96]);
+        Writer::new(&mut together)
+            .write_as::<Ranged<0, MAX>, _>(&items)
+            .unwrap();
+        let mut writer = Writer::new(&mut apart);
+        items
+            .iter()
+            .try_for_each(|item| writer.write_as::<Ranged<0, MAX>, _>(item))
+            .unwrap();
+        assert_eq!(together, apart);
+        assert_eq!(
+            Reader::new(&apart).read_as::<Ranged<0, MAX>, _>(),
+            Ok(items)
+        );
+    }
+    check::<0>();
+    check::<100>();
+    check::<{ (1 << 28) - 1 }>();
+    check::<{ 1 << 56 }>();
+    check::<{ u64::MAX as i128 }>();
+    let one_too_high = Reader::new(&[0b0011_0000]).read_as::<Ranged<0, 2>, [u8; 3]>();
+    assert_eq!(one_too_high, Err(DecodeError::OutOfRange));
 }
 
 #[test]

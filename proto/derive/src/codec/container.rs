@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Attribute, Data, DeriveInput, Error, Fields, GenericParam, Member, Path, Result};
+use syn::{Attribute, Data, DeriveInput, Error, Fields, GenericParam, Member, Path, Result, Type};
 
 use super::Field;
 
@@ -31,8 +31,7 @@ impl<'a> Container<'a> {
                 };
                 serial += 1;
                 let mut parsed = Field::new(name, &field.ty, &field.attrs, serial)?;
-                parsed.recursive |=
-                    mentions(&field.ty, &|name| *name == input.ident || name == "Self");
+                parsed.recursive |= contains_type(&field.ty, &input.ident);
                 Ok((member, parsed))
             };
             let fields = fields
@@ -172,16 +171,27 @@ fn root(attributes: &[Attribute]) -> Result<Path> {
     Ok(root.unwrap_or_else(crate::root::find))
 }
 
-/// Whether a path in `tokens` starts with a name that `is_sought`.
-fn mentions(tokens: &dyn ToTokens, is_sought: &dyn Fn(&Ident) -> bool) -> bool {
-    let mut inside_path = false;
-    tokens.to_token_stream().into_iter().any(|token| {
-        let found = match &token {
-            TokenTree::Ident(name) => !inside_path && is_sought(name),
-            TokenTree::Group(group) => mentions(&group.stream(), is_sought),
-            _ => false,
-        };
-        inside_path = matches!(token, TokenTree::Punct(mark) if mark.as_char() == ':');
-        found
+/// Whether a path in `ty` starts with a name that `is_sought`.
+fn mentions(ty: &Type, is_sought: &dyn Fn(&Ident) -> bool) -> bool {
+    any_path(ty.to_token_stream(), &|first, _| is_sought(first))
+}
+
+/// Whether `ty` holds the type being derived. `[u8; Self::LEN]` does not.
+fn contains_type(ty: &Type, own_name: &Ident) -> bool {
+    any_path(ty.to_token_stream(), &|first, goes_on| {
+        !goes_on && (first == own_name || first == "Self")
+    })
+}
+
+/// Shows `test` the first name of each path, and whether more follow it.
+fn any_path(tokens: TokenStream, test: &dyn Fn(&Ident, bool) -> bool) -> bool {
+    let tokens: Vec<TokenTree> = tokens.into_iter().collect();
+    let is_colon = |index: usize| matches!(tokens.get(index), Some(TokenTree::Punct(mark)) if mark.as_char() == ':');
+    tokens.iter().enumerate().any(|(index, token)| match token {
+        TokenTree::Ident(name) => {
+            !is_colon(index.wrapping_sub(1)) && test(name, is_colon(index + 1))
+        }
+        TokenTree::Group(group) => any_path(group.stream(), test),
+        _ => false,
     })
 }
