@@ -13,3 +13,13 @@ mod simulator {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedded.md")]
 mod embedded {}
+#[doc = include_str!("../../docs/clock.md")]
+mod clock {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/codec.md")]
+mod codec {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rpc.md")]
+mod rpc {}

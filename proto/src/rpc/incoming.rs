@@ -78,7 +78,7 @@ impl<'c, 'a, P: Copy + Eq + Debug> Incoming<'c, 'a, P> {
         (!self.rehearsal).then_some(self.context)
     }
 
-    pub fn reply(&mut self, value: &impl Encode) {
+    pub fn reply<R: Encode>(&mut self, value: &R) {
         let (Some(request), Party::Peer(peer)) = (self.request, self.context.sender) else {
             return;
         };

@@ -19,7 +19,8 @@ pub fn scoped<'a>(
 ) -> TokenStream {
     let declarations = fields.map(Field::declarations);
     quote! {
-        #[allow(unused_parens, unused_braces, unreachable_code, unreachable_patterns, clippy::all)]
+        #[allow(unused_parens, unused_braces, unused_qualifications)]
+        #[allow(unreachable_code, unreachable_patterns, clippy::all)]
         const _: () = {
             use #root::codec as __codec;
             type __Encoded = ::core::result::Result<(), __codec::EncodeError>;

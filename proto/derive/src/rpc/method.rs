@@ -181,8 +181,8 @@ impl Method {
         let context = self.peer.is_some().then(|| quote!(__context,));
         let reply = self
             .reply
-            .is_some()
-            .then(|| quote!(__incoming.reply(&__value);));
+            .as_ref()
+            .map(|ty| quote!(__incoming.reply::<#ty>(&__value);));
         quote! {
             let (#(#names,)*) = __incoming.arguments(|__reader| __Decoded::Ok((#(#reads,)*)))?;
             #check

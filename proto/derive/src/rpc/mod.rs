@@ -197,6 +197,7 @@ pub fn message(input: &DeriveInput) -> Result<TokenStream> {
     let kind = options.kind(&root);
     Ok(quote! {
         #[automatically_derived]
+        #[allow(unused_qualifications)]
         impl #root::rpc::Message for #ident {
             const METHOD: &'static #root::rpc::Method = &#method;
             type Kind = #kind;

@@ -1,0 +1,3 @@
+//! The codec, the clock and RPC beside other crates.
+
+mod size;
