@@ -46,5 +46,5 @@ fn a_field_of_every_kind() {
 #[test]
 fn shapes() {
     assert_eq!(Shape::named("a").to_bits(), 0x89b_c907_b544_c769);
-    assert_eq!(Specimen::SHAPE.to_bits(), 2_406_519_887_416_002_358);
+    assert_eq!(Specimen::SHAPE.to_bits(), 2_038_146_938_422_935_577);
 }

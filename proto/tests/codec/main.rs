@@ -3,6 +3,8 @@
 mod collections;
 mod delta;
 mod derive;
+#[cfg(feature = "fixed")]
+mod fixed_point;
 mod golden;
 mod hostile;
 mod numbers;

@@ -1,4 +1,3 @@
-use fixed::types::{I16F16, I32F32, U0F8};
 use proptest::prelude::*;
 use senet_proto::codec::{
     self, DecodeError, EncodeError, FullWidth, Quantized, Ranged, Reader, Scale, SmallestThree,
@@ -9,7 +8,7 @@ use crate::{bytes_of, carried_as, round_trip};
 
 macro_rules! scale {
     ($name:ident: $min:expr, $max:expr, $precision:expr, $clamp:expr) => {
-        enum $name {}
+        pub enum $name {}
         impl Scale for $name {
             const MIN: f64 = $min;
             const MAX: f64 = $max;
@@ -31,7 +30,7 @@ proptest! {
         let (unsigned, signed) = (bits >> shift, bits as i64 >> shift);
         round_trip((unsigned as u8, unsigned as u16, unsigned as u32, unsigned, unsigned as usize));
         round_trip((signed as i8, signed as i16, signed as i32, signed, signed as isize));
-        round_trip((wide, wide as u128, letter, I32F32::from_bits(signed)));
+        round_trip((wide, wide as u128, letter));
         assert_eq!(carried_as::<FullWidth, _>(&signed), Ok((signed, 64)));
         assert_eq!(codec::decode::<f64>(&bytes_of(&f64::from_bits(bits))).unwrap().to_bits(), bits);
     }
@@ -47,15 +46,6 @@ proptest! {
     fn quantising_twice_changes_nothing_at_the_limit_of_f32(value in -41_943.0..=41_943.0f32) {
         let once = carried_as::<Quantized<Widest>, _>(&value).unwrap();
         assert_eq!(carried_as::<Quantized<Widest>, _>(&once.0), Ok(once));
-    }
-
-    #[test]
-    fn fixed_point_is_exact_in_a_range_and_rounded_with_a_precision(bits in -500 << 16..=500 << 16) {
-        let value = I16F16::from_bits(bits);
-        assert_eq!(carried_as::<Ranged<-500, 500>, _>(&value), Ok((value, 26)));
-        let (decoded, bits) = carried_as::<Quantized<Centimetres>, _>(&value).unwrap();
-        assert!(decoded.dist(value) <= 1.0 / 256.0);
-        assert_eq!(bits, 17);
     }
 
     #[test]
@@ -117,11 +107,6 @@ fn a_value_outside_its_range_is_refused_or_clamped() {
     assert_eq!(
         carried_as::<Ranged<1, 6, true>, _>(&[0u8, 7]),
         Ok(([1, 6], 6))
-    );
-    assert_eq!(carried_as::<Ranged<0, 0>, _>(&U0F8::DELTA).err(), refused);
-    assert_eq!(
-        carried_as::<Quantized<Clamped>, _>(&I16F16::MIN),
-        Ok((-I16F16::ONE, 5))
     );
     for value in [
         500.01,

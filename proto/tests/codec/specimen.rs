@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use fixed::types::I16F16;
 use senet_proto::codec::{self, Decode, Delta, Encode};
 
 #[derive(Clone, Debug, PartialEq, Encode, Decode, Delta)]
@@ -17,8 +16,8 @@ pub struct Specimen {
     pub score: i16,
     #[codec(range = -100.0..=100.0, precision = 0.01)]
     pub position: [f32; 3],
-    #[codec(range = -8..=8, precision = 0.01)]
-    pub speed: I16F16,
+    #[codec(range = -1024..=1024)]
+    pub speed: i32,
     #[codec(usual = 100, range = 0..=100)]
     pub health: u8,
     #[codec(sparse, range = 1..=999)]
@@ -54,7 +53,7 @@ pub fn specimen() -> Specimen {
         hash: 0xdead_beef,
         score: -999,
         position: [1.5, -20.25, 0.0],
-        speed: I16F16::from_num(2.5),
+        speed: 320,
         health: 100,
         slots,
         name: Some("Ünn".into()),

@@ -1,3 +1,5 @@
 //! The codec, the clock and RPC beside other crates.
 
+mod hosts;
+mod macros;
 mod size;
