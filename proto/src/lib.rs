@@ -20,6 +20,8 @@ pub mod codec;
 #[cfg(feature = "godot")]
 pub mod godot;
 mod netcode;
+#[cfg(feature = "room")]
+pub mod room;
 #[cfg(feature = "rpc")]
 pub mod rpc;
 #[cfg(feature = "sim")]

@@ -6,6 +6,7 @@
 
 mod conditions;
 mod link;
+mod nat;
 mod network;
 mod node;
 mod paths;
@@ -15,6 +16,7 @@ mod socket;
 
 pub use conditions::Conditions;
 pub use link::{Arrival, Fate, Link, LinkStats};
+pub use nat::{Nat, NatKind};
 pub use network::Network;
 pub use node::{HostNode, Node, NodeId, Program};
 pub use paths::{Envelope, Translator};
