@@ -4,6 +4,29 @@
 //! and tells it which nodes exist and what their [`Script`]s declare. In return it keeps the list of
 //! peers, relays between them, and turns packets into [`Event`]s. Values are [`Variant`]s.
 //!
+//! ```
+//! use senet_proto::godot::{Config, Event, Rpc, Script, Session, Target, Version};
+//! use senet_proto::{Host, Instant};
+//!
+//! // The script of /root/Game has `@rpc("any_peer") func hello(name)` and `@rpc func welcome(name)`.
+//! static GAME: &Script = &Script::new([Rpc::any_peer("hello"), Rpc::authority("welcome")]);
+//!
+//! let mut host: Host = Host::new(senet_proto::Config::new().with_channels(255), 1)?;
+//! let mut session = Session::server(Config::new(Version::V4));
+//! let game = session.add_node("Game", GAME)?;
+//!
+//! # let (now, mut inbox) = (Instant::ZERO, [0; 1024]);
+//! while let Some(event) = host.poll_event(&mut inbox)? {
+//!     if let Some(Event::Call { from, method: "hello", arguments, .. }) =
+//!         session.handle_event(&mut host, now, &event)
+//!         && let Ok((name,)) = arguments.to::<(&str,)>()
+//!     {
+//!         session.call(&mut host, Target::Peer(from), game, "welcome", &[name.into()])?;
+//!     }
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
 //! Everything but `Value` and Godot 4's spawners and synchronizers works without an allocator: see
 //! [`Fixed`]. DTLS is not supported.
 

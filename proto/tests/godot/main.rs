@@ -2,6 +2,7 @@
 
 mod calls;
 mod game;
+mod hosts;
 mod membership;
 mod replication;
 mod scenes;

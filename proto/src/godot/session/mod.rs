@@ -25,12 +25,19 @@ use super::storage::{Map, Storage};
 use super::{DecodeError, Id, Script, Target, Transfer, Version};
 #[cfg(feature = "alloc")]
 use super::{Heap, replication::Replication};
-use crate::{Delivery, Instant, PeerId, Transport};
+use crate::{Address, Delivery, Host, Instant, PeerId, Transport};
 
 /// A [`Transport`] whose connections a session can also end.
 pub trait Connections: Transport {
     /// Starts to disconnect `peer`. The session is told of the end as of any other.
     fn close(&mut self, peer: Self::Peer);
+}
+
+impl<A: Address> Connections for Host<'_, A> {
+    fn close(&mut self, peer: PeerId) {
+        // A peer that is gone already has its event on the way.
+        let _ = self.disconnect(peer, 0);
+    }
 }
 
 /// The server, or one client, of a Godot game.
