@@ -71,3 +71,34 @@ pub fn connect(connect_id: u32) -> Vec<u8> {
         &[Command::control(Sequence(1), Body::Connect(parameters, 0))],
     )
 }
+
+/// One line that names each command, with its channel, number and length.
+pub fn describe(datagram: &[u8]) -> String {
+    if header(datagram).is_none_or(|header| header.compressed) {
+        return format!("{} unreadable bytes", datagram.len());
+    }
+    let describe = |command: Command<'_>| match command.body {
+        Body::Data(_, payload) => format!(
+            "{} {}:{} ({} B)",
+            command.name(),
+            command.channel,
+            command.sequence.0,
+            payload.len()
+        ),
+        Body::Extension(extension) => format!(
+            "{} {:02x?}",
+            extension.name().unwrap_or("?"),
+            extension.body
+        ),
+        _ => format!(
+            "{} {}:{}",
+            command.name(),
+            command.channel,
+            command.sequence.0
+        ),
+    };
+    commands(datagram)
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join(", ")
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use senet_proto::{Host, NoSuchPeer, PeerId};
+use senet_proto::{Delivery, Host, NoSuchPeer, PeerId};
 
 pub mod datagram;
 mod end;
@@ -20,6 +20,19 @@ pub use end::{Connection, End, Ending, Library, Opening};
 pub use message::{Message, assert_same_messages, payload};
 pub use pair::{CONNECT_DATA, Cast, Pair, Setup, Side};
 pub use puppet::Puppet;
+
+/// The bytes in a kibibyte.
+pub const KIB: usize = 1024;
+/// The bytes in a mebibyte.
+pub const MIB: usize = 1024 * KIB;
+
+/// Every delivery.
+pub const DELIVERIES: [Delivery; 4] = [
+    Delivery::Reliable,
+    Delivery::ReliableUnordered,
+    Delivery::Unreliable,
+    Delivery::Unsequenced,
+];
 
 /// The ways to end a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

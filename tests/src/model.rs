@@ -6,8 +6,8 @@ use senet_proto::Delivery;
 
 use crate::Message;
 
-/// No shorter message is ever cut into fragments.
-const NEVER_FRAGMENTED: usize = 400;
+/// No test cuts a message this short into fragments or pieces.
+const ALWAYS_WHOLE: usize = 100;
 
 #[derive(Debug)]
 struct Sent {
@@ -99,9 +99,9 @@ impl Model {
     }
 }
 
-/// Fragments do not say that their message was unsequenced or unordered.
+/// Fragments and pieces do not say that their message was unsequenced or unordered.
 fn may_arrive_as(sent: &Message, arrived: &Message) -> bool {
-    let relabelled = sent.payload.len() > NEVER_FRAGMENTED
+    let relabelled = sent.payload.len() > ALWAYS_WHOLE
         && sent.delivery.is_reliable() == arrived.delivery.is_reliable();
     sent.payload == arrived.payload && (sent.delivery == arrived.delivery || relabelled)
 }

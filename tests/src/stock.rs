@@ -145,14 +145,14 @@ pub fn packet(delivery: Delivery, payload: &[u8]) -> Packet {
 
 /// How a received stock packet travelled.
 pub fn delivery(packet: &Packet) -> Delivery {
-    match packet.kind() {
-        PacketKind::Reliable => Delivery::Reliable,
-        PacketKind::Unreliable { sequenced } | PacketKind::AlwaysUnreliable { sequenced } => {
-            if sequenced {
-                Delivery::Unreliable
-            } else {
-                Delivery::Unsequenced
-            }
-        }
+    // `Packet::kind` of rusty_enet 0.4 calls everything reliable, but its `Debug` has the flags.
+    let described = format!("{packet:?}");
+    let (_, flags) = described
+        .split_once("flags: ")
+        .expect("a packet shows its flags");
+    match flags.as_bytes()[0] {
+        b'1' => Delivery::Reliable,
+        b'2' => Delivery::Unsequenced,
+        _ => Delivery::Unreliable,
     }
 }

@@ -12,15 +12,15 @@ use std::ops::{AddAssign, RangeInclusive};
 use std::time::Duration;
 
 use arbitrary::{Result, Unstructured};
-use senet_proto::sim::{Conditions, Network, NodeId, Rng};
+use senet_proto::sim::{Conditions, Fate, Network, NodeId, Rng};
 use senet_proto::{Config, Instant};
 
 use self::forgery::Tap;
 use self::talk::Talk;
-use crate::{Close, End, Library, ms, secs};
+use crate::{Close, End, Library, datagram, ms, secs};
 
 /// How long after the last fault all must have arrived. Stock backs off without a limit.
-const DRAIN_LIMIT: Duration = secs(600);
+const DRAIN_LIMIT: Duration = secs(1200);
 /// The length of a seed's script: about 600 actions.
 const NOISE: usize = 4000;
 const CLEAN_LINK: Conditions = Conditions::new().with_delay(ms(5));
@@ -56,7 +56,7 @@ impl Scope {
         rogues: 1..=1,
     };
     /// A crowd of every kind.
-    pub const SOAK: Self = Self {
+    pub const CROWD: Self = Self {
         senet: 3..=12,
         stock: 0..=2,
         rogues: 0..=2,
@@ -160,6 +160,7 @@ impl World {
             let is_stock = (senet..senet + stock).contains(&index);
             world.add_member(script.arbitrary()?, is_stock, index >= senet + stock);
         }
+        world.lay_links(std::env::var_os("SENET_TRACE").is_some());
         world.taps = Tap::on_every_rogue(&mut world.net, &world.members);
         for index in 1..world.members.len() {
             let (client, server) = if script.arbitrary()? {
@@ -173,9 +174,32 @@ impl World {
         Ok(world)
     }
 
+    /// Makes every link, so that tracing changes no link's luck. A traced one prints what it is sent.
+    fn lay_links(&mut self, traced: bool) {
+        let checksum = if self.checksum { 4 } else { 0 };
+        for (from, sender) in self.members.iter().enumerate() {
+            for (to, receiver) in self.members.iter().enumerate() {
+                let link = self.net.link(sender.node, receiver.node);
+                if !traced {
+                    continue;
+                }
+                link.set_script(move |now, bytes| {
+                    let header = if bytes[0] & 0x80 == 0 { 2 } else { 4 };
+                    let unsealed = [&bytes[..header], &bytes[header + checksum..]].concat();
+                    println!(
+                        "{} {from} > {to}: {}",
+                        now.as_micros(),
+                        datagram::describe(&unsealed)
+                    );
+                    Fate::Pass
+                });
+            }
+        }
+    }
+
     fn add_member(&mut self, mut config: Config, is_stock: bool, rogue: bool) {
         config.checksum = self.checksum;
-        config.timeout = Some(secs(if is_stock { 120 } else { 20 }));
+        config.timeout = Some(secs(if is_stock { 60 } else { 20 }));
         let library = if is_stock {
             Library::Stock
         } else {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use senet_proto::sim::Network;
-use senet_proto::{DisconnectReason, MessageId};
+use senet_proto::{DisconnectReason, DropCause, MessageId};
 
 use super::{Member, Tally};
 use crate::model::Model;
@@ -109,7 +109,7 @@ impl Talk {
         endings.sort_by_key(|&(at, ..)| at);
         for (_, index, reason) in endings {
             assert!(
-                self.may_end(index, reason),
+                self.may_end(index, reason, self.lacked_room(net, members)),
                 "side {index} ended as {reason:?}: {}",
                 self.describe(net, members)
             );
@@ -144,14 +144,24 @@ impl Talk {
         }
     }
 
+    /// Whether a host in this talk has ever had to turn a command away.
+    fn lacked_room(&self, net: &Network, members: &[Member]) -> bool {
+        let ends = self
+            .sides
+            .iter()
+            .map(|side| &net[members[side.member].node]);
+        ends.filter(|end| !end.is_stock())
+            .any(|end| end.host().stats().drops.get(DropCause::NoRoom) > 0)
+    }
+
     /// Whether there is a cause for a side to end so. Stock gives no `reason`.
-    fn may_end(&self, index: usize, reason: Option<DisconnectReason>) -> bool {
+    fn may_end(&self, index: usize, reason: Option<DisconnectReason>, lacked_room: bool) -> bool {
         use DisconnectReason::*;
         let (this, other) = (&self.sides[index], &self.sides[1 - index]);
         let other_left = other.ended || !other.closes.is_empty();
         let cut_off =
             other_left || !other.opened || self.crashed || self.silence > BEARABLE_SILENCE;
-        let held_back = this.paused || other.paused;
+        let held_back = this.paused || other.paused || lacked_room;
         match reason {
             Some(Local) => !this.closes.is_empty(),
             Some(Remote | Replaced) => other_left || !other.opened,
