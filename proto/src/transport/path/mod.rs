@@ -193,7 +193,7 @@ impl Path {
         let sample = feedback
             .sample
             .filter(|&sample| clock.now.before(sample) >= clock.resumed);
-        let sample = sample.map(|sample| self.rtt.update(sample));
+        let sample = sample.and_then(|sample| self.rtt.update(clock, sample));
         if let Some(sample) = sample {
             self.throttle.update(clock, &self.rtt, sample);
         }

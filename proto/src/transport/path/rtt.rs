@@ -1,7 +1,7 @@
 //! The round trip and how long to wait for an ack. Times are in microseconds.
 
 use crate::Instant;
-use crate::transport::clock::{Clock, MILLISECOND, SECOND};
+use crate::transport::clock::{Clock, MILLISECOND, SECOND, Stamp};
 
 /// What is assumed until the first sample.
 const INITIAL: u32 = 200 * MILLISECOND;
@@ -17,6 +17,9 @@ pub(crate) struct Rtt {
     smoothed: u32,
     deviation: u32,
     latest: u32,
+    /// Since when every sample has been too long to believe, if `doubting`.
+    doubted: Stamp,
+    doubting: bool,
 }
 
 impl Rtt {
@@ -39,12 +42,21 @@ impl Rtt {
         self.latest
     }
 
-    /// Takes a sample, and returns what was believed of it.
+    /// Takes a sample, and returns it if it was believed.
     #[inline]
-    pub(crate) fn update(&mut self, sample: u32) -> u32 {
-        // A peer that was paused acks old datagrams when it wakes. A path that has really become
-        // that slow says so again and again.
-        let sample = sample.clamp(1, (2 * self.smoothed() + LONGEST_EXTRA_WAIT).min(LONGEST));
+    pub(crate) fn update(&mut self, clock: &Clock, sample: u32) -> Option<u32> {
+        // A peer that was paused acks many old datagrams as it wakes. A path that has really become
+        // that slow goes on saying so.
+        if sample > 2 * self.smoothed() + LONGEST_EXTRA_WAIT {
+            if !core::mem::replace(&mut self.doubting, true) {
+                self.doubted = clock.stamp();
+            }
+            if clock.age(self.doubted) < LONGEST_EXTRA_WAIT {
+                return None;
+            }
+        }
+        self.doubting = false;
+        let sample = sample.clamp(1, LONGEST);
         if self.smoothed == 0 {
             (self.smoothed, self.deviation) = (sample, sample / 4);
         } else {
@@ -52,7 +64,7 @@ impl Rtt {
             self.smoothed = (7 * self.smoothed + sample) / 8;
         }
         self.latest = sample;
-        sample
+        Some(sample)
     }
 
     /// How long to wait for an ack after `attempts` waits in vain, if the peer may hold it for

@@ -3,7 +3,7 @@
 //! The commands that continue a run in order are appended to the first one's payload as they came,
 //! in one copy, and are taken apart only as the program reads them.
 
-use super::record::Incoming;
+use super::record::{Incoming, flag};
 use super::{Arrival, Inbound, Receiver};
 use crate::Instant;
 use crate::transport::context::Context;
@@ -72,14 +72,21 @@ impl Receiver {
         let (pool, len) = (&cx.shared.pool, followers.bytes.len() as u32);
         let record: &Incoming = pool.record(block);
         let is_arrival = record.node.key == arrival.key(cx, Space::Early)
-            && record.node.flags == arrival.delivery.flags()
+            && record.node.flags & !flag::RESERVE == arrival.delivery.flags()
             && record.unreliable == arrival.unreliable
             && arrival.delivery != Delivery::ReliableUnordered;
-        let blocks = pool.blocks_for(arrival.len() + len) - pool.blocks_for(arrival.len());
-        if !is_arrival
-            || len > cx.shared.budget.max_unreliable
-            || !self.account.claim(cx.shared, blocks)
-        {
+        if !is_arrival || len > cx.shared.budget.max_unreliable {
+            return None;
+        }
+        let (before, after) = (
+            pool.blocks_for(arrival.len()),
+            pool.blocks_for(arrival.len() + len),
+        );
+        let has_room = match record.is(flag::RESERVE) {
+            true => after <= cx.shared.incoming.quota().reserve,
+            false => self.account.claim(cx.shared, after - before),
+        };
+        if !has_room {
             return None;
         }
 
