@@ -51,6 +51,11 @@ fn at_20_percent_loss_p99_is_within_250_ms() {
 }
 
 #[test]
+fn with_losses_in_runs_of_three_p99_is_within_200_ms() {
+    assert_within(0.05, 3.0, 200.0, 2.0);
+}
+
+#[test]
 fn a_stock_receiver_gains_as_much() {
     let mut outcome = play([SENET, STOCK], 0.1, 1.0, 120);
     let p99 = percentile(&mut outcome.delays, 99);
