@@ -17,6 +17,8 @@ mod arbitrary;
 pub mod clock;
 #[cfg(feature = "codec")]
 pub mod codec;
+#[cfg(feature = "fec")]
+mod fec;
 #[cfg(feature = "godot")]
 pub mod godot;
 mod netcode;
@@ -24,12 +26,16 @@ mod netcode;
 pub mod room;
 #[cfg(feature = "rpc")]
 pub mod rpc;
+#[cfg(feature = "encryption")]
+pub mod secure;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod time;
 mod transport;
 pub mod wire;
 
+#[cfg(feature = "fec")]
+pub use fec::Fec;
 pub use netcode::Transport;
 pub use time::Instant;
 pub use transport::*;

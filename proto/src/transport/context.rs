@@ -2,6 +2,7 @@
 
 use super::budget::Budget;
 use super::clock::{Clock, MILLISECOND};
+use super::layers::Layers;
 use super::receive::AckRuns;
 use super::stats::Counters;
 use super::store::{Ledger, Pool};
@@ -18,6 +19,7 @@ pub(crate) struct Shared<'m> {
     pub(crate) incoming: Ledger,
     pub(crate) outgoing: Ledger,
     pub(crate) ack_runs: AckRuns<'m>,
+    pub(crate) layers: Layers<'m>,
     /// The slot that gets the incoming reserve next, and when it last asked.
     pub(crate) next_turn: Option<(u16, Instant)>,
     /// Outgoing blocks have been freed since the peers that wait for some were looked at.
@@ -73,6 +75,9 @@ pub(crate) struct Terms {
     pub(crate) channels: u8,
     /// The peer's unit of credit is `1 << credit_shift` bytes.
     pub(crate) credit_shift: u8,
+    /// The most repairs for a group that the peer takes.
+    #[cfg(feature = "fec")]
+    pub(crate) most_repairs: u8,
     agreed: u8,
 }
 
@@ -85,6 +90,8 @@ pub(crate) enum Agreed {
     /// Ranged and delayed acks, with credit.
     Credit = 4,
     Unordered = 8,
+    Repair = 64,
+    Encryption = 128,
 }
 
 impl Terms {
@@ -100,6 +107,12 @@ impl Terms {
 
     pub(crate) fn agree(&mut self, extension: Agreed) {
         self.agreed |= extension as u8;
+    }
+
+    /// Bit n - 1 stands for the offers' item n.
+    #[cfg(feature = "encryption")]
+    pub(crate) fn agreed(&self) -> u8 {
+        self.agreed
     }
 
     pub(crate) fn is_extended(&self) -> bool {

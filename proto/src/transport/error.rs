@@ -44,6 +44,34 @@ pub enum ConnectError {
     /// Every slot has a connection, or one whose `Disconnected` event has not been taken.
     #[error("every peer slot is in use")]
     NoFreeSlot,
+    /// The host encrypts and has no key for this dial, or the dial has a key or token and the host
+    /// does not encrypt.
+    #[cfg(feature = "encryption")]
+    #[error("an encrypted dial needs a host with encryption on, and a server key or shared key")]
+    NoKey,
+}
+
+/// Why encryption or error correction was not turned on.
+#[cfg(any(feature = "encryption", feature = "fec"))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum EnableError {
+    /// The host has a connection or an unfinished handshake.
+    #[error("the host is in use; turn this on before the first connection")]
+    InUse,
+    /// [`Config::extensions`](crate::Config::extensions) is off.
+    #[error("this needs senet's extensions, which are turned off")]
+    NoExtensions,
+    /// The settings for error correction are out of range.
+    #[error("a group must have from 1 to 32 datagrams, and from 1 to 8 repairs")]
+    GroupSize,
+    /// The lent memory is for fewer peers, repairs or tokens, or a smaller MTU.
+    #[error("the lent memory is too small for the host's settings")]
+    MemoryTooSmall,
+    /// The system would not reserve that much memory.
+    #[error("out of memory; lower peers")]
+    OutOfMemory,
 }
 
 /// Why a host could not be built.

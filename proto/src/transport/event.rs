@@ -212,6 +212,10 @@ pub enum DisconnectReason {
     ProtocolViolation = 9,
     /// The client connected anew from the same port.
     Replaced = 10,
+    /// Only one end encrypts, or their keys do not match.
+    Encryption = 11,
+    /// The server turned the connect token away. The data says why: see `secure::TokenError`.
+    Token = 12,
 }
 
 impl DisconnectReason {
@@ -242,6 +246,11 @@ impl DisconnectReason {
             Self::Stalled => ("stalled", "one end fell too far behind"),
             Self::ProtocolViolation => ("protocol-violation", "one end broke the protocol"),
             Self::Replaced => ("replaced", "the client connected anew from the same port"),
+            Self::Encryption => (
+                "encryption",
+                "only one end encrypts, or the keys do not match",
+            ),
+            Self::Token => ("token", "the server did not accept the connect token"),
         }
     }
 
@@ -257,6 +266,9 @@ impl DisconnectReason {
             8 => Self::Stalled,
             9 => Self::ProtocolViolation,
             10 => Self::Replaced,
+            11 => Self::Encryption,
+            #[cfg(feature = "encryption")]
+            12 => Self::Token,
             _ => Self::Remote,
         }
     }

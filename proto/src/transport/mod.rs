@@ -1,7 +1,7 @@
 //! The host and its parts. `docs/architecture.md` is the map.
 //!
 //! Imports point down this list: `host`, `engine`, `connection`, then `send`, `receive` and
-//! `path`, then `store`.
+//! `path`, then `layers` and `store`.
 
 mod address;
 mod audit;
@@ -15,6 +15,7 @@ mod error;
 mod event;
 mod host;
 mod id;
+mod layers;
 mod log;
 mod options;
 mod path;
@@ -27,9 +28,15 @@ mod store;
 pub use address::{Address, PackedAddress, Received, Route, Transmit};
 pub use config::{Config, Congestion};
 pub use engine::Memory;
+#[cfg(any(feature = "encryption", feature = "fec"))]
+pub use error::EnableError;
 pub use error::{ConfigError, ConnectError, InboxTooSmall, InvariantError, NoSuchPeer, SendError};
 pub use event::{DisconnectReason, Event, Waiting};
 pub use host::{Host, MemoryUse, PeerInfo, PeerState};
 pub use id::{MessageId, PeerId};
+#[cfg(feature = "encryption")]
+pub use layers::EncryptionMemory;
+#[cfg(feature = "fec")]
+pub use layers::FecMemory;
 pub use options::{ConnectOptions, Delivery, SendOptions};
 pub use stats::{DropCause, Drops, Stats};

@@ -2,6 +2,8 @@
 
 use core::time::Duration;
 
+#[cfg(feature = "encryption")]
+use crate::secure::{PublicKey, Token};
 use crate::wire::Dialect;
 
 /// What a message is promised.
@@ -91,6 +93,10 @@ pub struct ConnectOptions {
     pub(crate) data: u32,
     pub(crate) channels: Option<u8>,
     pub(crate) dialect: Dialect,
+    #[cfg(feature = "encryption")]
+    pub(crate) server_key: Option<PublicKey>,
+    #[cfg(feature = "encryption")]
+    pub(crate) token: Option<Token>,
 }
 
 impl ConnectOptions {
@@ -100,6 +106,10 @@ impl ConnectOptions {
             data: 0,
             channels: None,
             dialect: Dialect::Stock,
+            #[cfg(feature = "encryption")]
+            server_key: None,
+            #[cfg(feature = "encryption")]
+            token: None,
         }
     }
 
@@ -122,5 +132,26 @@ impl ConnectOptions {
     #[must_use]
     pub const fn with_dialect(self, dialect: Dialect) -> Self {
         Self { dialect, ..self }
+    }
+
+    /// Connects only to the holder of this key. The host must have
+    /// [encryption](crate::secure) on.
+    #[cfg(feature = "encryption")]
+    #[must_use]
+    pub const fn with_server_key(self, key: PublicKey) -> Self {
+        Self {
+            server_key: Some(key),
+            ..self
+        }
+    }
+
+    /// Shows the server this token, once it has proved its key.
+    #[cfg(feature = "encryption")]
+    #[must_use]
+    pub const fn with_token(self, token: Token) -> Self {
+        Self {
+            token: Some(token),
+            ..self
+        }
     }
 }

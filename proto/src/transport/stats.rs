@@ -49,10 +49,13 @@ pub enum DropCause {
     Replaced,
     /// A message was unsent, unacked or out of turn when its connection ended.
     Closed,
+    /// A datagram from an encrypted connection's address was not sealed with its key.
+    #[cfg(feature = "encryption")]
+    Unauthentic,
 }
 
 impl DropCause {
-    const NAMES: [(Self, &'static str); 21] = [
+    const NAMES: [(Self, &'static str); 21 + cfg!(feature = "encryption") as usize] = [
         (Self::Foreign, "foreign"),
         (Self::Malformed, "malformed"),
         (Self::Checksum, "checksum"),
@@ -74,6 +77,8 @@ impl DropCause {
         (Self::Expired, "expired"),
         (Self::Replaced, "replaced"),
         (Self::Closed, "closed"),
+        #[cfg(feature = "encryption")]
+        (Self::Unauthentic, "unauthentic"),
     ];
 
     /// A short name for scripts, such as `no-room`.
@@ -125,6 +130,12 @@ pub struct Stats {
     pub resent_bytes: u64,
     /// Payload repeated ahead of any loss, as [redundancy](crate::Config::redundancy).
     pub repeated_bytes: u64,
+    /// Repair datagrams sent, for [error correction](crate::Fec).
+    #[cfg(feature = "fec")]
+    pub repairs_sent: u64,
+    /// Datagrams rebuilt from the peer's repairs.
+    #[cfg(feature = "fec")]
+    pub datagrams_rebuilt: u64,
     /// PINGs sent.
     pub pings_sent: u64,
     /// PINGs that were acked.
@@ -144,6 +155,11 @@ impl Stats {
         self.resends += other.resends;
         self.resent_bytes += other.resent_bytes;
         self.repeated_bytes += other.repeated_bytes;
+        #[cfg(feature = "fec")]
+        {
+            self.repairs_sent += other.repairs_sent;
+            self.datagrams_rebuilt += other.datagrams_rebuilt;
+        }
         self.pings_sent += other.pings_sent;
         self.pings_answered += other.pings_answered;
         for (sum, count) in self.drops.0.iter_mut().zip(other.drops.0) {

@@ -26,6 +26,8 @@ impl Extension<'_> {
     pub const CLOSE_REASON: u8 = 2;
     /// The kind of an [`AckSummary`] and its [`AckRange`]s.
     pub const ACKS: u8 = 3;
+    /// The kind of a Noise handshake's greeting and reply.
+    pub const KEY_EXCHANGE: u8 = 8;
 
     /// The kind's name in lower case, such as `offer`, if it is known.
     pub const fn name(&self) -> Option<&'static str> {
@@ -33,6 +35,7 @@ impl Extension<'_> {
             Self::OFFER => Some("offer"),
             Self::CLOSE_REASON => Some("close_reason"),
             Self::ACKS => Some("acks"),
+            Self::KEY_EXCHANGE => Some("key_exchange"),
             _ => None,
         }
     }
@@ -63,6 +66,12 @@ pub struct Offer {
     pub credit: Option<InitialCredit>,
     /// It delivers a reliable command at once when that is flagged as unsequenced.
     pub unordered: bool,
+    /// It corrects errors, with at most this many repairs for a group.
+    #[cfg(feature = "fec")]
+    pub repairs: Option<u8>,
+    /// It requires encryption.
+    #[cfg(feature = "encryption")]
+    pub encryption: bool,
 }
 
 /// The longest messages that an end takes.
@@ -92,6 +101,10 @@ impl Offer {
     const SIZES: u8 = 2;
     const CREDIT: u8 = 3;
     const UNORDERED: u8 = 4;
+    #[cfg(feature = "fec")]
+    const REPAIRS: u8 = 7;
+    #[cfg(feature = "encryption")]
+    const ENCRYPTION: u8 = 8;
 
     /// Reads the body of an offer, skipping unknown items. An unknown version gives `None`.
     pub fn parse(body: &[u8]) -> Result<Option<Self>, ParseError> {
@@ -118,6 +131,10 @@ impl Offer {
                     })
                 }
                 Self::UNORDERED => offer.unordered = true,
+                #[cfg(feature = "fec")]
+                Self::REPAIRS => offer.repairs = Some(value.u8()?),
+                #[cfg(feature = "encryption")]
+                Self::ENCRYPTION => offer.encryption = true,
                 _ => {}
             }
         }
@@ -142,6 +159,14 @@ impl Offer {
         }
         if self.unordered {
             item(Self::UNORDERED, 0, &mut body)?;
+        }
+        #[cfg(feature = "fec")]
+        if let Some(repairs) = self.repairs {
+            item(Self::REPAIRS, 1, &mut body)?.array([repairs]);
+        }
+        #[cfg(feature = "encryption")]
+        if self.encryption {
+            item(Self::ENCRYPTION, 0, &mut body)?;
         }
         begin(Extension::OFFER, body.position(), writer)?
             .into_rest()

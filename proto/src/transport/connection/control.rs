@@ -84,6 +84,12 @@ impl Control {
             (false, self.attempts.saturating_add(1), clock.stamp());
     }
 
+    /// What was being attempted has been answered by other means than an ack.
+    #[cfg(feature = "encryption")]
+    pub(super) fn end_attempts(&mut self) {
+        (self.due, self.attempts, self.resend) = (false, 0, Alarm::NEVER);
+    }
+
     /// How long ago the only attempt so far was made.
     pub(super) fn age_of_only_attempt(&self, clock: &Clock) -> Option<u32> {
         (self.attempts == 1).then(|| clock.age(self.sent))

@@ -72,6 +72,8 @@ impl Peer<'_, '_> {
         self.path.throttle.settings = config.throttle;
         (self.session.state, self.session.dialled) = (State::Dialling, true);
         self.session.control.restart();
+        #[cfg(feature = "encryption")]
+        self.keep_credentials(options);
     }
 
     /// `theirs` has the peer's bandwidth, and the window that it grants us.
@@ -101,6 +103,8 @@ impl Peer<'_, '_> {
         self.session.control.open(told);
         self.session.liveness.on_ack(&shared.clock, true);
         (self.session.state, self.session.owes_connected) = (State::Open, true);
+        #[cfg(feature = "encryption")]
+        self.begin_admission();
         note!(
             info,
             "peer {} connected with {} channels, MTU {}",
@@ -163,6 +167,8 @@ impl Peer<'_, '_> {
     pub(crate) fn end(&mut self, ending: &Ending) {
         self.sender.abandon(self.outbound, &mut self.cx);
         self.receiver.abandon(self.inbound, &mut self.cx);
+        self.cx.shared.layers.clear(self.cx.slot);
+        self.session.errand = bytemuck::zeroed();
         (
             self.session.state,
             self.session.reason,
@@ -194,6 +200,12 @@ impl Peer<'_, '_> {
         }
     }
 
+    /// Whether only its control command's repeats and `give_up` are timed.
+    #[inline]
+    fn waits_for_answer(&self) -> bool {
+        self.session.state == State::Closing || self.session.state.is_admitting()
+    }
+
     /// Acts on what follows from the state rather than from a time.
     #[inline]
     fn review(&mut self) -> Result<(), Ending> {
@@ -223,14 +235,18 @@ impl Peer<'_, '_> {
     /// The next time that [`on_timer`](Self::on_timer) has work. After that call it lies ahead.
     #[inline]
     pub(crate) fn deadline(&self) -> Alarm {
-        let others = match self.session.state {
-            State::Closing => self.session.give_up,
-            _ => {
+        let others = match self.waits_for_answer() {
+            true => self.session.give_up,
+            false => {
                 let data = self
                     .sender
                     .deadline(&self.cx, self.path)
                     .or_sooner(self.receiver.acks.alarm);
-                self.session.liveness.deadline().or_sooner(data)
+                self.session
+                    .liveness
+                    .deadline()
+                    .or_sooner(data)
+                    .or_sooner(self.session.errand.deadline())
             }
         };
         self.session.control.deadline().or_sooner(others)
@@ -239,7 +255,7 @@ impl Peer<'_, '_> {
     pub(crate) fn on_timer(&mut self) -> Result<(), Ending> {
         let clock = self.cx.shared.clock;
         self.session.control.on_timer(&clock);
-        if self.session.state == State::Closing {
+        if self.waits_for_answer() {
             return if self.session.give_up.is_due(clock.now) {
                 Err(self.closed(Farewell::Nothing))
             } else {
@@ -256,6 +272,7 @@ impl Peer<'_, '_> {
                 reason => Ending::abrupt(reason, 0),
             })?;
         self.receiver.acks.due |= self.receiver.acks.alarm.fire(clock.now);
+        self.session.errand.on_timer(clock.now);
         self.sender.on_timer(&mut self.cx, self.path);
         Ok(())
     }

@@ -1,7 +1,11 @@
 //! One connection: its state, and the parts that it is made of.
 
+#[cfg(feature = "encryption")]
+mod admission;
 mod compression;
 mod control;
+#[cfg(any(feature = "encryption", feature = "fec"))]
+mod envelope;
 mod framing;
 mod incoming;
 mod lifecycle;
@@ -19,6 +23,7 @@ use self::liveness::Liveness;
 use super::address::PackedRoute;
 use super::clock::Alarm;
 use super::context::{Context, Terms};
+use super::layers::Errand;
 use super::path::Path;
 use super::receive::{Inbound, Receiver};
 use super::send::{Outbound, Sender};
@@ -31,6 +36,9 @@ pub(super) enum State {
     Free = 0,
     /// CONNECT has had no answer.
     Dialling,
+    /// Keys and a token are being exchanged. The server's program does not know of it yet.
+    #[cfg(feature = "encryption")]
+    Admitting,
     Open,
     /// It closes once all that is queued has been acked.
     Draining,
@@ -38,6 +46,20 @@ pub(super) enum State {
     Closing,
     /// Only its events are left.
     Closed,
+}
+
+impl State {
+    #[inline]
+    pub(super) fn is_admitting(self) -> bool {
+        #[cfg(feature = "encryption")]
+        return self == Self::Admitting;
+        #[cfg(not(feature = "encryption"))]
+        false
+    }
+
+    pub(super) fn is_opening(self) -> bool {
+        self == Self::Dialling || self.is_admitting()
+    }
 }
 
 /// A connection apart from its data.
@@ -60,8 +82,9 @@ pub(super) struct Session {
     verify_time: u16,
     unconfirmed: bool,
     owes_confirmation: bool,
-    /// When a close stops waiting for its ack.
+    /// When a close stops waiting for its ack, or an admission for its end.
     give_up: Alarm,
+    errand: Errand,
     pub(super) control: Control,
     pub(super) liveness: Liveness,
 }

@@ -2,6 +2,7 @@
 
 use super::Framing;
 use crate::transport::context::{Agreed, Shared, Terms};
+use crate::transport::layers::Layers;
 use crate::transport::receive::Receiver;
 use crate::transport::send::STOCK_FRAGMENTS;
 use crate::wire::extension::{Credit, Extension, InitialCredit, Offer, Sizes};
@@ -35,10 +36,14 @@ impl Agreement {
         let terms = &mut agreement.terms;
         terms.channels = channels.min(most_channels);
         terms.mtu = theirs.mtu.min(shared.config.mtu as u32).max(MIN_MTU as u32) as u16;
-        terms.room = terms.mtu - framing.overhead() as u16;
+        let offer = find_offer(shared, rest);
+        if let Some(offer) = &offer {
+            agree_on_layers(terms, &shared.layers, offer);
+        }
+        terms.room = terms.mtu - framing.overhead() as u16 - terms.envelope_len();
         terms.max_reliable = (STOCK_FRAGMENTS * terms.fragment_len()).min(STOCK_MAX_MESSAGE);
         terms.max_unreliable = shared.budget.max_unreliable;
-        if let Some(offer) = find_offer(shared, rest) {
+        if let Some(offer) = offer {
             agreement.take_up(&offer);
         }
         Some(agreement)
@@ -68,6 +73,19 @@ impl Agreement {
     }
 }
 
+/// Unlike the other extensions, these may be off at this end.
+fn agree_on_layers(_terms: &mut Terms, _layers: &Layers<'_>, _offer: &Offer) {
+    #[cfg(feature = "fec")]
+    if let (Some(_), Some(theirs @ 1..)) = (_layers.most_repairs(), _offer.repairs) {
+        _terms.agree(Agreed::Repair);
+        _terms.most_repairs = theirs;
+    }
+    #[cfg(feature = "encryption")]
+    if _layers.encrypts() && _offer.encryption {
+        _terms.agree(Agreed::Encryption);
+    }
+}
+
 fn find_offer(shared: &Shared<'_>, rest: &Commands<'_>) -> Option<Offer> {
     if !shared.config.offers_extensions() {
         return None;
@@ -94,5 +112,9 @@ pub(crate) fn our_offer(shared: &Shared<'_>) -> Offer {
             units: Receiver::initial_units(shared),
         }),
         unordered: true,
+        #[cfg(feature = "fec")]
+        repairs: shared.layers.most_repairs(),
+        #[cfg(feature = "encryption")]
+        encryption: shared.layers.encrypts(),
     }
 }

@@ -27,6 +27,8 @@ impl Peer<'_, '_> {
         match session.state {
             State::Free | State::Closed => false,
             State::Dialling => session.control.due,
+            #[cfg(feature = "encryption")]
+            State::Admitting => session.control.due,
             State::Closing => {
                 session.control.due || session.owes_confirmation || self.receiver.acks.due
             }
@@ -42,12 +44,26 @@ impl Peer<'_, '_> {
 
     #[inline]
     pub(crate) fn wants_to_send(&self) -> bool {
-        self.sender.wants_to_send() || self.has_business()
+        self.sender.wants_to_send() || self.has_business() || self.session.errand.is_due()
     }
 
     /// Writes at most one datagram of at most the MTU into `buffer`.
     #[inline]
     pub(crate) fn write_datagram(
+        &mut self,
+        buffer: &mut [u8],
+        may_send_data: bool,
+        compression: &mut Compression<'_>,
+    ) -> Option<Written> {
+        #[cfg(any(feature = "encryption", feature = "fec"))]
+        if self.cx.terms.has_envelopes() {
+            return self.write_envelope(buffer, may_send_data, compression);
+        }
+        self.write_bare(buffer, may_send_data, compression)
+    }
+
+    #[inline]
+    pub(super) fn write_bare(
         &mut self,
         buffer: &mut [u8],
         may_send_data: bool,
@@ -123,7 +139,7 @@ impl Peer<'_, '_> {
         }
         let is_probe = self.session.liveness.probe_due
             && writer.position() == 0
-            && limit == usize::from(self.cx.terms.mtu);
+            && limit == usize::from(self.cx.terms.mtu - self.cx.terms.envelope_len());
         if is_probe {
             let sequence = self.write_control(Body::Ping, writer)?;
             self.cx.counters.update(|stats| stats.pings_sent += 1);

@@ -3,6 +3,7 @@
 use super::Engine;
 use crate::transport::address::PackedRoute;
 use crate::transport::connection::{Agreement, Compression, Control, Ending, Framing, Opened};
+use crate::transport::context::Agreed;
 use crate::transport::log::note;
 use crate::transport::{DisconnectReason, DropCause, PackedAddress};
 use crate::wire::{
@@ -83,6 +84,9 @@ impl Engine<'_> {
 
         let verdict = match self.lacks_place(&route.remote, predecessor) {
             _ if seat.is_none() => Err((DisconnectReason::ServerFull, 0)),
+            _ if self.shared.layers.encrypts() && !agreement.terms.has(Agreed::Encryption) => {
+                Err((DisconnectReason::Encryption, 0))
+            }
             _ if !self.accepting => Err((DisconnectReason::Refused, 0)),
             Some(reason) => Err((reason, 0)),
             None => filter(route.remote, data).map_err(|data| (DisconnectReason::Refused, data)),
@@ -153,7 +157,15 @@ impl Engine<'_> {
         if usize::from(self.shared.live) >= self.connections.len() {
             return Some(DisconnectReason::ServerFull);
         }
-        let (cap, machine) = (self.shared.config.peers_per_address?, address.machine());
+        self.is_crowded(address)
+            .then_some(DisconnectReason::Refused)
+    }
+
+    /// Whether the machine at `address` has all the connections that one may have.
+    pub(super) fn is_crowded(&self, address: &PackedAddress) -> bool {
+        let (Some(cap), machine) = (self.shared.config.peers_per_address, address.machine()) else {
+            return false;
+        };
         let neighbours = self.by_machine.candidates(self.chance.hash(&machine, 0));
         let same = neighbours.filter(|&slot| {
             self.connections[usize::from(slot)]
@@ -163,7 +175,7 @@ impl Engine<'_> {
                 .machine()
                 == machine
         });
-        (same.count() >= cap).then_some(DisconnectReason::Refused)
+        same.count() >= cap
     }
 
     fn refuse(&mut self, entry: u16, reason: DisconnectReason, data: u32) {
@@ -202,6 +214,11 @@ impl Engine<'_> {
             return None;
         }
         if let Some(slot) = predecessor {
+            #[cfg(feature = "encryption")]
+            if self.peer(slot).is_vouched_for() {
+                self.counters.dropped(DropCause::Refused);
+                return None;
+            }
             self.end(slot, &Ending::abrupt(DisconnectReason::Replaced, 0));
         }
         // A slot is free only once the program has taken its last event. The client will ask again.

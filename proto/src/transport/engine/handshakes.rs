@@ -104,6 +104,13 @@ impl<'m> Handshakes<'m> {
         !self.owing.is_empty()
     }
 
+    #[cfg(any(feature = "encryption", feature = "fec"))]
+    pub(super) fn has_unfinished(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| entry.stage == Stage::Verifying)
+    }
+
     pub(super) fn get(&self, entry: u16) -> &Handshake {
         &self.entries[usize::from(entry)]
     }

@@ -4,6 +4,8 @@ use super::{Engine, Filter};
 use crate::Instant;
 use crate::transport::address::PackedRoute;
 use crate::transport::connection::{Compression, Opened, State, Step};
+#[cfg(any(feature = "encryption", feature = "fec"))]
+use crate::transport::layers;
 use crate::transport::{DropCause, Received};
 use crate::wire::{Header, MAX_MTU, NO_SLOT};
 
@@ -22,6 +24,11 @@ impl Engine<'_> {
         self.advance(now);
         let outcome = match Header::slot_of(datagram) {
             Some(_) if datagram.len() > LONGEST_DATAGRAM => Err(DropCause::Foreign),
+            #[cfg(feature = "encryption")]
+            Some(..NO_SLOT) if self.shared.layers.encrypts() && layers::is_envelope(datagram) => {
+                self.on_sealed_envelope(route, datagram, compression, filter)
+                    .map(Some)
+            }
             Some(NO_SLOT) => self
                 .on_connect(route, datagram, compression, filter)
                 .map(|()| None),
@@ -29,13 +36,13 @@ impl Engine<'_> {
             None => Err(DropCause::Foreign),
         };
         match outcome {
-            Ok(Some(slot)) => {
+            Ok(Some(slot)) if !self.was_turned_away(slot) => {
                 self.connections[usize::from(slot)]
                     .counters
                     .received(datagram.len());
                 Received::Enet
             }
-            Ok(None) => {
+            Ok(_) => {
                 self.counters.received(datagram.len());
                 Received::Enet
             }
@@ -44,6 +51,13 @@ impl Engine<'_> {
                 Received::Foreign
             }
         }
+    }
+
+    /// A client that fails its admission leaves its slot at once.
+    #[inline]
+    fn was_turned_away(&self, slot: u16) -> bool {
+        self.shared.layers.encrypts()
+            && self.connections[usize::from(slot)].session.state == State::Free
     }
 
     /// Returns the slot that the datagram was for, or `None` if it was for a handshake.
@@ -55,6 +69,12 @@ impl Engine<'_> {
         datagram: &[u8],
         compression: &mut Compression<'_>,
     ) -> Result<Option<u16>, DropCause> {
+        #[cfg(feature = "fec")]
+        if layers::is_envelope(datagram)
+            && let Some(slot) = self.on_open_envelope(route, datagram, compression)
+        {
+            return Ok(Some(slot));
+        }
         let hash = self.chance.hash(&route.remote, label);
         let connected = self.find(hash, &route.remote, label);
         if let Some(slot) = connected {
@@ -114,6 +134,11 @@ impl Engine<'_> {
     }
 
     fn deliver(&mut self, slot: u16, datagram: &Opened<'_>) {
+        #[cfg(feature = "encryption")]
+        if self.shared.layers.encrypts() {
+            let outcome = self.peer(slot).receive_unsealed(datagram);
+            return self.conclude(slot, outcome);
+        }
         let mut peer = self.peer(slot);
         let step = peer
             .receive(datagram)

@@ -5,11 +5,15 @@
 mod accept;
 mod audit;
 mod chance;
+#[cfg(any(feature = "encryption", feature = "fec"))]
+mod envelopes;
 mod events;
 mod handshakes;
 mod inbound;
 mod messages;
 mod outbound;
+#[cfg(feature = "encryption")]
+mod roaming;
 mod slots;
 mod tables;
 
@@ -27,6 +31,7 @@ use super::budget::Budget;
 use super::clock::Alarm;
 use super::connection::{Connection, Peer, State, Step};
 use super::context::{Context, Shared};
+use super::layers::Layers;
 use super::path::Meter;
 use super::receive::{AckRuns, Inbound};
 use super::send::Outbound;
@@ -83,6 +88,7 @@ impl<'m> Engine<'m> {
             incoming: Ledger::new(budget.incoming),
             outgoing: Ledger::new(budget.outgoing),
             ack_runs: AckRuns::new(tables.ack_runs),
+            layers: Layers::default(),
             next_turn: None,
             room_freed: false,
             live: 0,
@@ -211,6 +217,11 @@ impl<'m> Engine<'m> {
             self.take_step(slot, step);
         }
         self.wake_writers();
+    }
+
+    #[cfg(any(feature = "encryption", feature = "fec"))]
+    pub(super) fn has_connections(&self) -> bool {
+        self.shared.live > 0 || self.handshakes.has_unfinished()
     }
 
     pub(super) fn has_datagrams(&self) -> bool {

@@ -5,6 +5,7 @@ use super::accept::LABEL_STRIDE;
 use crate::Instant;
 use crate::transport::address::PackedRoute;
 use crate::transport::connection::{Ending, Framing, State};
+use crate::transport::layers::SEALING_LEN;
 use crate::transport::store::Index;
 use crate::transport::{ConnectError, ConnectOptions, NoSuchPeer, PackedAddress, PeerId};
 use crate::wire::NO_SLOT;
@@ -14,7 +15,7 @@ use crate::wire::NO_SLOT;
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(crate) struct Parting {
     pub(super) route: PackedRoute,
-    pub(super) bytes: [u8; 27],
+    pub(super) bytes: [u8; 27 + SEALING_LEN],
     pub(super) len: u8,
 }
 
@@ -46,6 +47,16 @@ impl Engine<'_> {
             && self.handshakes.find(hash, address, label).is_none()
     }
 
+    /// `preferred`, or else another label that `address` does not use.
+    pub(super) fn free_label(&self, address: &PackedAddress, preferred: u16) -> Option<u16> {
+        let labels = core::iter::successors(Some(preferred), |label| {
+            Some((label + LABEL_STRIDE) % NO_SLOT)
+        });
+        labels
+            .take(NO_SLOT.into())
+            .find(|&label| self.is_label_free(address, label))
+    }
+
     pub(super) fn take_slot(&mut self) -> Option<u16> {
         self.free.pop().or_else(|| {
             let slot =
@@ -63,7 +74,7 @@ impl Engine<'_> {
         self.reschedule(slot);
     }
 
-    fn set_indexed(&mut self, slot: u16, indexed: bool) {
+    pub(super) fn set_indexed(&mut self, slot: u16, indexed: bool) {
         let session = &self.connections[usize::from(slot)].session;
         let update = if indexed {
             Index::insert
@@ -91,12 +102,13 @@ impl Engine<'_> {
         options: &ConnectOptions,
     ) -> Result<PeerId, ConnectError> {
         self.advance(now);
+        #[cfg(feature = "encryption")]
+        if !self.shared.layers.suit(options) {
+            return Err(ConnectError::NoKey);
+        }
         let slot = self.take_slot().ok_or(ConnectError::NoFreeSlot)?;
         // As in stock ENet the label is the slot, which lets a server see that we have restarted.
-        let mut labels =
-            core::iter::successors(Some(slot), |label| Some((label + LABEL_STRIDE) % NO_SLOT))
-                .take(NO_SLOT.into());
-        let Some(label) = labels.find(|&label| self.is_label_free(&route.remote, label)) else {
+        let Some(label) = self.free_label(&route.remote, slot) else {
             self.free.push(slot);
             return Err(ConnectError::NoFreeSlot);
         };
@@ -131,9 +143,12 @@ impl Engine<'_> {
 
     /// Ends a live connection. Its slot stays until the program has taken its events.
     pub(crate) fn end(&mut self, slot: u16, ending: &Ending) {
-        let mut bytes = [0; 27];
+        let mut bytes = [0; _];
         let mut peer = self.peer(slot);
         let (route, len) = (peer.session.route, peer.write_farewell(ending, &mut bytes));
+        #[cfg(feature = "encryption")]
+        let len = len.map(|len| peer.seal_farewell(&mut bytes, len));
+        let is_unheard_of = peer.session.state.is_admitting() && !peer.session.dialled;
         peer.end(ending);
         if let Some(len) = len {
             self.partings[usize::from(slot)] = Parting {
@@ -147,6 +162,9 @@ impl Engine<'_> {
         self.timers.clear(slot);
         self.shared.live -= 1;
         self.shared.share_bandwidth();
+        if is_unheard_of {
+            return self.vacate(slot);
+        }
         self.announce(slot);
     }
 

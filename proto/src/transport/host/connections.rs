@@ -107,7 +107,7 @@ impl<'m, A: Address> Host<'m, A> {
         close: impl FnOnce(&mut Peer<'_, 'm>),
     ) -> Result<(), NoSuchPeer> {
         let slot = self.engine.slot_of(peer)?;
-        if self.engine.peer(slot).session.state == State::Dialling {
+        if self.engine.peer(slot).session.state.is_opening() {
             self.engine.end(slot, &Ending::abrupt(reason, data));
             return Ok(());
         }

@@ -122,6 +122,8 @@ impl<A: Address> Host<'_, A> {
             route: session.route.unpack(),
             state: match session.state {
                 State::Dialling => PeerState::Connecting,
+                #[cfg(feature = "encryption")]
+                State::Admitting => PeerState::Connecting,
                 State::Open => PeerState::Connected,
                 State::Draining | State::Closing => PeerState::Closing,
                 State::Closed | State::Free => PeerState::Closed,

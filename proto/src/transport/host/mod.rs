@@ -2,6 +2,8 @@
 
 mod connections;
 mod inspect;
+#[cfg(any(feature = "encryption", feature = "fec"))]
+mod layers;
 mod messages;
 
 use core::fmt;

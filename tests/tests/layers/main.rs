@@ -1,0 +1,9 @@
+//! Encryption and error correction between two senet ends.
+
+mod encryption;
+mod fixture;
+mod golden;
+mod repair;
+mod roaming;
+mod together;
+mod tokens;
