@@ -1,0 +1,54 @@
+//! What binding, dialling and servicing can report.
+
+use std::io;
+
+use senet_proto::{ConfigError, ConnectError, InboxTooSmall};
+
+/// Why a host could not be made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BindError {
+    /// A setting is out of range.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// The system refused, most often because the port is taken.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Why a connection attempt could not start or, where it is awaited, failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DialError {
+    /// The name is malformed or unknown.
+    #[error("cannot resolve the address: {0}")]
+    Resolve(io::Error),
+    /// The name has only IPv6 addresses and the socket only IPv4, or the reverse, or the port is 0.
+    #[error("no address that this socket can reach: check the port, and IPv4 against IPv6")]
+    NoAddress,
+    /// The core refused.
+    #[error(transparent)]
+    Connect(#[from] ConnectError),
+    /// The server refused or never answered. Only an awaited connection reports this here;
+    /// elsewhere it is an event.
+    #[cfg(feature = "async")]
+    #[error(transparent)]
+    Failed(crate::asynchronous::Closed),
+    /// The async host has been shut down.
+    #[cfg(feature = "async")]
+    #[error("the host has been shut down")]
+    ShutDown,
+}
+
+/// Why [`Host::service`](crate::Host::service) failed. The host stays usable and nothing is lost.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServiceError {
+    /// The next message does not fit the inbox.
+    #[error(transparent)]
+    InboxTooSmall(#[from] InboxTooSmall),
+    /// The system could not wait on the socket. Errors of single datagrams are only counted, in
+    /// [`SocketStats`](crate::SocketStats).
+    #[error("cannot wait on the socket: {0}")]
+    Io(#[from] io::Error),
+}

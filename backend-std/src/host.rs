@@ -1,0 +1,301 @@
+//! The blocking host.
+
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::Duration;
+
+use senet_proto::{
+    Config, ConnectOptions, Delivery, Event, Instant, MessageId, PeerId, Route, SendError,
+    Transport,
+};
+
+use crate::bell::{Bell, Waker};
+use crate::socket::BLOCKED_TICK;
+use crate::{BindError, Datagram, DialError, Progress, ServiceError, Socket, SocketStats, proto};
+
+/// For this long after the socket was served, waiting events are handed out without a system call,
+/// so that the replies to a batch leave together.
+const BATCH_TIME: Duration = Duration::from_millis(1);
+
+/// How many more batches are read once the timeout has passed. Enough that a poll empties the socket
+/// of ordinary traffic; few enough that a flood cannot keep it from returning.
+const OVERTIME_BATCHES: u32 = 16;
+
+/// An ENet host on a UDP socket, driven by calls to [`service`](Self::service).
+///
+/// It dereferences to the core's [`Host`](proto::Host), which has the rest of the operations:
+/// `broadcast`, `disconnect`, `pause`, `peer`, `set_filter` and so on. Nothing is allocated after
+/// construction, except by the system's resolver when a name is dialled.
+///
+/// Dropping it sends what the windows allow and tells each peer, once and without waiting, that the
+/// connection is over. [`shutdown`](Self::shutdown) waits until everything has arrived.
+#[derive(Debug)]
+pub struct Host {
+    core: proto::Host<'static>,
+    socket: Socket,
+    bell: Arc<Bell>,
+    origin: std::time::Instant,
+    served: Instant,
+    /// Whether the last read left datagrams in the socket.
+    backlog: bool,
+    wait_calls: u64,
+}
+
+impl Host {
+    /// Makes a host that accepts and dials on `address`.
+    ///
+    /// `[::]:7777` serves IPv4 and IPv6, or IPv4 alone on a machine without IPv6.
+    pub fn bind(address: impl ToSocketAddrs, config: Config) -> Result<Self, BindError> {
+        let (core, socket) = crate::server_parts(address, config)?;
+        Ok(Self::from_parts(core, socket)?)
+    }
+
+    /// Makes a host that only dials, over IPv4 or IPv6, from a port that the system picks.
+    pub fn client(config: Config) -> Result<Self, BindError> {
+        let (core, socket) = crate::client_parts(config)?;
+        Ok(Self::from_parts(core, socket)?)
+    }
+
+    /// Joins a new core to a socket, for [`SocketOptions`](crate::SocketOptions) other than the
+    /// defaults. The clock starts at zero.
+    pub fn from_parts(core: proto::Host<'static>, socket: Socket) -> io::Result<Self> {
+        Ok(Self {
+            core,
+            socket,
+            bell: Arc::new(Bell::new()?),
+            origin: std::time::Instant::now(),
+            served: Instant::ZERO,
+            backlog: false,
+            wait_calls: 0,
+        })
+    }
+
+    /// The address that the socket is bound to.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.socket.local_addr()
+    }
+
+    /// The present moment on the core's clock.
+    pub fn now(&self) -> Instant {
+        Instant::ZERO + self.origin.elapsed()
+    }
+
+    /// A buffer for [`service`](Self::service) that fits any message. The system backs its pages
+    /// only as messages reach them.
+    pub fn inbox(&self) -> Box<[u8]> {
+        let config = self.core.config();
+        vec![0; config.max_message.max(config.mtu)].into()
+    }
+
+    /// Starts to connect, with `data` for the other end's [`Event::Connected`].
+    ///
+    /// This blocks only to resolve a name. The outcome is a [`Event::Connected`] or
+    /// [`Event::Disconnected`]. See [`Socket::connect`] for names with several addresses.
+    pub fn connect(&mut self, address: impl ToSocketAddrs, data: u32) -> Result<PeerId, DialError> {
+        self.connect_with(address, ConnectOptions::new().with_data(data))
+    }
+
+    /// Like [`connect`](Self::connect), with options.
+    pub fn connect_with(
+        &mut self,
+        address: impl ToSocketAddrs,
+        options: ConnectOptions,
+    ) -> Result<PeerId, DialError> {
+        let addresses = address.to_socket_addrs().map_err(DialError::Resolve)?;
+        let now = self.now();
+        self.socket.connect(&mut self.core, now, addresses, options)
+    }
+
+    /// Queues a message. It leaves with the next [`service`](Self::service) or
+    /// [`flush`](Self::flush).
+    pub fn send(
+        &mut self,
+        peer: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<MessageId, SendError> {
+        self.core.send(peer, channel, delivery, payload)
+    }
+
+    /// Sends, receives and runs the timers until there is an event, for at most `timeout`.
+    ///
+    /// `None` means that the time is up, the [`Waker`] was used, or a
+    /// [foreign datagram](Self::poll_foreign) waits. [`Duration::ZERO`] never sleeps and
+    /// [`Duration::MAX`] never gives up. A payload borrows `inbox`, so the host is free to reply.
+    pub fn service<'b>(
+        &mut self,
+        inbox: &'b mut [u8],
+        timeout: Duration,
+    ) -> Result<Option<Event<'b>>, ServiceError> {
+        if !self.wait(timeout)? {
+            return Ok(None);
+        }
+        Ok(self.core.poll_event(inbox)?)
+    }
+
+    /// Like [`service`](Self::service), but only says whether there is an event, and leaves it in
+    /// the core. The program can then look at a message's size before it takes it.
+    pub fn wait(&mut self, timeout: Duration) -> io::Result<bool> {
+        let started = self.now();
+        if started - self.served < BATCH_TIME && self.core.has_event() {
+            return Ok(true);
+        }
+        let deadline = started + timeout;
+        let mut overtime = 0;
+        let mut blocked = self.transmit();
+        loop {
+            let interrupted = self.bell.take_ring() || self.socket.has_foreign();
+            if !interrupted && !self.backlog && !self.core.has_event() {
+                self.sleep(deadline, blocked)?;
+            }
+            self.served = self.now();
+            self.backlog = self.socket.receive(&mut self.core, self.served) == Progress::More;
+            blocked = self.transmit();
+
+            if self.core.has_event() {
+                return Ok(true);
+            }
+            if interrupted || self.bell.take_ring() || self.socket.has_foreign() {
+                return Ok(false);
+            }
+            if self.served >= deadline {
+                overtime += 1;
+                if !self.backlog || overtime > OVERTIME_BATCHES {
+                    return Ok(false);
+                }
+            }
+        }
+    }
+
+    /// Sends what is queued, as far as the windows and the socket allow, without waiting.
+    pub fn flush(&mut self) {
+        self.transmit();
+    }
+
+    /// A handle with which another thread can end a wait.
+    pub fn waker(&self) -> Waker {
+        Waker(Arc::clone(&self.bell))
+    }
+
+    /// Refuses new connections, and closes each of the others once its queued messages are
+    /// acknowledged. Events are discarded meanwhile.
+    ///
+    /// Returns whether every connection ended within `grace`. Those that remain are cut off.
+    pub fn shutdown(mut self, grace: Duration) -> io::Result<bool> {
+        let deadline = self.now() + grace;
+        let mut inbox = self.inbox();
+        crate::closing::begin(&mut self.core);
+        loop {
+            while let Ok(Some(_)) = self.core.poll_event(&mut inbox) {}
+            while self.poll_foreign().is_some() {}
+            self.flush();
+            let (idle, left) = (self.core.is_idle(), deadline - self.now());
+            if idle || left.is_zero() {
+                return Ok(idle);
+            }
+            self.wait(left)?;
+        }
+    }
+
+    /// The core, where dereferencing does not reach, as in generic code.
+    pub fn core(&self) -> &proto::Host<'static> {
+        &self.core
+    }
+
+    /// The core, mutably.
+    pub fn core_mut(&mut self) -> &mut proto::Host<'static> {
+        &mut self.core
+    }
+
+    /// Counts of system calls, datagrams and socket errors.
+    pub fn socket_stats(&self) -> SocketStats {
+        SocketStats {
+            wait_calls: self.wait_calls,
+            ..self.socket.stats()
+        }
+    }
+
+    /// Takes the oldest datagram that was not ENet's. See [`Socket::poll_foreign`].
+    ///
+    /// [`service`](Self::service) does not sleep while there is one.
+    pub fn poll_foreign(&mut self) -> Option<Datagram> {
+        self.socket.poll_foreign()
+    }
+
+    /// Sends `bytes` as one datagram from the host's port. See [`Socket::send_raw`].
+    pub fn send_raw(&mut self, route: impl Into<Route>, bytes: &[u8]) -> io::Result<()> {
+        self.socket.send_raw(route, bytes)
+    }
+
+    /// Returns whether the socket is blocked.
+    fn transmit(&mut self) -> bool {
+        loop {
+            let now = self.now();
+            match self.socket.transmit(&mut self.core, now) {
+                Progress::More => {}
+                progress => return progress == Progress::Blocked,
+            }
+        }
+    }
+
+    fn sleep(&mut self, deadline: Instant, blocked: bool) -> io::Result<()> {
+        let now = self.now();
+        let timer = if blocked {
+            Some(now + BLOCKED_TICK)
+        } else {
+            self.core.poll_timeout()
+        };
+        let limit = timer.map_or(deadline, |timer| timer.min(deadline)) - now;
+        if limit.is_zero() {
+            return Ok(());
+        }
+        self.wait_calls += 1;
+        self.bell.sleep(&self.socket, blocked, limit)
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let now = self.now();
+        crate::closing::cut_off(&mut self.core, &mut self.socket, now);
+    }
+}
+
+impl Deref for Host {
+    type Target = proto::Host<'static>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.core
+    }
+}
+
+impl DerefMut for Host {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.core
+    }
+}
+
+impl Transport for Host {
+    type Peer = PeerId;
+
+    fn send(
+        &mut self,
+        peer: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<(), SendError> {
+        Transport::send(&mut self.core, peer, channel, delivery, payload)
+    }
+
+    fn max_unfragmented(&self, peer: PeerId) -> Option<usize> {
+        self.core.max_unfragmented(peer)
+    }
+
+    fn round_trip(&self, peer: PeerId) -> Option<Duration> {
+        self.core.round_trip(peer)
+    }
+}

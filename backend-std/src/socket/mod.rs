@@ -1,0 +1,233 @@
+//! The non-blocking layer: moves datagrams between a UDP socket and a core, in batches.
+
+mod dial;
+mod foreign;
+#[cfg(target_os = "linux")]
+mod linux;
+mod options;
+mod outbox;
+mod reader;
+mod stats;
+mod udp;
+
+use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
+use std::time::Duration;
+use std::{fmt, io};
+
+use senet_proto::{ConnectOptions, Instant, PeerId, Received, Route};
+
+pub use self::foreign::Datagram;
+pub use self::options::SocketOptions;
+pub use self::stats::SocketStats;
+
+use self::dial::Dials;
+use self::foreign::ForeignQueue;
+use self::outbox::Outbox;
+use self::reader::Reader;
+use self::udp::Udp;
+use crate::{DialError, proto};
+
+/// While the socket is blocked the core's deadline stays in the past, since it has something to
+/// send. Its timers then run at this interval instead.
+pub(crate) const BLOCKED_TICK: Duration = Duration::from_millis(10);
+
+/// A gap between reads that is taken for a pause of the whole program.
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// The most batches read after a pause before the timers run again: more than a receive buffer holds.
+const CATCH_UP_BATCHES: u32 = 256;
+
+/// How far [`Socket::receive`] or [`Socket::transmit`] got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Progress {
+    /// Nothing is left to do for now.
+    Done,
+    /// The call stopped at its bound. Call again without waiting.
+    More,
+    /// The send buffer is full. Transmit again once the socket is writable; nothing was lost. Until
+    /// then, the core's `poll_timeout` may lie in the past.
+    Blocked,
+}
+
+/// A non-blocking UDP socket that serves one core, for a program with its own event loop.
+///
+/// Call [`receive`](Self::receive) when the socket is readable or the core's `poll_timeout` has
+/// come, handle the core's events, then call [`transmit`](Self::transmit). Neither call blocks,
+/// allocates or fails: an error concerns one datagram, which is counted in [`stats`](Self::stats).
+/// `examples/mio_loop.rs` shows the loop.
+///
+/// IPv4 peers have IPv4 addresses, on a dual-stack socket too.
+pub struct Socket {
+    udp: Udp,
+    reader: Reader,
+    outbox: Outbox,
+    dials: Dials,
+    foreign: ForeignQueue,
+    stats: SocketStats,
+    last_read: Instant,
+    catch_up: u32,
+}
+
+impl Socket {
+    /// Binds to the first of `address`'s addresses that works, IPv4 before IPv6.
+    ///
+    /// `[::]` serves both families, and stands for `0.0.0.0` on a machine without IPv6.
+    pub fn bind(address: impl ToSocketAddrs, options: SocketOptions) -> io::Result<Self> {
+        Self::from_std(options.bind(address)?, options)
+    }
+
+    /// Takes over a bound socket, and makes it non-blocking.
+    pub fn from_std(socket: UdpSocket, options: SocketOptions) -> io::Result<Self> {
+        options.apply(&socket)?;
+        let udp = Udp::new(socket)?;
+        Ok(Self {
+            reader: Reader::new(),
+            outbox: Outbox::new(options.send_offload && udp.offloads_sends()),
+            dials: Dials::default(),
+            foreign: ForeignQueue::new(options.foreign_queue),
+            stats: SocketStats::default(),
+            last_read: Instant::ZERO,
+            catch_up: 0,
+            udp,
+        })
+    }
+
+    /// The address that the socket is bound to.
+    pub fn local_addr(&self) -> SocketAddr {
+        self.udp.local_addr()
+    }
+
+    /// A second handle to the same socket, to register with an event loop.
+    pub fn try_clone(&self) -> io::Result<UdpSocket> {
+        self.udp.socket().try_clone()
+    }
+
+    /// Counts of system calls, datagrams and errors.
+    pub fn stats(&self) -> SocketStats {
+        SocketStats {
+            send_offload: self.outbox.offloads(),
+            receive_offload: self.udp.offloads_receives(),
+            ..self.stats
+        }
+    }
+
+    /// Has `core` dial a server that has these `addresses`, as one peer.
+    ///
+    /// IPv4 is tried first, since most ENet servers have nothing else. When the request has to be
+    /// repeated it goes to up to three more addresses too, and the first to answer is kept. That
+    /// holds for 16 dials at a time; further ones try one address. A wildcard address means this
+    /// machine.
+    pub fn connect(
+        &mut self,
+        core: &mut proto::Host<'_>,
+        now: Instant,
+        addresses: impl IntoIterator<Item = SocketAddr>,
+        options: ConnectOptions,
+    ) -> Result<PeerId, DialError> {
+        let candidates = dial::candidates(addresses, |address| self.udp.reaches(address));
+        let &first = candidates.first().ok_or(DialError::NoAddress)?;
+        let peer = core.connect_with(now, first, options)?;
+        self.dials.forget_settled(core);
+        self.dials.add(peer, candidates);
+        Ok(peer)
+    }
+
+    /// Gives `core` a bounded batch of the waiting datagrams, then runs its timers.
+    ///
+    /// After a pause of the program the timers wait until the backlog has been read, so that no peer
+    /// is timed out while its answer lies in the socket.
+    pub fn receive(&mut self, core: &mut proto::Host<'_>, now: Instant) -> Progress {
+        if now - self.last_read > PAUSE && self.catch_up == 0 {
+            self.catch_up = CATCH_UP_BATCHES;
+        }
+        self.last_read = now;
+
+        let mut foreign_dropped = 0;
+        let progress = self
+            .reader
+            .read(&self.udp, &mut self.stats, |route, bytes| {
+                self.dials.handle_answer(core, route.remote);
+                if core.handle_datagram(now, route, bytes) == Received::Foreign {
+                    foreign_dropped += u64::from(!self.foreign.push(route, bytes));
+                }
+            });
+        self.stats.foreign_dropped += foreign_dropped;
+
+        self.catch_up = match progress {
+            Progress::More => self.catch_up.saturating_sub(1),
+            _ => 0,
+        };
+        if self.catch_up == 0 {
+            core.handle_timeout(now);
+        }
+        progress
+    }
+
+    /// Sends a bounded batch of what `core` has to send.
+    pub fn transmit(&mut self, core: &mut proto::Host<'_>, now: Instant) -> Progress {
+        let mut progress = Progress::More;
+        if self.outbox.is_empty() {
+            self.dials.forget_settled(core);
+            while let Some(room) = self.outbox.room() {
+                let Some(transmit) = core.poll_transmit(now, room) else {
+                    progress = Progress::Done;
+                    break;
+                };
+                let (route, len, segment_size) =
+                    (transmit.route, transmit.bytes.len(), transmit.segment_size);
+                let copies = self.dials.handle_transmit(route.remote).iter().copied();
+                self.outbox.commit(
+                    len,
+                    segment_size,
+                    [route].into_iter().chain(copies.map(Route::from)),
+                );
+            }
+        }
+        let sent = self.outbox.drain(&mut self.stats, |bytes, packets| {
+            self.udp.send(bytes, packets)
+        });
+        if sent { progress } else { Progress::Blocked }
+    }
+
+    /// Takes the oldest datagram that matched no peer and was no connection request, such as a
+    /// server browser's query. They are kept only with [`SocketOptions::with_foreign_queue`].
+    pub fn poll_foreign(&mut self) -> Option<Datagram> {
+        self.foreign.pop()
+    }
+
+    /// Sends `bytes` as one datagram, outside any connection.
+    ///
+    /// Fails with [`io::ErrorKind::WouldBlock`] when the send buffer is full.
+    pub fn send_raw(&mut self, route: impl Into<Route>, bytes: &[u8]) -> io::Result<()> {
+        outbox::send_alone(route.into(), bytes, &mut self.stats, |bytes, packets| {
+            self.udp.send(bytes, packets)
+        })
+    }
+
+    pub(crate) fn has_foreign(&self) -> bool {
+        !self.foreign.is_empty()
+    }
+}
+
+impl fmt::Debug for Socket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Socket")
+            .field("local_addr", &self.local_addr())
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(unix)]
+impl std::os::fd::AsFd for Socket {
+    fn as_fd(&self) -> std::os::fd::BorrowedFd<'_> {
+        self.udp.socket().as_fd()
+    }
+}
+
+#[cfg(windows)]
+impl std::os::windows::io::AsSocket for Socket {
+    fn as_socket(&self) -> std::os::windows::io::BorrowedSocket<'_> {
+        self.udp.socket().as_socket()
+    }
+}

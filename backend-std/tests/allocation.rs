@@ -1,0 +1,47 @@
+//! A binary of its own, because under a counting allocator every host touches its whole pool.
+
+#[allow(dead_code)]
+#[path = "sockets/support.rs"]
+mod support;
+
+use std::net::UdpSocket;
+
+use senet_std::{Delivery, Event, SocketOptions};
+use support::*;
+
+#[test]
+fn nothing_is_allocated_after_construction() {
+    let server = EchoServer::start(loopback_host());
+    let mut host = host_with(SocketOptions::new().with_foreign_queue(1));
+    let (mut inbox, large) = (host.inbox(), pattern(1 << 20));
+    let silent = UdpSocket::bind(LOOPBACK).unwrap();
+    let addresses = [silent.local_addr().unwrap(), server.address];
+
+    let counted = allocation_counter::measure(|| {
+        let peer = host.connect(&addresses[..], 0).unwrap();
+        assert!(matches!(
+            host.service(&mut inbox, PATIENCE),
+            Ok(Some(Event::Connected { .. }))
+        ));
+        for message in [&b"small"[..], &large] {
+            host.send(peer, 0, Delivery::Reliable, message).unwrap();
+            assert!(matches!(
+                host.service(&mut inbox, PATIENCE),
+                Ok(Some(Event::Message { .. }))
+            ));
+        }
+        host.send_raw(host.local_addr(), b"to myself").unwrap();
+        eventually(|| host.wait(PATIENCE).ok().and_then(|_| host.poll_foreign()));
+        host.waker().wake();
+        assert!(!host.wait(PATIENCE).unwrap());
+        host.disconnect(peer, 0).unwrap();
+        assert!(matches!(
+            host.service(&mut inbox, PATIENCE),
+            Ok(Some(Event::Disconnected { .. }))
+        ));
+        drop(host);
+    });
+
+    assert_eq!(counted.count_total, 0);
+    server.stop();
+}

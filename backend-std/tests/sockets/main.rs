@@ -1,0 +1,16 @@
+//! The blocking host and the socket layer, on real loopback sockets.
+
+mod addresses;
+mod host;
+mod support;
+
+#[cfg(target_os = "linux")]
+mod batching;
+#[cfg(target_os = "linux")]
+mod faults;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg(target_os = "linux")]
+mod networks;
+#[cfg(target_os = "linux")]
+mod overload;

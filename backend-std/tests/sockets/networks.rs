@@ -1,0 +1,120 @@
+//! Networks that misbehave for real. `.ci/run sockets` runs these.
+
+use std::time::{Duration, Instant};
+
+use senet_std::{Config, Host, SocketOptions};
+
+use crate::namespace::{self, run};
+use crate::support::*;
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn a_peer_that_is_unreachable_for_three_seconds_costs_nobody_anything() {
+    namespace::enter();
+    run("ip address add 10.0.0.2/32 dev lo");
+    let mut host = loopback_host();
+    let far = EchoServer::start(Host::bind("10.0.0.2:0", Config::new()).unwrap());
+    let near = EchoServer::start(loopback_host());
+    let to_far = host.connect(far.address, 0).unwrap();
+    assert!(host.service(&mut [], PATIENCE).unwrap().is_some());
+    let mut client = Client::connect(host, near.address);
+
+    run("ip address delete 10.0.0.2/32 dev lo");
+    let (started, mut rounds) = (Instant::now(), 0u32);
+    while started.elapsed() < Duration::from_secs(3) {
+        client
+            .host
+            .send(
+                to_far,
+                0,
+                senet_std::Delivery::Reliable,
+                &rounds.to_be_bytes(),
+            )
+            .unwrap();
+        // The near peer's datagram shares its batch with the one that fails, and leaves at once.
+        client.send(b"near");
+        let before = client.host.socket_stats();
+        client.host.flush();
+        assert!(client.host.socket_stats().datagrams_sent > before.datagrams_sent);
+        client.expect(b"near");
+        assert!(!client.host.wait(Duration::from_millis(20)).unwrap());
+        rounds += 1;
+    }
+    run("ip address add 10.0.0.2/32 dev lo");
+
+    for round in 0..rounds {
+        client.expect(&round.to_be_bytes());
+    }
+    assert!(client.host.socket_stats().send_errors > 0);
+    assert_eq!([far.stop().ends, near.stop().ends], [[], []]);
+}
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn a_full_send_buffer_is_waited_for_without_loss_or_spinning() {
+    namespace::enter();
+    namespace::throttle();
+    let server = EchoServer::start(loopback_host());
+    let host = host_with(
+        SocketOptions::new()
+            .with_buffer_size(4096)
+            .with_offload(false),
+    );
+    let mut client = Client::connect(host, server.address);
+
+    client.send(&pattern(500_000));
+    eventually(|| {
+        client.host.wait(Duration::from_millis(10)).unwrap();
+        (client.host.peer(client.server).unwrap().queued_messages == 0).then_some(())
+    });
+
+    let stats = client.host.socket_stats();
+    assert!(
+        stats.send_blocked > 0 && stats.send_errors == 0,
+        "{stats:?}"
+    );
+    assert!(stats.send_calls < 5 * stats.datagrams_sent, "{stats:?}");
+    assert_eq!(server.stop().ends, []);
+}
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn with_ipv6_turned_off_the_wildcard_and_a_name_with_both_families_still_connect() {
+    namespace::enter();
+    std::fs::write("/proc/sys/net/ipv6/conf/all/disable_ipv6", "1").unwrap();
+    assert!(std::net::UdpSocket::bind("[::1]:0").is_err());
+    let server = EchoServer::start(Host::bind("[::]:7777", Config::new()).unwrap());
+    let resolved = [
+        "[::1]:7777".parse().unwrap(),
+        "127.0.0.1:7777".parse().unwrap(),
+    ];
+
+    let mut client = Client::connect(Host::client(Config::new()).unwrap(), &resolved[..]);
+
+    client.echo(b"still here");
+    assert_eq!(server.stop().clients.len(), 1);
+}
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn a_query_to_a_broadcast_address_can_be_answered() {
+    namespace::enter();
+    let options = SocketOptions::new()
+        .with_foreign_queue(1)
+        .with_broadcast(true);
+    for wildcard in ["0.0.0.0:0", "[::]:0"] {
+        let mut server = host_on(senet_std::Socket::bind(wildcard, options).unwrap());
+        let mut browser = host_with(options);
+        let next = |host: &mut Host| {
+            eventually(|| host.wait(PATIENCE).ok().and_then(|_| host.poll_foreign()))
+        };
+
+        let everybody =
+            std::net::SocketAddr::from(([127, 255, 255, 255], server.local_addr().port()));
+        browser.send_raw(everybody, b"who?").unwrap();
+        let query = next(&mut server);
+        server.send_raw(query.route(), b"me").unwrap();
+
+        assert_eq!(next(&mut browser).bytes(), b"me");
+    }
+}

@@ -1,0 +1,30 @@
+//! ENet's reliable UDP on tokio.
+//!
+//! [`Host`] hands out [`Connection`]s that can move to tasks of their own. [`EventHost`] gives one
+//! stream of the core's events instead, which suits a game loop and the netcode modules. Make either
+//! inside a runtime that has I/O and time enabled.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/tokio_echo.rs")]
+//! ```
+//!
+//! The whole core is re-exported here, so this is the only senet dependency that a program needs.
+//! The core's own host is [`proto::Host`].
+
+#![forbid(unsafe_code)]
+
+mod runtime;
+
+pub use senet_std::asynchronous::{self, Closed, Connection, Endpoint, Message, Target};
+pub use senet_std::proto::{self, *};
+pub use senet_std::{
+    BindError, Datagram, DialError, Socket, SocketOptions, SocketStats, random_seed,
+};
+
+pub use runtime::Tokio;
+
+/// A host whose connections are handles. [`asynchronous::Host`] lists its operations.
+pub type Host = asynchronous::Host<Tokio>;
+
+/// A host with one stream of events. [`asynchronous::EventHost`] lists its operations.
+pub type EventHost = asynchronous::EventHost<Tokio>;

@@ -1,0 +1,13 @@
+//! The async hosts on real loopback sockets: one suite, run on each runtime.
+
+mod closing;
+mod connections;
+mod events;
+mod support;
+mod tokio_only;
+
+#[cfg(target_os = "linux")]
+#[path = "../../../backend-std/tests/sockets/namespace.rs"]
+mod namespace;
+#[cfg(target_os = "linux")]
+mod networks;
