@@ -66,15 +66,22 @@ impl Scope {
     pub fn play_seed(&self, seed: u64) -> Tally {
         let mut script = vec![0; NOISE];
         Rng::new(seed).fill(&mut script);
-        self.play(&script)
+        self.run(&script, true)
     }
 
     /// Plays `script`, ends the faults, and checks that everything drains and is given back.
+    ///
+    /// Unlike a seed's run, this never floods a channel: a fuzzer would then do little else.
     pub fn play(&self, script: &[u8]) -> Tally {
+        self.run(script, false)
+    }
+
+    fn run(&self, script: &[u8], may_flood: bool) -> Tally {
         let mut script = Unstructured::new(script);
         let Ok(mut world) = World::new(self, &mut script) else {
             return Tally::default();
         };
+        world.may_flood = may_flood;
         while !script.is_empty() && world.act(&mut script).is_ok() {}
         world.drain();
         world.disband();
@@ -130,7 +137,7 @@ struct World {
     taps: Vec<Tap>,
     checksum: bool,
     compress: bool,
-    flooded: bool,
+    may_flood: bool,
     next_id: u64,
     tally: Tally,
 }
@@ -152,7 +159,7 @@ impl World {
             // A checksum would turn every forgery away at the door.
             checksum: script.arbitrary::<bool>()? && rogues == 0,
             compress: script.int_in_range(0..=7)? == 7,
-            flooded: false,
+            may_flood: false,
             next_id: seed << 32,
             tally: Tally::default(),
         };

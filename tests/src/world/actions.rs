@@ -187,7 +187,7 @@ impl World {
 
     /// Takes a channel's numbers past their wrap. It is slow, so a run does it once at most.
     fn flood(&mut self, seat: Seat) {
-        if std::mem::replace(&mut self.flooded, true) {
+        if !std::mem::take(&mut self.may_flood) {
             return;
         }
         let (mut sent, mut waits) = (0, 0);
