@@ -7,7 +7,7 @@ use senet_proto::sim::Fate;
 use senet_proto::{Config, Congestion, Delivery, DisconnectReason, Instant};
 use senet_tests::{Cast, Close, Message, Pair, Setup, Side, ms, secs};
 
-use crate::KIB;
+use crate::{KIB, casts_and_sides};
 
 /// Traffic both ways and a close. Returns every datagram that we sent, with its time.
 fn session(pair: &mut Pair) -> Vec<(Duration, Vec<u8>)> {
@@ -210,6 +210,33 @@ fn the_timeout_is_one_duration_since_the_last_ack_whatever_the_round_trip() {
                 pair.at(Side::Ours).reason(),
                 Some(DisconnectReason::Timeout)
             );
+        }
+    }
+}
+
+#[test]
+fn a_program_that_stops_for_a_while_resumes_with_a_sane_round_trip() {
+    for (cast, stopped) in casts_and_sides() {
+        for (pause, timeout) in [(secs(15), Some(secs(20))), (secs(600), None)] {
+            let mut config = Config::new();
+            config.timeout = timeout;
+            let mut pair = Setup::new(cast).both(config).connect();
+            pair.run_for(secs(2));
+            Side::BOTH
+                .into_iter()
+                .for_each(|side| pair.send(side, &Message::reliable(9, 100)));
+            pair.run_for(ms(5));
+            pair.net.suspend(pair.node(stopped), pause);
+            pair.run_for(pause + secs(2));
+
+            assert!(pair.is_open());
+            assert!(
+                pair.info().round_trip < ms(200),
+                "{:?} after {pause:?}",
+                pair.info().round_trip
+            );
+            pair.link_from(Side::Ours).drop_next(1);
+            pair.transfer(Side::Ours, &Message::series(1, 100), ms(600));
         }
     }
 }
