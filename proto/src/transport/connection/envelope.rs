@@ -24,7 +24,9 @@ impl Peer<'_, '_> {
             #[cfg(feature = "encryption")]
             State::Admitting => return self.write_admission(buffer),
             // A repair can need all of the MTU, and must leave before the next group begins.
-            _ if self.session.errand.is_due() && limit < self.cx.terms.mtu.into() => return None,
+            _ if self.session.errand.is_due() && limit < usize::from(self.cx.terms.mtu) => {
+                return None;
+            }
             _ if self.session.errand.is_due() => self.write_errand(buffer),
             // The server's table of handshakes reads no envelopes.
             _ if self.session.unconfirmed => {
