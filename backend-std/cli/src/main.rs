@@ -1,14 +1,21 @@
 //! The `senet` command. `docs/cli.md` is its manual.
 
 mod address;
+mod client;
 mod failure;
+mod goodbye;
 mod interrupt;
+mod options;
 mod output;
 mod units;
 
 mod bridge;
+mod connect;
+mod demo;
 mod dump;
+mod ping;
 mod proxy;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -24,6 +31,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// See senet at work, with nothing to set up
+    Demo(demo::Args),
+    /// Run a server that prints, echoes or broadcasts what it gets
+    Serve(serve::Args),
+    /// Send lines or a file to a server, and print what it sends
+    Connect(connect::Args),
+    /// Measure round trip, jitter and loss to any ENet server
+    Ping(ping::Args),
     /// Put a bad link in front of any UDP program
     Proxy(proxy::Args),
     /// Decode the ENet traffic in a pcap or pcapng file
@@ -34,6 +49,10 @@ enum Command {
 
 fn main() -> ExitCode {
     failure::report(match Cli::parse().command {
+        Command::Demo(args) => demo::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Connect(args) => connect::run(args),
+        Command::Ping(args) => ping::run(args),
         Command::Proxy(args) => proxy::run(args),
         Command::Dump(args) => dump::run(args),
         Command::Bridge(args) => bridge::run(args),

@@ -111,6 +111,21 @@ pub fn share(text: &str) -> Result<f64, String> {
     Ok(PERCENT.parse(text)? / 100.0)
 }
 
+/// A size for people to read.
+pub fn show_size(bytes: usize) -> String {
+    let bytes = bytes as f64;
+    let (unit, name) = [(GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")]
+        .into_iter()
+        .find(|&(unit, _)| bytes >= unit)
+        .unwrap_or((1.0, "B"));
+    format!("{} {name}", (bytes / unit * 10.0).round() / 10.0)
+}
+
+/// Milliseconds, to the microsecond.
+pub fn millis(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -160,5 +175,12 @@ mod tests {
         assert_eq!(share("101%"), Err("the most is 100%".into()));
         assert!(rate("0mbit").is_err());
         assert!(rate("5MB/s").is_err());
+    }
+
+    #[test]
+    fn sizes_are_shown_short() {
+        assert_eq!(show_size(900), "900 B");
+        assert_eq!(show_size(1536), "1.5 KiB");
+        assert_eq!(show_size(32 << 20), "32 MiB");
     }
 }

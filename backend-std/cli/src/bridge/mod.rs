@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use senet_embedded::serial::{Decoder, Encoder, Port};
-use senet_proto::wire::MAX_MTU;
+use senet_std::wire::MAX_MTU;
 
 use crate::address::Address;
 use crate::failure::Usage;

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use senet_proto::wire::extension::{AckSummary, Extension, Offer};
-use senet_proto::wire::{Body, Carrier, Command, Dialect, Parameters, Throttle};
+use senet_std::wire::extension::{AckSummary, Extension, Offer};
+use senet_std::wire::{Body, Carrier, Command, Dialect, Parameters, Throttle};
 use serde_json::{Value, json};
 
 use super::capture::Frame;

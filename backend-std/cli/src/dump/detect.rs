@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 
-use senet_proto::wire::{Header, MAX_MTU, NO_SLOT, RangeCoder};
+use senet_std::wire::{Header, MAX_MTU, NO_SLOT, RangeCoder};
 
 use super::framing::{Enet, Framing};
 use super::udp::Datagram;

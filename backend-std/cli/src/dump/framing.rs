@@ -1,6 +1,6 @@
 //! One way to read a datagram, and how well it works out.
 
-use senet_proto::wire::{
+use senet_std::wire::{
     Body, CONTROL_CHANNEL, Carrier, Checksum, Command, Commands, Compressor, Dialect, Header,
     MAX_MTU, NO_SLOT, ParseError, RangeCoder,
 };

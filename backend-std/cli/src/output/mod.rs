@@ -1,5 +1,6 @@
 //! Results on stdout, diagnostics on stderr.
 
+mod event;
 mod record;
 mod text;
 
@@ -10,7 +11,7 @@ use anyhow::{Result, anyhow};
 
 use crate::failure::OutputClosed;
 pub use record::Record;
-pub use text::{Escaped, hex, preview};
+pub use text::{Escaped, hex, preview, write_line};
 
 /// Prints one line of results at once.
 pub fn print(line: impl Display) -> Result<()> {

@@ -1,6 +1,7 @@
 //! A peer's bytes, made harmless to a terminal.
 
 use std::fmt::{self, Write as _};
+use std::io::{self, Write};
 
 /// How much of a payload a JSON `hex` field holds.
 const HEX_BYTES: usize = 256;
@@ -31,6 +32,22 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
+/// Writes a message as one line. Away from a terminal, the letters of Latin-1 and its kin pass.
+pub fn write_line(out: &mut impl Write, message: &[u8], terminal: bool) -> io::Result<()> {
+    for chunk in message.utf8_chunks() {
+        write!(out, "{}", Escaped(chunk.valid().as_bytes()))?;
+        for &byte in chunk.invalid() {
+            // Below this, a byte is a control code in those encodings too.
+            if byte >= 0xA0 && !terminal {
+                out.write_all(&[byte])?;
+            } else {
+                write!(out, "{}", byte.escape_ascii())?;
+            }
+        }
+    }
+    out.write_all(b"\n")
+}
+
 /// The start of a payload, in quotes.
 pub fn preview(payload: &[u8]) -> String {
     match payload.split_at_checked(PREVIEW_BYTES) {
@@ -52,6 +69,12 @@ pub fn hex(payload: &[u8]) -> String {
 mod tests {
     use super::*;
 
+    fn line(message: &[u8], terminal: bool) -> Vec<u8> {
+        let mut out = Vec::new();
+        write_line(&mut out, message, terminal).unwrap();
+        out
+    }
+
     #[test]
     fn text_passes_unchanged() {
         let text = "tab\t \"quoted\" \\ é 日本 🎮";
@@ -63,6 +86,12 @@ mod tests {
         let hostile = "\x1b[2J\r\n\0\x7f\u{9b}\u{202e}";
         let shown = r"\x1b[2J\r\n\x00\x7f\xc2\x9b\xe2\x80\xae";
         assert_eq!(Escaped(hostile.as_bytes()).to_string(), shown);
+    }
+
+    #[test]
+    fn latin_1_survives_a_pipe_but_its_control_codes_do_not() {
+        assert_eq!(line(b"caf\xe9\x9b", false), b"caf\xe9\\x9b\n");
+        assert_eq!(line(b"caf\xe9\x9b", true), b"caf\\xe9\\x9b\n");
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use senet_proto::sim::{Conditions, LinkStats};
+use senet_std::sim::{Conditions, LinkStats};
 
 use crate::address::Address;
 use crate::failure::Usage;

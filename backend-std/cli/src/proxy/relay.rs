@@ -10,8 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use mio::net::UdpSocket;
 use mio::{Events, Interest, Poll, Token, Waker};
-use senet_proto::Instant;
-use senet_proto::sim::{Conditions, Link, LinkStats, Rng};
+use senet_std::Instant;
+use senet_std::sim::{Conditions, Link, LinkStats, Rng};
 
 use super::clients::{self, Clients};
 use super::recording::Recording;

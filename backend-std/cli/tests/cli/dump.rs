@@ -9,8 +9,8 @@ use std::time::Duration;
 use etherparse::PacketBuilder;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapReader, PcapWriter};
 use pcap_file::{DataLink, Endianness};
-use senet_proto::sim::Rng;
-use senet_proto::wire::{Checksum, Dialect};
+use senet_std::sim::Rng;
+use senet_std::wire::{Checksum, Dialect};
 use serde_json::{Value, json};
 
 use crate::support::{Outcome, Senet, closed_pipe, command, run};

@@ -3,9 +3,14 @@
 // The tests stop and interrupt processes with signals.
 #![cfg(unix)]
 
+mod player;
 mod support;
 
 mod bridge;
+mod connect;
+mod demo;
 mod dump;
+mod ping;
 mod proxy;
+mod serve;
 mod usage;

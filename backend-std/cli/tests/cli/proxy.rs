@@ -1,6 +1,7 @@
 //! `senet proxy` between plain UDP sockets.
 
 use std::net::{SocketAddr, UdpSocket};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -20,20 +21,25 @@ fn crossing(flags: &str) -> (Vec<u8>, Value) {
     for number in 0..100 {
         client.send_to(&[number; 97], address).unwrap();
     }
-    // End marks follow until enough have come through to have outlasted any reordering.
-    let (mut numbers, mut marks) = (Vec::new(), 0);
+    // Once the first mark is through, all the numbers are on the link, and the second mark starts
+    // too late to overtake any. A mark is known by its length, and repeated until it arrives.
+    let mut numbers = Vec::new();
     let deadline = Instant::now() + PATIENCE;
     let mut buffer = [0; 97];
     server
         .set_read_timeout(Some(Duration::from_millis(20)))
         .unwrap();
-    while marks < 6 {
-        assert!(Instant::now() < deadline);
-        match server.recv(&mut buffer) {
-            Ok(0) => marks += 1,
-            Ok(_) => numbers.push(buffer[0]),
-            Err(_) => drop(client.send_to(&[], address)),
+    for mark in [0, 1] {
+        loop {
+            assert!(Instant::now() < deadline);
+            match server.recv(&mut buffer) {
+                Ok(97) => numbers.push(buffer[0]),
+                Ok(len) if len == mark => break,
+                Ok(_) => {}
+                Err(_) => drop(client.send_to(&buffer[..mark], address)),
+            }
         }
+        thread::sleep(Duration::from_millis(40));
     }
     let summary = proxy.stop(Signal::INT).success().objects().remove(0);
     (numbers, summary)

@@ -92,11 +92,17 @@ impl Senet {
         self
     }
 
+    /// The next line of text.
+    #[track_caller]
+    pub fn line(&self) -> String {
+        let line = self.lines.recv_timeout(PATIENCE).expect("another line");
+        String::from_utf8(line).unwrap().trim_end().into()
+    }
+
     /// The next line, which must be this JSON event.
     #[track_caller]
     pub fn event(&self, name: &str) -> Value {
-        let line = self.lines.recv_timeout(PATIENCE).expect("another line");
-        let event: Value = serde_json::from_slice(&line).unwrap();
+        let event: Value = serde_json::from_str(&self.line()).unwrap();
         assert_eq!(event["event"], name, "{event}");
         event
     }

@@ -12,6 +12,15 @@ fn help_and_version_go_to_stdout() {
 fn wrong_usage_names_the_fix() {
     for (args, words) in [
         ("", "Usage"),
+        ("serve --echo --broadcast", "cannot be used with"),
+        ("serve --peers 4096", "4095"),
+        ("serve --mtu 100", "576"),
+        ("serve --channels 0", "255"),
+        ("serve --max-message 2GiB", "--max-message is out of range"),
+        ("serve --memory 1k", "--memory is too small"),
+        ("connect 127.0.0.1 --delivery fast", "unsequenced"),
+        ("connect 127.0.0.1 --channel 8", "--channels 9"),
+        ("connect 127.0.0.1 --json --output -", "--json has stdout"),
         ("dump", "<FILE>"),
         ("proxy", "--to"),
         ("proxy --to 7777", "127.0.0.1:7777"),

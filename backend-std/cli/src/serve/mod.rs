@@ -1,0 +1,84 @@
+//! `senet serve`: a server that reports what happens to it.
+//!
+//! What it does with messages is its [`Mode`]. A new mode is a file here, a flag in the group
+//! `mode`, and a branch in [`Args::mode`].
+
+mod broadcast;
+mod echo;
+mod server;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use senet_std::{Config, Event, Host};
+
+use crate::address::Address;
+use crate::interrupt::Interrupt;
+use crate::options::HostOptions;
+use crate::{output, units};
+use broadcast::Broadcast;
+pub use echo::Echo;
+pub use server::{Mode, serve};
+
+#[derive(clap::Args)]
+#[command(after_help = units::HELP)]
+pub struct Args {
+    /// Where to listen: 0.0.0.0 or [::] for other machines too; port 0 picks one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7777")]
+    bind: Address,
+    /// The most clients at once
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=4095))]
+    peers: u16,
+    /// Print no message events
+    #[arg(long, short)]
+    quiet: bool,
+
+    /// Return each message on its channel, with its delivery
+    #[arg(long, group = "mode")]
+    echo: bool,
+    /// Send each message to all other peers
+    #[arg(long, group = "mode")]
+    broadcast: bool,
+    /// With --broadcast: how long a peer without room may keep the others waiting
+    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = units::time, requires = "broadcast")]
+    max_lag: Duration,
+
+    #[command(flatten)]
+    host: HostOptions,
+}
+
+impl Args {
+    fn mode(&self) -> Result<Box<dyn Mode>> {
+        Ok(if self.echo {
+            Box::new(Echo)
+        } else if self.broadcast {
+            Box::new(Broadcast::new(self.max_lag))
+        } else {
+            Box::new(Listen)
+        })
+    }
+}
+
+/// Takes every message and answers none.
+struct Listen;
+
+impl Mode for Listen {
+    fn handle_event(&mut self, _: &mut Host, _: &Event<'_>) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut mode = args.mode()?;
+    let defaults = mode.defaults(Config::new().with_peers(args.peers.into()));
+    let mut host = args.host.listen(&args.bind, defaults)?;
+    let waker = host.waker();
+    let interrupt = Interrupt::on_signal(move || waker.wake())?;
+
+    let format = args.host.format;
+    format.listening(host.local_addr())?;
+    serve(&mut host, &mut *mode, &interrupt, |event| match event {
+        Event::Message { .. } if args.quiet => Ok(()),
+        _ => format.event(event).map_or(Ok(()), output::print),
+    })
+}
