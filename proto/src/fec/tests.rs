@@ -134,7 +134,7 @@ fn every_set_of_m_losses_is_repaired_and_no_larger_set_invents_a_datagram() {
         let packets = Sender::new(Fec::fixed(k, m)).send(&sent);
         assert_eq!(packets.len(), usize::from(k + m));
         for lost in 0..1u64 << (k + m) {
-            let repairable = lost.count_ones() <= m.into();
+            let repairable = lost.count_ones() <= u32::from(m);
             let due = sent
                 .iter()
                 .enumerate()

@@ -37,7 +37,7 @@ fn any_two_losses_among_four_datagrams_and_two_repairs_are_made_good() {
         assert_eq!(duo.link_from(CLIENT).stats().scripted, 2);
         assert_eq!(
             duo.stats(SERVER).datagrams_rebuilt,
-            (lost & 0xF).count_ones().into()
+            u64::from((lost & 0xF).count_ones())
         );
     }
 }
