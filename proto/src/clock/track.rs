@@ -1,5 +1,7 @@
 //! Shared time as a function of local time: continuous, and always moving forward.
 
+use core::time::Duration;
+
 use super::filter::Point;
 use crate::Instant;
 
@@ -13,65 +15,70 @@ pub(super) fn micros(time: Instant) -> f64 {
     time.as_micros() as f64
 }
 
-/// The best estimate of the offset, and an error that is being worked off.
+/// A reading, a rate, and an error that is being worked off.
+///
+/// It counts from the reading and not from the estimate, so no rounding of a large offset can step it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Track {
-    target: Point,
+    /// The local time of the reading.
+    since: f64,
+    reading: Instant,
     drift: f64,
-    /// How far ahead of the target the clock was at `target.at`.
+    /// How far the reading was ahead of the best estimate.
     error: f64,
-    /// The reading at `target.at`, so that rounding cannot step back across a change of track.
-    start: Instant,
 }
 
 impl Track {
     pub fn new(target: Point, drift: f64) -> Self {
+        let reading = Instant::from_micros((target.at + target.offset + 0.5) as u64);
         Self {
-            target,
+            since: target.at,
+            reading,
             drift,
-            ..Self::default()
+            error: 0.0,
         }
     }
 
     /// Goes on from the present reading toward a new target.
     pub fn steered(self, target: Point, drift: f64) -> Self {
-        let here = self.point(target.at);
-        let target = Point {
-            at: here.at,
-            offset: target.projected(here.at, drift),
-        };
+        let here = self.settled(target.at);
+        let error = micros(here.reading) - here.since - target.projected(here.since, drift);
         Self {
-            target,
             drift,
-            error: here.offset - target.offset,
-            start: self.time(here.at),
+            error,
+            ..here
         }
     }
 
     /// Goes on from the present reading, with no more correction.
     pub fn settled(self, now: f64) -> Self {
-        self.steered(self.point(now), self.drift)
+        Self {
+            since: now.max(self.since),
+            reading: self.time(now),
+            error: 0.0,
+            ..self
+        }
     }
 
     pub fn time(self, now: f64) -> Instant {
-        let Point { at, offset } = self.point(now);
-        Instant::from_micros((at + offset + 0.5) as u64).max(self.start)
+        let passed = self.elapsed(now) * (1.0 + self.drift) - self.corrected(now);
+        self.reading + Duration::from_micros((passed + 0.5) as u64)
     }
 
     /// The part of the error that is left at `now`.
     pub fn error(self, now: f64) -> f64 {
+        self.error - self.corrected(now)
+    }
+
+    fn corrected(self, now: f64) -> f64 {
         let rate = (self.error.abs() / SLEW_TIME).clamp(SLOWEST_SLEW, FASTEST_SLEW);
-        let elapsed = (now - self.target.at).max(0.0);
-        (self.error.abs() - rate * elapsed)
-            .max(0.0)
+        self.error
+            .abs()
+            .min(rate * self.elapsed(now))
             .copysign(self.error)
     }
 
-    fn point(self, now: f64) -> Point {
-        let at = now.max(self.target.at);
-        Point {
-            at,
-            offset: self.target.projected(at, self.drift) + self.error(at),
-        }
+    fn elapsed(self, now: f64) -> f64 {
+        (now - self.since).max(0.0)
     }
 }

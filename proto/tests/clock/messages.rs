@@ -129,3 +129,25 @@ fn other_messages_are_named_and_not_answered() {
         Handled::Foreign
     );
 }
+
+#[test]
+fn a_jump_to_the_end_of_time_does_not_step_the_clock_by_rounding() {
+    let mut clock = Clock::follower(CHANNEL, LEADER, Instant::ZERO);
+    for round in 1..200 {
+        let offset = if round < 40 {
+            70_000
+        } else {
+            (1 << 52) - 9_000_000
+        };
+        let (asked, arrived) = (round * 20_011, round * 20_011 + 1000 + round % 7);
+        let before = clock.time(Instant::from_micros(arrived));
+        deliver(
+            &mut clock,
+            LEADER,
+            arrived,
+            &message(1, &[asked, asked + offset, asked + offset]),
+        );
+        assert!(before.is_none() || clock.time(Instant::from_micros(arrived)) == before);
+    }
+    assert!(clock.correction(Instant::from_millis(4000)).as_secs() > 1 << 30);
+}
