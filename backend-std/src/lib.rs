@@ -16,7 +16,11 @@ pub mod async_std;
 pub mod asynchronous;
 mod bell;
 mod closing;
+#[cfg(any(feature = "fastlz", feature = "zlib", feature = "zstd"))]
+pub mod compress;
 mod error;
+#[cfg(feature = "godot")]
+mod godot_hosts;
 mod host;
 mod socket;
 

@@ -23,3 +23,7 @@ mod codec {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rpc.md")]
 mod rpc {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/godot.md")]
+mod godot {}

@@ -5,6 +5,7 @@
 
 mod broadcast;
 mod echo;
+mod godot;
 mod server;
 
 use std::time::Duration;
@@ -18,6 +19,7 @@ use crate::options::HostOptions;
 use crate::{output, units};
 use broadcast::Broadcast;
 pub use echo::Echo;
+use godot::{Generation, Godot};
 pub use server::{Mode, serve};
 
 #[derive(clap::Args)]
@@ -37,11 +39,14 @@ pub struct Args {
     #[arg(long, group = "mode")]
     echo: bool,
     /// Send each message to all other peers
-    #[arg(long, group = "mode")]
+    #[arg(long, groups = ["mode", "relay"])]
     broadcast: bool,
-    /// With --broadcast: how long a peer without room may keep the others waiting
-    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = units::time, requires = "broadcast")]
+    /// With --broadcast or --godot: how long a peer without room may keep the others waiting
+    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = units::time, requires = "relay")]
     max_lag: Duration,
+    /// Admit, announce and relay for clients of this version of Godot; 3.4 to 3.6 need --compress
+    #[arg(long, value_name = "VERSION", groups = ["mode", "relay"])]
+    godot: Option<Generation>,
 
     #[command(flatten)]
     host: HostOptions,
@@ -53,6 +58,8 @@ impl Args {
             Box::new(Echo)
         } else if self.broadcast {
             Box::new(Broadcast::new(self.max_lag))
+        } else if let Some(generation) = self.godot {
+            Box::new(Godot::new(generation, self.max_lag))
         } else {
             Box::new(Listen)
         })

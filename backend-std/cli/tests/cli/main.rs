@@ -10,6 +10,7 @@ mod bridge;
 mod connect;
 mod demo;
 mod dump;
+mod godot;
 mod ping;
 mod proxy;
 mod serve;

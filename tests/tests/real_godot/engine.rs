@@ -1,0 +1,167 @@
+//! A headless Godot, running one of the projects in `tests/godot`.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::{env, thread};
+
+use senet_std::godot::Version;
+use senet_tests::libenet::PATIENCE;
+
+/// The Godot under test, which `$GODOT` names.
+#[derive(Debug)]
+pub struct Engine {
+    program: PathBuf,
+    pub version: Version,
+    /// Whether it uses the range coder unless told otherwise.
+    pub compresses: bool,
+}
+
+impl Engine {
+    pub fn get() -> &'static Self {
+        static ENGINE: OnceLock<Engine> = OnceLock::new();
+        ENGINE.get_or_init(|| {
+            let program =
+                PathBuf::from(env::var_os("GODOT").expect("$GODOT names a headless Godot"));
+            let output = Command::new(&program)
+                .arg("--version")
+                .output()
+                .expect("$GODOT runs");
+            let text = String::from_utf8(output.stdout).unwrap();
+            let numbers: Vec<u32> = text
+                .split('.')
+                .map_while(|part| part.parse().ok())
+                .collect();
+            let (version, compresses) = match numbers[..] {
+                [3, minor, ..] => (Version::V3, minor >= 4),
+                [4, ..] => (Version::V4, false),
+                _ => panic!("$GODOT is version {text:?}"),
+            };
+            Self {
+                program,
+                version,
+                compresses,
+            }
+        })
+    }
+
+    pub fn major(&self) -> &'static str {
+        if self.version == Version::V3 {
+            "3"
+        } else {
+            "4"
+        }
+    }
+
+    /// Runs this version's project in `folder`, which is relative to the test crate.
+    pub fn command(&self, folder: &str) -> Command {
+        let project = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join(folder)
+            .join(format!("godot{}", self.major()));
+        let mut command = Command::new(&self.program);
+        command
+            .arg("--path")
+            .arg(project)
+            .env("HOME", env!("CARGO_TARGET_TMPDIR"))
+            .env("LANG", "en_US.UTF-8");
+        if self.version == Version::V4 {
+            command.arg("--headless");
+        }
+        command
+    }
+}
+
+/// A child whose output comes as lines, and which ends with its test.
+pub struct Process {
+    child: Child,
+    sender: Sender<String>,
+    pub lines: Receiver<String>,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        let spawned = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        let mut child = spawned.unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
+        let (sender, lines) = mpsc::channel();
+        let process = Self {
+            child,
+            sender,
+            lines,
+        };
+        process.listen_to(stdout, "| ");
+        process.listen_to(stderr, "| ");
+        process
+    }
+
+    fn listen_to(&self, output: impl Read + Send + 'static, prefix: &'static str) {
+        let sender = self.sender.clone();
+        thread::spawn(move || {
+            let mut lines = BufReader::new(output).lines().map_while(Result::ok);
+            lines.try_for_each(|line| sender.send(format!("{prefix}{line}")))
+        });
+    }
+
+    /// Waits for a line with `words` in it, and returns what follows them.
+    pub fn prints(&self, words: &str) -> String {
+        loop {
+            let line = self
+                .lines
+                .recv_timeout(PATIENCE)
+                .unwrap_or_else(|_| panic!("no {words:?}"));
+            println!("{line}");
+            if let Some((_, rest)) = line.split_once(words) {
+                return rest.into();
+            }
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A Godot that evaluates what it is sent. Its reports join its console's lines, which start with `|`.
+pub struct Puppet {
+    pub process: Process,
+    control: TcpStream,
+}
+
+impl Puppet {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let process = Process::spawn(
+            Engine::get()
+                .command("godot")
+                .env("CONTROL_PORT", port.to_string()),
+        );
+
+        let (sender, accepted) = mpsc::channel();
+        thread::spawn(move || sender.send(listener.accept().unwrap().0));
+        let control = accepted.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+            panic!(
+                "Godot did not start: {:#?}",
+                process.lines.try_iter().collect::<Vec<_>>()
+            )
+        });
+        process.listen_to(control.try_clone().unwrap(), "");
+        Self { process, control }
+    }
+
+    pub fn send(&mut self, expression: &str) {
+        self.control
+            .write_all(format!("{expression}\n").as_bytes())
+            .unwrap();
+    }
+}
