@@ -3,6 +3,7 @@
 mod encryption;
 mod fixture;
 mod golden;
+mod offers;
 mod repair;
 mod roaming;
 mod together;

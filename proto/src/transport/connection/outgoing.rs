@@ -5,7 +5,9 @@ use super::{Compression, Control, Ending, Farewell, Peer, State, our_offer};
 use crate::transport::DisconnectReason;
 use crate::transport::context::{Agreed, Terms};
 use crate::wire::extension::{self, Extension};
-use crate::wire::{Bandwidth, Body, BufferFull, CONTROL_CHANNEL, Command, Parameters, Writer};
+use crate::wire::{
+    Bandwidth, Body, BufferFull, CONTROL_CHANNEL, Command, Dialect, Parameters, Writer,
+};
 
 /// Room for every control command that can be due at once.
 const CONTROL_ROOM: usize = 48;
@@ -214,10 +216,19 @@ impl Peer<'_, '_> {
         self.session
             .control
             .attempt(&shared.clock, &self.path.rtt, u32::MAX);
-        if shared.config.offers_extensions() {
+        if shared.config.offers_extensions() && self.risks_offer() {
             our_offer(shared).emit(writer)?;
         }
         Ok(())
+    }
+
+    /// Whether the latest CONNECT carries an offer. ENet-CSharp and zpl-c/enet ignore one that does,
+    /// and only the first can be told in advance, so some later attempts go without.
+    fn risks_offer(&self) -> bool {
+        let attempts = self.session.control.attempts;
+        let goes_without = attempts >= 4 && attempts.is_multiple_of(2);
+        self.session.framing.dialect == Dialect::Stock
+            && (!goes_without || self.cx.shared.layers.encrypts())
     }
 
     /// Writes the last datagram of a connection that is ending, and returns its length.
