@@ -74,6 +74,7 @@ impl<'a> Arbitrary<'a> for Config {
             .with_receive_percent(one_of(input, &[50, 50, 10, 90])?)
             .with_block_size(one_of(input, &[None, Some(64), Some(128), Some(256)])?)
             .with_handshakes(one_of(input, &[16, 2])?)
+            .with_peers_per_address(one_of(input, &[None, None, None, Some(1)])?)
             .with_keep_alive(Duration::from_millis(one_of(
                 input,
                 &[500, 500, 100, 2000],

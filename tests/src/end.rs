@@ -1,21 +1,23 @@
 //! One program that runs on senet or on stock ENet, and writes down what it hears.
 
 mod connection;
+mod events;
+mod sending;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use rusty_enet::{EventNoRef, PeerID};
+use rusty_enet::PeerID;
 use senet_proto::sim::{Node, Rng, Socket};
 use senet_proto::wire::RangeCoder;
-use senet_proto::{Config, Event, Host, Instant, MessageId, SendError, SendOptions};
+use senet_proto::{Config, ConnectOptions, Dialect, Host, Instant};
 
 use self::connection::Id;
 pub use self::connection::{Connection, Ending, Opening};
+use crate::Close;
 use crate::stock::{self, Stock};
-use crate::{Close, Message};
 
 /// Which ENet an end runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,41 +133,23 @@ impl End {
 
     /// Starts to connect, and returns the connection's number if a slot was free.
     pub fn dial(&mut self, now: Instant, to: SocketAddr, data: u32) -> Option<usize> {
+        self.dial_in(Dialect::Stock, now, to, data)
+    }
+
+    /// The same in a dialect, which stock ignores.
+    pub fn dial_in(
+        &mut self,
+        dialect: Dialect,
+        now: Instant,
+        to: SocketAddr,
+        data: u32,
+    ) -> Option<usize> {
+        let options = ConnectOptions::new().with_data(data).with_dialect(dialect);
         let id = match &mut self.engine {
-            Engine::Senet(host) => Id::Senet(host.connect(now, to, data).ok()?),
+            Engine::Senet(host) => Id::Senet(host.connect_with(now, to, options).ok()?),
             Engine::Stock(stock) => Id::Stock(stock.dial(to, data)?.0),
         };
         Some(self.add(id, Some(to), true))
-    }
-
-    /// Sends at once. Stock ignores `options`, and gives no id.
-    pub fn send(
-        &mut self,
-        number: usize,
-        message: &Message,
-        options: SendOptions,
-    ) -> Result<Option<MessageId>, SendError> {
-        let connection = &mut self.connections[number];
-        let Message {
-            channel,
-            delivery,
-            ref payload,
-        } = *message;
-        match (&mut self.engine, connection.id) {
-            (Engine::Senet(host), Id::Senet(peer)) => {
-                let sent = host.send_with(peer, channel, delivery, payload, options);
-                connection.awaits_room |= sent == Err(SendError::Full);
-                sent.map(Some)
-            }
-            (Engine::Stock(stock), Id::Stock(slot)) if connection.ending.is_none() => {
-                let sent = stock
-                    .host
-                    .peer_mut(PeerID(slot))
-                    .send(channel, &stock::packet(delivery, payload));
-                sent.map(|()| None).map_err(|_| SendError::NotConnected)
-            }
-            _ => Err(SendError::NoSuchPeer),
-        }
     }
 
     /// Ends a connection or a dial, unless it is over already.
@@ -206,138 +190,6 @@ impl End {
         self.connections.push(Connection::new(id, address, dialled));
         number
     }
-
-    fn connection(&mut self, id: Id) -> &mut Connection {
-        let number = self
-            .numbers
-            .get(&id)
-            .unwrap_or_else(|| panic!("an event for unknown {id:?}"));
-        &mut self.connections[*number]
-    }
-
-    fn take_senet_events(&mut self, now: Instant) {
-        let mut inbox = std::mem::take(&mut self.inbox);
-        loop {
-            match self.host_mut().poll_event(&mut inbox) {
-                Ok(Some(event)) => self.record_senet(now, event),
-                Ok(None) => break,
-                Err(short) => inbox.resize(short.needed, 0),
-            }
-        }
-        self.inbox = inbox;
-    }
-
-    fn record_senet(&mut self, now: Instant, event: Event<'_>) {
-        let id = Id::Senet(event.peer());
-        if let Event::Connected {
-            address,
-            dialled: false,
-            ..
-        } = event
-        {
-            self.add(id, Some(address), false);
-        }
-        let connection = self.connection(id);
-        assert_eq!(connection.ending, None, "{event:?} came after the end");
-        match event {
-            Event::Connected { data, .. } => connection.record_opening(now, data),
-            Event::Disconnected {
-                address,
-                reason,
-                data,
-                ..
-            } => {
-                assert_eq!(Some(address), connection.address);
-                connection.record_ending(now, Some(reason), data);
-            }
-            Event::Message {
-                channel,
-                delivery,
-                payload,
-                arrived,
-                ..
-            } => {
-                assert!(arrived <= now, "a message arrived in the future");
-                connection.record_message(
-                    now,
-                    Message {
-                        channel,
-                        delivery,
-                        payload: payload.to_vec(),
-                    },
-                );
-            }
-            Event::Piece {
-                channel,
-                offset,
-                total,
-                payload,
-                ..
-            } => {
-                let piece = Message {
-                    payload: payload.to_vec(),
-                    ..Message::reliable(0, 0).on(channel)
-                };
-                connection.record_piece(now, piece, offset, total);
-            }
-            Event::Writable { .. } => {
-                connection.writables += 1;
-                connection.awaits_room = false;
-            }
-            Event::Delivered { message, .. } => connection.receipts.push(message),
-            _ => panic!("the tests do not know {event:?}"),
-        }
-    }
-
-    fn record_stock(&mut self, now: Instant, event: EventNoRef) {
-        match event {
-            EventNoRef::Connect { peer, data } => {
-                let id = Id::Stock(peer.0);
-                let dialling = self
-                    .numbers
-                    .get(&id)
-                    .is_some_and(|&number| self.connections[number].ending.is_none());
-                if !dialling {
-                    let address = self.stock_mut().peer(peer).address();
-                    self.add(id, address, false);
-                }
-                self.connection(id).record_opening(now, data);
-            }
-            EventNoRef::Disconnect { peer, data } => self
-                .connection(Id::Stock(peer.0))
-                .record_ending(now, None, data),
-            EventNoRef::Receive {
-                peer,
-                channel_id: channel,
-                packet,
-            } => {
-                let message = Message {
-                    channel,
-                    delivery: stock::delivery(&packet),
-                    payload: packet.data().to_vec(),
-                };
-                self.connection(Id::Stock(peer.0))
-                    .record_message(now, message);
-            }
-        }
-    }
-
-    /// After "full" this waits for `Writable`, so a missing one stalls the test.
-    fn send_backlogs(&mut self) {
-        for number in 0..self.connections.len() {
-            while let connection = &mut self.connections[number]
-                && connection.is_open()
-                && !connection.awaits_room
-                && let Some(message) = connection.backlog.pop_front()
-            {
-                match self.send(number, &message, SendOptions::new()) {
-                    Ok(_) | Err(SendError::NotConnected) => {}
-                    Err(SendError::Full) => self.connections[number].backlog.push_front(message),
-                    Err(error) => panic!("{message:?} was refused: {error}"),
-                }
-            }
-        }
-    }
 }
 
 impl Node for End {
@@ -365,6 +217,7 @@ impl Node for End {
                 if self.reading {
                     self.take_senet_events(now);
                 }
+                self.write_streams();
                 self.send_backlogs();
                 socket.flush(self.host_mut());
                 if self.auditing {

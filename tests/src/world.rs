@@ -4,6 +4,7 @@
 //! fuzzer's input in the fuzz targets. A broken promise panics.
 
 mod actions;
+mod faults;
 mod forgery;
 mod talk;
 
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use arbitrary::{Result, Unstructured};
 use senet_proto::sim::{Conditions, Fate, Network, NodeId, Rng};
-use senet_proto::{Config, Instant};
+use senet_proto::{Config, Dialect, Instant};
 
 use self::forgery::Tap;
 use self::talk::Talk;
@@ -175,7 +176,7 @@ impl World {
             } else {
                 (index, 0)
             };
-            world.dial(client, server);
+            world.dial(client, server, Dialect::Stock);
         }
         world.advance(ms(script.int_in_range(0..=255)? ^ 32));
         Ok(world)
@@ -254,7 +255,7 @@ impl World {
             .collect()
     }
 
-    fn dial(&mut self, client: usize, server: usize) {
+    fn dial(&mut self, client: usize, server: usize, dialect: Dialect) {
         let pair = [&self.members[client], &self.members[server]];
         let (honest, to) = (
             pair.iter().all(|member| !member.rogue),
@@ -268,10 +269,16 @@ impl World {
         if busy || client == server || pair.iter().all(|member| member.library == Library::Stock) {
             return;
         }
+        let understood = pair[1].library != Library::Stock;
+        let dialect = if understood { dialect } else { Dialect::Stock };
         let (now, talk) = (self.net.now(), self.talks.len());
         let silence = pair.iter().map(|member| member.silent_until - now).sum();
         let data = if honest { talk as u32 } else { u32::MAX };
-        if let Some(number) = self.end(client).dial(now, to, data).filter(|_| honest) {
+        if let Some(number) = self
+            .end(client)
+            .dial_in(dialect, now, to, data)
+            .filter(|_| honest)
+        {
             self.talks.push(Talk::new(client, number, server, silence));
             self.seats.insert((client, number), (talk, 0));
         }

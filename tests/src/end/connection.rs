@@ -59,6 +59,8 @@ pub struct Connection {
     /// What the program will send as room appears.
     pub backlog: VecDeque<Message>,
     pub(super) awaits_room: bool,
+    /// What is left of the stream that it is sending.
+    pub(super) unwritten: Option<Message>,
     streams: HashMap<u8, Vec<u8>>,
 }
 
@@ -77,6 +79,7 @@ impl Connection {
             receipts: Vec::new(),
             backlog: VecDeque::new(),
             awaits_room: false,
+            unwritten: None,
             streams: HashMap::new(),
         }
     }

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use arbitrary::{Result, Unstructured};
-use senet_proto::sim::Conditions;
-use senet_proto::{Delivery, SendError, SendOptions};
+use senet_proto::{Delivery, Dialect, SendError, SendOptions};
 
 use super::{Seat, World};
-use crate::{Close, Library, Message, ms};
+use crate::{Close, Message, ms};
 
 /// Payloads this long differ from one another, so the model cannot take one for another.
 const DISTINCT: usize = 8;
@@ -20,17 +19,26 @@ impl World {
         match action {
             0..50 => self.advance(ms(script.int_in_range(0..=30)?)),
             50..58 => self.advance(ms(script.int_in_range(0..=1500)?)),
-            58..72 => self.dial(member, script.choose_index(self.members.len())? / 2),
+            58..70 => self.dial(
+                member,
+                script.choose_index(self.members.len())? / 2,
+                Dialect::Stock,
+            ),
+            70..72 => self.dial(member, 0, Dialect::CSharp),
             72..84 => self.change_link(member, script)?,
             84..87 => self.silence(member, script)?,
             87..91 => self.broadcast(member, script)?,
-            91 if script.int_in_range(0..=3)? == 3 => self.restart(member),
+            91 => match script.int_in_range(0..=7)? {
+                6 => self.narrow_path(member),
+                4 | 5 => self.restart(member),
+                _ => {}
+            },
             92..130 if !self.taps.is_empty() => {
                 script.choose(&self.taps)?.forge(&mut self.net, script)?;
                 self.tally.forgeries += 1;
             }
             _ => match self.live_seats().as_slice() {
-                [] => self.dial(member, usize::from(member == 0)),
+                [] => self.dial(member, usize::from(member == 0), Dialect::Stock),
                 seats => self.act_on(*script.choose(seats)?, action, script)?,
             },
         }
@@ -39,6 +47,11 @@ impl World {
 
     fn act_on(&mut self, seat: Seat, action: u8, script: &mut Unstructured<'_>) -> Result<()> {
         match action {
+            220..223 => self.stream(seat, script)?,
+            223..226 if !self.end(seat.0).is_stock() => {
+                let now = self.net.now();
+                self.end(seat.0).receive(now, seat.1);
+            }
             ..226 => {
                 let message = self.compose(seat, script)?;
                 let _ = self.send(seat, message, SendOptions::new());
@@ -117,6 +130,30 @@ impl World {
                 .extend(id.map(|id| (id, !withdrawable)));
         }
         self.note_sent(seat, message, withdrawable);
+        Ok(())
+    }
+
+    fn stream(
+        &mut self,
+        seat @ (member, number): Seat,
+        script: &mut Unstructured<'_>,
+    ) -> Result<()> {
+        let mut message = self.compose(seat, script)?;
+        message.delivery = Delivery::Reliable;
+        message
+            .payload
+            .truncate(self.longest(seat, message.delivery));
+        let end = self.end(member);
+        if !end.is_stock()
+            && let Some(id) = end.stream(number, &message)
+        {
+            self.note_sent(seat, message, false);
+            if let Some(&(talk, side)) = self.seats.get(&seat) {
+                let side = &mut self.talks[talk].sides[side];
+                side.receipts.insert(id, true);
+                side.streamed = true;
+            }
+        }
         Ok(())
     }
 
@@ -233,68 +270,14 @@ impl World {
         let host = end.host_mut();
         let bandwidths = [0, 0, 30_000, 1_000_000];
         // Some of these are refused in some states, which is no fault.
-        match script.int_in_range(0..=3)? {
+        match script.int_in_range(0..=5)? {
             0 => _ = host.ping(peer),
+            4 => _ = host.set_timeout(peer, Some(ms(script.int_in_range(20_000..=40_000)?))),
+            5 => host.set_accepting(script.int_in_range(0..=3)? < 3),
             1 => _ = host.set_priority(peer, script.int_in_range(0..=4)?, script.arbitrary()?),
             2 => _ = host.set_throttle(peer, script.arbitrary()?),
             _ => host.set_bandwidth(*script.choose(&bandwidths)?, *script.choose(&bandwidths)?),
         }
         Ok(())
-    }
-
-    fn change_link(&mut self, member: usize, script: &mut Unstructured<'_>) -> Result<()> {
-        let mut conditions: Conditions = script.arbitrary()?;
-        if !self.checksum {
-            conditions.corrupt = 0.0;
-        }
-        let (from, to) = (
-            self.members[member].node,
-            script.choose(&self.members)?.node,
-        );
-        if from == to {
-            self.net.set_conditions(conditions);
-        } else {
-            self.net.link(from, to).set_conditions(conditions);
-        }
-        Ok(())
-    }
-
-    /// Suspends a member, or cuts what it sends or what it hears.
-    fn silence(&mut self, member: usize, script: &mut Unstructured<'_>) -> Result<()> {
-        let longest = *script.choose(&[100, 100, 500, 500, 2000, 2000, 2000, 25_000])?;
-        let duration = ms(script.int_in_range(0..=longest)?);
-        let (node, now) = (self.members[member].node, self.net.now());
-        match script.int_in_range(0..=2)? {
-            0 => self.net.suspend(node, duration),
-            way => {
-                for other in &self.members {
-                    let (from, to) = if way == 1 {
-                        (node, other.node)
-                    } else {
-                        (other.node, node)
-                    };
-                    self.net.link(from, to).add_outage(now..now + duration);
-                }
-            }
-        }
-        for talk in self.talks.iter_mut().filter(|talk| talk.involves(member)) {
-            talk.silence += duration;
-        }
-        self.members[member].silent_until = self.members[member].silent_until.max(now + duration);
-        Ok(())
-    }
-
-    /// Replaces a member with a fresh program on the same port.
-    fn restart(&mut self, member: usize) {
-        self.advance(Duration::ZERO);
-        let (library, config) = (self.members[member].library, self.members[member].config);
-        // Stock tells a slot's connections apart by two bits that a restart forgets.
-        if library == Library::Stock {
-            return;
-        }
-        *self.end(member) = self.new_end(library, config);
-        self.members[member].known = 0;
-        self.seats.retain(|seat, _| seat.0 != member);
-        self.talks.iter_mut().for_each(|talk| talk.crash(member));
     }
 }

@@ -25,6 +25,8 @@ pub(super) struct Side {
     pub(super) closes: Vec<Close>,
     /// Whether it has ever stopped reading.
     pub(super) paused: bool,
+    /// Whether it has ever begun a stream, which a close may cut short.
+    pub(super) streamed: bool,
     opened: bool,
     ended: bool,
 }
@@ -184,7 +186,7 @@ impl Talk {
             .is_some_and(|reason| reason != DisconnectReason::Local);
         let undisturbed =
             this.closes.is_empty() && !this.paused && self.silence <= BEARABLE_SILENCE;
-        if patient && undisturbed && !gave_up {
+        if patient && undisturbed && !gave_up && !other.streamed {
             assert_eq!(
                 other.model.owed().next(),
                 None,
