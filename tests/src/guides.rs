@@ -21,6 +21,10 @@ mod clock {}
 mod codec {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/rooms.md")]
+mod rooms {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/rpc.md")]
 mod rpc {}
 

@@ -103,6 +103,11 @@ pub struct Party {
 }
 
 impl Party {
+    /// The server at `address` as a successor, with the key that the next player would be given.
+    pub fn successor(&self, address: SocketAddr) -> Option<(SocketAddr, HandoverKey)> {
+        Some(address).zip(self.config.handover_key)
+    }
+
     /// A network with no players yet.
     pub fn new(topology: Topology, conditions: Conditions, seed: u64) -> Self {
         let key = HandoverKey::new(b"known to every server here");

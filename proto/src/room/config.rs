@@ -54,7 +54,8 @@ pub struct RoomConfig {
     pub timeout: Duration,
     /// How long a join may take, the authority's answer included. Default: 20 s.
     pub join_timeout: Duration,
-    /// The secret that a draining server shares with its successor. Default: none.
+    /// The secret with which another server may drain to [this one](super::Room::succeed).
+    /// Default: none.
     pub handover_key: Option<HandoverKey>,
 }
 

@@ -67,9 +67,6 @@ pub enum DrainError {
     /// This member is not the room's server.
     #[error("only the room's server can drain it")]
     NotServer,
-    /// A successor was named, but there is no key to vouch for the members with.
-    #[error("moving to a successor needs a handover key")]
-    NoHandoverKey,
     /// A successor was named, but no member is here to carry the room to it.
     #[error("the room has nobody to move")]
     Empty,

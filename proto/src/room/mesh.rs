@@ -241,13 +241,15 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
     }
 
     /// Forgets a connection that ended, and returns the link if that was its chosen one. A link
-    /// whose dial failed stays until its deadline, since the other end's dial may yet get through.
-    pub fn handle_disconnect(&mut self, peer: PeerId) -> Option<Link> {
+    /// whose dial failed stays until its deadline, since the other end's dial may yet get through,
+    /// unless that end said that its room is closed.
+    pub fn handle_disconnect(&mut self, peer: PeerId, goodbye: Goodbye) -> Option<Link> {
         let index = self.links.iter().position(|link| link.uses(peer))?;
         let link = &mut self.links[index];
         link.dialled.take_if(|&mut (own, _)| own == peer);
         link.accepted.take_if(|&mut own| own == peer);
-        link.chosen.is_some().then(|| self.links.swap_remove(index))
+        (link.chosen.is_some() || (goodbye == Goodbye::Closed && link.peers().next().is_none()))
+            .then(|| self.links.swap_remove(index))
     }
 
     /// The fences that were expected went down with the hub.

@@ -68,7 +68,7 @@ pub(super) struct Pass {
 
 /// The secret with which a draining server vouches for its members to its successor.
 ///
-/// A voucher holds for as long as a server has the key, so use a new key for each handover.
+/// A voucher holds for as long as a server has the key, so give each server a new one.
 #[derive(Clone, Copy, Debug)]
 pub struct HandoverKey(Key);
 

@@ -78,18 +78,15 @@ fn step(party: &mut Party, players: &mut Vec<PlayerId>, action: u8, target: u8, 
             let config = RelayConfig::new().with_handover_key(party.config.handover_key.unwrap());
             let successor = party.add_relay(config, 2);
             party.relay = Some(successor);
+            let successor = party.successor(successor.address());
             let node = &mut party.net[relay];
-            node.program
-                .relay
-                .drain(now, &mut node.host, Some(successor.address()))
-                .unwrap();
+            node.program.relay.drain(now, &mut node.host, successor);
         }
         (12, None) if players.len() < MAX_PLAYERS => {
             let successor = party.add(None, Room::succeed);
             players.push(successor);
-            _ = party.act(player, |room, host, now| {
-                room.drain(now, host, Some(successor.address()))
-            });
+            let successor = party.successor(successor.address());
+            _ = party.act(player, |room, host, now| room.drain(now, host, successor));
         }
         (13, _) => {
             Query::new(0, 0).read_answer(bytes);

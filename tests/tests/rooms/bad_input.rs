@@ -165,17 +165,31 @@ fn a_label_holds_no_control_code_however_it_is_made() {
     assert!(codec::decode::<Profile>(&codec::encode_to_vec(&[0u8; 33][..]).unwrap()).is_err());
 }
 
+/// A valid message of each kind.
+fn golden_messages() -> Vec<Vec<u8>> {
+    let golden = include_str!("../../../proto/src/room/message/golden.txt");
+    golden
+        .lines()
+        .map(|line| hex::decode(line.split_once(' ').unwrap().1).unwrap())
+        .collect()
+}
+
 #[test]
-fn random_scripts_break_no_rule() {
-    let mut events = 0;
+fn messages_that_are_out_of_place_or_damaged_break_no_rule() {
+    let (messages, mut events) = (golden_messages(), 0);
     for seed in 0..120 {
         let mut rng = Rng::new(seed);
         let mut script = vec![seed as u8];
-        for _ in 0..20 {
-            let mut step = vec![0; 3 + rng.below(6) as usize];
-            rng.fill(&mut step);
-            step[2] = step.len() as u8 - 3;
-            script.extend(step);
+        for _ in 0..25 {
+            let mut message = messages[rng.below(messages.len() as u64) as usize].clone();
+            let byte = rng.below(message.len() as u64) as usize;
+            message[byte] ^= u8::from(rng.chance(0.3)) << rng.below(8);
+            script.extend([
+                rng.next_u64() as u8,
+                rng.next_u64() as u8,
+                message.len() as u8,
+            ]);
+            script.extend(message);
         }
         events += play_script(&script);
     }

@@ -18,11 +18,9 @@ fn add_successor_relay(party: &mut Party) -> RelayId {
 
 fn drain_relay(party: &mut Party, successor: Option<SocketAddr>) {
     let now = party.net.now();
+    let successor = successor.and_then(|address| party.successor(address));
     let node = &mut party.net[party.relay.unwrap()];
-    node.program
-        .relay
-        .drain(now, &mut node.host, successor)
-        .unwrap();
+    node.program.relay.drain(now, &mut node.host, successor);
 }
 
 fn drain(
@@ -30,6 +28,7 @@ fn drain(
     server: PlayerId,
     successor: Option<SocketAddr>,
 ) -> Result<(), DrainError> {
+    let successor = successor.and_then(|address| party.successor(address));
     party.act(server, |room, host, now| room.drain(now, host, successor))
 }
 
@@ -234,10 +233,26 @@ fn a_drain_that_cannot_work_is_refused_and_changes_nothing() {
     let [client] = party.gather();
     assert_eq!(drain(&mut party, client, None), Err(DrainError::NotServer));
 
-    party.config.handover_key = None;
-    let keyless = party.add(None, Room::serve);
-    assert_eq!(
-        drain(&mut party, keyless, elsewhere),
-        Err(DrainError::NoHandoverKey)
-    );
+    let [late] = party.gather();
+    party.assert_room(&[server, client, late], 1);
+}
+
+#[test]
+fn a_room_moves_on_and_on_with_a_new_key_each_time() {
+    let mut party = clean(Topology::Mesh);
+    let players = party.gather::<3>();
+    start_counting(&mut party, &players);
+
+    for secret in [b"second", b"third."] {
+        party.config.handover_key = Some(HandoverKey::new(secret));
+        let next = add_successor_relay(&mut party);
+        drain_relay(&mut party, Some(next.address()));
+        await_move(&mut party, &players, next.address());
+        party.net.run_for(ms(500));
+        party.net.remove(party.relay.replace(next).unwrap());
+    }
+
+    assert_all_counted(&mut party, &players);
+    party.leave(players[0]);
+    party.assert_room(&players[1..], 2);
 }

@@ -2,6 +2,7 @@
 //! message comes before its sender's join or after its leave.
 
 mod admission;
+mod asynchronous;
 mod bad_input;
 mod discovery;
 mod draining;

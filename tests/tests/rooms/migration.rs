@@ -2,6 +2,7 @@
 
 use senet_proto::SendError;
 use senet_proto::room::{EndReason, LeaveReason, Recipients};
+use senet_proto::sim::Rng;
 use senet_tests::rooms::{Party, PlayerId, Seen, Topology};
 
 use crate::{assert_all_counted, assert_one_order, clean, id, label, lossy, ms, start_counting};
@@ -271,5 +272,45 @@ fn a_member_cut_off_from_the_server_alone_does_not_split_the_room() {
             party.until(&[victim], |player| player.ended() == Some(EndReason::Lost));
             party.assert_room(&players, 1);
         }
+    }
+}
+
+#[test]
+fn whoever_is_left_after_a_run_of_leaves_and_crashes_is_in_one_room() {
+    // The last seeds have members reach the successor far apart in time.
+    for seed in (0..30).chain([47, 272, 330, 399, 423, 876]) {
+        let mut rng = Rng::new(seed);
+        let mut party = lossy(Topology::MIGRATING[seed as usize % 3], seed);
+        let mut players = party.gather::<6>().to_vec();
+        party.share(players[0], b"state");
+        party.net.run_for(ms(3000));
+        if party.topology == Topology::Mesh && rng.chance(0.5) {
+            party.net.remove(party.relay.unwrap());
+        }
+
+        for _ in 0..3 {
+            let longest_pause = ms(if rng.chance(0.5) { 300 } else { 7000 });
+            party.net.run_for(rng.duration(longest_pause));
+            let index = if rng.chance(0.7) {
+                0
+            } else {
+                rng.below(players.len() as u64)
+            };
+            let goer = players.remove(index as usize);
+            if rng.chance(0.5) {
+                party.leave(goer)
+            } else {
+                drop(party.net.remove(goer))
+            }
+        }
+
+        let oldest = party[players[0]].me().get();
+        party.assert_room(&players, oldest);
+        assert_one_order(&party, &players);
+        assert!(
+            players
+                .iter()
+                .all(|&player| party[player].room.state() == b"state")
+        );
     }
 }

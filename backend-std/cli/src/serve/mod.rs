@@ -6,6 +6,7 @@
 mod broadcast;
 mod echo;
 mod godot;
+mod room;
 mod server;
 
 use std::time::Duration;
@@ -20,6 +21,7 @@ use crate::{output, units};
 use broadcast::Broadcast;
 pub use echo::Echo;
 use godot::{Generation, Godot};
+use room::Rooms;
 pub use server::{Mode, serve};
 
 #[derive(clap::Args)]
@@ -47,7 +49,12 @@ pub struct Args {
     /// Admit, announce and relay for clients of this version of Godot; 3.4 to 3.6 need --compress
     #[arg(long, value_name = "VERSION", groups = ["mode", "relay"])]
     godot: Option<Generation>,
+    /// Carry rooms, and introduce the members of meshes; --timeout defaults to 5s, --max-message to 1MiB
+    #[arg(long, group = "mode")]
+    room: bool,
 
+    #[command(flatten)]
+    rooms: room::Args,
     #[command(flatten)]
     host: HostOptions,
 }
@@ -60,6 +67,8 @@ impl Args {
             Box::new(Broadcast::new(self.max_lag))
         } else if let Some(generation) = self.godot {
             Box::new(Godot::new(generation, self.max_lag))
+        } else if self.room {
+            Box::new(Rooms::new(&self.rooms, self.host.format)?)
         } else {
             Box::new(Listen)
         })
@@ -85,7 +94,7 @@ pub fn run(args: Args) -> Result<()> {
     let format = args.host.format;
     format.listening(host.local_addr())?;
     serve(&mut host, &mut *mode, &interrupt, |event| match event {
-        Event::Message { .. } if args.quiet => Ok(()),
+        Event::Message { .. } if args.quiet || args.room => Ok(()),
         _ => format.event(event).map_or(Ok(()), output::print),
     })
 }

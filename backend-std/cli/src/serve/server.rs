@@ -34,9 +34,14 @@ pub trait Mode {
     fn handle_timeout(&mut self, _host: &mut Host) -> Result<()> {
         Ok(())
     }
+
+    /// Whether there is nothing left to serve.
+    fn is_done(&self, _host: &Host) -> bool {
+        false
+    }
 }
 
-/// Serves until `interrupt` or an error, then disconnects everyone. `report` hears every event.
+/// Serves until `interrupt`, the mode's end or an error, then disconnects everyone. `report` hears every event.
 pub fn serve(
     host: &mut Host,
     mode: &mut dyn Mode,
@@ -62,7 +67,7 @@ fn serve_until(
 ) -> Result<()> {
     let mut inbox = host.inbox();
     let mut mismatches = Mismatches::new();
-    while !interrupt.is_requested() {
+    while !interrupt.is_requested() && !mode.is_done(host) {
         let due = mode
             .poll_timeout()
             .map_or(mismatches.due, |due| due.min(mismatches.due));

@@ -13,5 +13,6 @@ mod dump;
 mod godot;
 mod ping;
 mod proxy;
+mod room;
 mod serve;
 mod usage;

@@ -22,18 +22,18 @@ impl Arrival {
     }
 }
 
-/// Members notice a loss up to one timeout apart, and then have to connect.
-fn gathering(now: Instant, timeout: Duration) -> Phase {
-    Phase::Gathering {
-        deadline: now + timeout + timeout / 2,
-    }
+/// Members notice a loss up to one timeout apart, and then have to connect. Some may also spend a
+/// timeout on each of the `skipped` candidates, which others find gone at once.
+fn gathering(now: Instant, timeout: Duration, skipped: u32) -> Phase {
+    let deadline = now + timeout.saturating_mul(skipped + 1) + timeout / 2;
+    Phase::Gathering { deadline }
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
-    /// The hub of a member that succeeds a lost one.
-    pub fn succeed(now: Instant, place: &Settlement, timeout: Duration) -> Self {
+    /// The hub of a member that succeeds a lost one, after `skipped` older candidates failed.
+    pub fn succeed(now: Instant, place: &Settlement, timeout: Duration, skipped: u32) -> Self {
         Self {
-            phase: gathering(now, timeout),
+            phase: gathering(now, timeout, skipped),
             authority: place.you,
             next_id: place.next_id,
             ..Self::new(place.terms, Venue::Listen, timeout)
@@ -43,7 +43,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     /// The hub of a room that a draining server sends over.
     pub fn inherit(now: Instant, manifest: &Manifest, venue: Venue, timeout: Duration) -> Self {
         Self {
-            phase: gathering(now, timeout),
+            phase: gathering(now, timeout, 0),
             authority: manifest.authority,
             next_id: manifest.next_id,
             inheritance: Some(*manifest),
@@ -149,15 +149,15 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     pub fn drain(
         &mut self,
         io: &mut Io<'_>,
-        successor: Option<SocketAddr>,
-        key: Option<&HandoverKey>,
+        successor: Option<(SocketAddr, HandoverKey)>,
     ) -> Result<(), DrainError> {
         if self.phase != Phase::Open {
             return Err(DrainError::Moving);
         }
-        if let Some(successor) = successor {
-            self.start_move(io, successor, key.ok_or(DrainError::NoHandoverKey)?)?;
+        if let Some((address, key)) = successor {
+            self.start_move(io, address, &key)?;
         }
+        let successor = successor.map(|(address, _)| address);
         self.draining = Some(successor);
         for applicant in self.applicants.drain(..) {
             io.refuse(applicant.peer, Refusal::Draining { successor });

@@ -5,7 +5,9 @@ use core::net::SocketAddr;
 use super::Room;
 use crate::room::io::{Connections, Io};
 use crate::room::message::{Message, Order, Request};
-use crate::room::{DrainError, JoinRequest, Label, MemberId, NotAuthority, ShareError, TooLong};
+use crate::room::{
+    DrainError, HandoverKey, JoinRequest, Label, MemberId, NotAuthority, ShareError, TooLong,
+};
 use crate::{Address, Host, Instant};
 
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
@@ -110,7 +112,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     /// Stops taking joins, on a dedicated or listen server.
     ///
-    /// With a `successor`, which runs [`Room::succeed`] with the same
+    /// With a `successor`, which runs [`Room::succeed`] at that address with that
     /// [`handover_key`](crate::room::RoomConfig::handover_key), newcomers are sent there and the
     /// members move there with the last shared state. This room then ends with
     /// [`HandedOver`](crate::room::EndReason::HandedOver). If no member reaches the successor
@@ -119,11 +121,11 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         &mut self,
         now: Instant,
         host: &mut Host<'_, A>,
-        successor: Option<SocketAddr>,
+        successor: Option<(SocketAddr, HandoverKey)>,
     ) -> Result<(), DrainError> {
         self.now = self.now.max(now);
-        let (io, key) = (&mut self.io(host), self.config.handover_key);
-        self.with_hub(io, |hub, io| hub.drain(io, successor, key.as_ref()))
+        let io = &mut self.io(host);
+        self.with_hub(io, |hub, io| hub.drain(io, successor))
             .unwrap_or(Err(DrainError::NotServer))
     }
 }

@@ -261,9 +261,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         match (reply, &mut self.phase) {
             (Reply::Refused(refusal), Phase::Joining(_)) => self.handle_refusal(io, refusal),
             (Reply::NotYet { .. }, Phase::Joining(attempt)) => attempt.retry_later(io.now),
-            (Reply::NotYet { settled }, Phase::Seeking(search)) => {
-                search.rebuff(io.now, settled, self.config.timeout)
-            }
+            (Reply::NotYet { settled }, _) => self.handle_rebuff(io, settled),
             (Reply::Kicked(reason), _) => self.end(io, EndReason::Kicked(reason)),
             (Reply::Ask { request, profile }, Phase::Settled) => {
                 return Some(Petition {

@@ -70,7 +70,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         reason: DisconnectReason,
         goodbye: Goodbye,
     ) -> Option<MemberId> {
-        let link = self.mesh.handle_disconnect(peer)?;
+        let link = self.mesh.handle_disconnect(peer, goodbye)?;
         let on_purpose = reason == DisconnectReason::Remote
             && matches!(goodbye, Goodbye::Done | Goodbye::NotAMember);
         if let Some(known) = self

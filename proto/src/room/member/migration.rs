@@ -10,6 +10,7 @@ use crate::room::hub::Hub;
 use crate::room::io::{Io, Resident};
 use crate::room::message::{Card, Change, Goodbye, Message, Reply, Request, Venue};
 use crate::room::notices::Notice;
+use crate::room::view::Known;
 use crate::room::{EndReason, MemberId};
 use crate::{DisconnectReason, Instant, PeerId};
 
@@ -18,28 +19,14 @@ pub(super) struct Search {
     pub candidate: MemberId,
     give_up: Instant,
     retry: Option<Instant>,
-    /// The candidate answered that it still has a hub.
-    denied: bool,
-}
-
-/// Covers a candidate noticing the loss last, and then gathering for as long as it may.
-fn patience(timeout: Duration) -> Duration {
-    timeout.saturating_mul(3)
+    /// When the candidate first answered that it still has a hub.
+    denied: Option<Instant>,
 }
 
 impl Search {
     pub fn deadline(&self) -> Instant {
         self.retry
             .map_or(self.give_up, |retry| retry.min(self.give_up))
-    }
-
-    pub fn rebuff(&mut self, now: Instant, settled: bool, timeout: Duration) {
-        self.retry = Some(now + RETRY_INTERVAL);
-        self.denied = settled;
-        if !settled {
-            // It is still trying those ahead of it, and will get to itself.
-            self.give_up = now + patience(timeout);
-        }
     }
 }
 
@@ -75,6 +62,14 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         self.seek(io);
     }
 
+    /// How long a candidate that answers is waited for: it may have every older one to try first,
+    /// and then as long to gather.
+    fn patience(&self) -> Duration {
+        self.config
+            .timeout
+            .saturating_mul(2 * self.view.roster.len() as u32)
+    }
+
     pub(super) fn stop_expecting(&mut self, member: MemberId) {
         if let Some(known) = self.view.get_mut(member) {
             known.given_up = true;
@@ -108,19 +103,20 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             candidate,
             give_up: io.now + self.config.timeout,
             retry: None,
-            denied: false,
+            denied: None,
         });
     }
 
     /// Asks the candidate to be the hub, as soon as there is a link to it.
     pub(super) fn ask_candidate(&mut self, io: &mut Io<'_>) {
+        let patience = self.patience();
         if let (Phase::Seeking(search), None) = (&mut self.phase, self.uplink)
             && let Some(peer) = self
                 .mesh
                 .get(search.candidate)
                 .and_then(|link| link.chosen())
         {
-            search.give_up = io.now + patience(self.config.timeout);
+            search.give_up = io.now + patience;
             self.uplink = Some(peer.into());
             self.send_resume(io);
         }
@@ -141,6 +137,22 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         io.tell(peer, Message::Request(resume), self.view.state.bytes());
     }
 
+    /// The candidate is not the hub yet. It is `settled` if it has not lost the old one.
+    pub(super) fn handle_rebuff(&mut self, io: &mut Io<'_>, settled: bool) {
+        let Phase::Seeking(search) = &mut self.phase else {
+            return;
+        };
+        search.retry = Some(io.now + RETRY_INTERVAL);
+        // If the hub were gone, the candidate would have noticed within one timeout. So the room
+        // is alive, and it is this member that was cut off.
+        if settled
+            && io.now
+                >= *search.denied.get_or_insert(io.now) + self.config.timeout.saturating_mul(2)
+        {
+            self.end(io, EndReason::Lost);
+        }
+    }
+
     pub(super) fn handle_search_timeout(&mut self, io: &mut Io<'_>) {
         let Phase::Seeking(search) = &mut self.phase else {
             return;
@@ -150,9 +162,6 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             if search.retry.take_if(|retry| *retry <= io.now).is_some() {
                 self.send_resume(io);
             }
-        } else if search.denied {
-            // The room is alive, and it is this member that was cut off.
-            self.end(io, EndReason::Lost);
         } else {
             self.give_up_on(io, candidate);
         }
@@ -160,9 +169,13 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     fn become_hub(&mut self, io: &mut Io<'_>) {
         let Some(place) = self.view.place else { return };
+        let ahead = |known: &&Known| {
+            known.member.id < place.you && known.member.can_host && known.contact.is_some()
+        };
+        let skipped = self.view.roster.iter().filter(ahead).count() as u32;
         let hub = self
             .hub
-            .insert(Hub::succeed(io.now, &place, self.config.timeout));
+            .insert(Hub::succeed(io.now, &place, self.config.timeout, skipped));
         hub.reseat(io, place.you, self.card, None);
         hub.learn_state(self.view.state.version(), self.view.state.bytes());
         self.phase = Phase::Succeeding;

@@ -14,7 +14,7 @@ pub struct RelayConfig {
     pub join_timeout: Duration,
     /// The most bytes in a message, in any room. Default: 64 KiB.
     pub max_message: usize,
-    /// The secret shared with the relay that drains to this one, or that this one drains to.
+    /// The secret with which another relay may drain to this one. Default: none.
     pub handover_key: Option<HandoverKey>,
 }
 

@@ -13,7 +13,7 @@ use super::hub::{Hub, Parcel};
 use super::io::{Connections, Io, earliest};
 use super::message::{Goodbye, Message, Request};
 use super::terms::{Channels, Limits};
-use super::{DrainError, Listing, OpenError};
+use super::{HandoverKey, Listing, OpenError};
 use crate::{Address, Config, Delivery, Event, Host, Instant, PeerId};
 
 /// A relay's storage for one room of at most `MEMBERS` members and `STATE` bytes of shared state.
@@ -260,28 +260,22 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
 
     /// Stops taking joins. The relay is done once [`rooms`](Self::rooms) is empty.
     ///
-    /// With a `successor` that has the same [`handover_key`](RelayConfig::handover_key), newcomers
-    /// are sent there and every room moves there, losing no message. A room none of whose members
-    /// reaches the successor within three timeouts stays; call this again to have it try again.
+    /// With a `successor`, a relay at that address with that
+    /// [`handover_key`](RelayConfig::handover_key), newcomers are sent there and every room moves
+    /// there, losing no message. A room none of whose members reaches the successor within three
+    /// timeouts stays; call this again to have it try again.
     pub fn drain<A: Address>(
         &mut self,
         now: Instant,
         host: &mut Host<'_, A>,
-        successor: Option<SocketAddr>,
-    ) -> Result<(), DrainError> {
-        let key = self.config.handover_key;
-        if successor.is_some() && key.is_none() {
-            return Err(DrainError::NoHandoverKey);
-        }
-        self.draining = Some(successor);
+        successor: Option<(SocketAddr, HandoverKey)>,
+    ) {
+        self.draining = Some(successor.map(|(address, _)| address));
         let io = &mut Io::new(now, host, Channels::only(0));
         for room in 0..self.rooms.len() {
             // A room that is on the move already finishes that move.
-            self.with_hub(io, room, |hub, io| {
-                _ = hub.drain(io, successor, key.as_ref())
-            });
+            self.with_hub(io, room, |hub, io| _ = hub.drain(io, successor));
         }
-        Ok(())
     }
 
     /// When to call [`poll_event`](Self::poll_event).

@@ -1,0 +1,181 @@
+//! `senet serve --room`, with members on real sockets.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use senet_std::room::{EndReason, Recipients, Room, RoomConfig, RoomEvent};
+use senet_std::{Config, Delivery, Host};
+use serde_json::{Value, json};
+
+use crate::support::{PATIENCE, Senet, Signal, run};
+
+const SERVE: &str = "serve --room --timeout 120s";
+
+struct Member {
+    host: Host,
+    room: Room,
+    inbox: Box<[u8]>,
+    heard: Vec<Vec<u8>>,
+    moved: Option<SocketAddr>,
+    ended: Option<EndReason>,
+}
+
+impl Member {
+    fn join(server: SocketAddr, seed: u64) -> Self {
+        let mut host = Host::bind("127.0.0.1:0", Config::new()).unwrap();
+        let config = RoomConfig::new()
+            .with_name("pub".parse().unwrap())
+            .with_timeout(PATIENCE)
+            .with_join_timeout(PATIENCE);
+        let room = Room::join(host.now(), &mut host, server, config, &[], seed).unwrap();
+        Self {
+            inbox: host.inbox(),
+            host,
+            room,
+            heard: Vec::new(),
+            moved: None,
+            ended: None,
+        }
+    }
+
+    fn run(&mut self) {
+        let mut incoming = self
+            .host
+            .service(&mut self.inbox, Duration::from_millis(1))
+            .unwrap();
+        while let Some(event) = self
+            .room
+            .poll_event(self.host.now(), &mut self.host, &mut incoming)
+        {
+            match event {
+                RoomEvent::Message { payload, .. } => self.heard.push(payload.to_vec()),
+                RoomEvent::Moved { server } => self.moved = Some(server),
+                RoomEvent::Ended { reason } => self.ended = Some(reason),
+                _ => {}
+            }
+        }
+    }
+
+    fn say(&mut self, text: &[u8]) {
+        self.room
+            .send(&mut self.host, Recipients::All, 0, Delivery::Reliable, text)
+            .unwrap();
+    }
+}
+
+#[track_caller]
+fn until(members: &mut [Member], done: impl Fn(&Member) -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !members.iter().all(&done) {
+        assert!(Instant::now() < deadline, "the members waited in vain");
+        members.iter_mut().for_each(Member::run);
+    }
+}
+
+fn pair(server: SocketAddr) -> [Member; 2] {
+    let mut members = [1, 2].map(|seed| Member::join(server, seed));
+    until(&mut members, |member| member.room.members().count() == 2);
+    members
+}
+
+/// Writes all at once, so that the server never sees a part.
+fn write(path: &Path, text: &str) {
+    fs::write(path.with_extension("new"), text).unwrap();
+    fs::rename(path.with_extension("new"), path).unwrap();
+}
+
+fn next_named(senet: &Senet, name: &str) -> Value {
+    let mut events =
+        std::iter::repeat_with(|| serde_json::from_str::<Value>(&senet.line()).unwrap());
+    events.find(|event| event["event"] == name).unwrap()
+}
+
+#[test]
+fn it_relays_reports_its_rooms_and_closes_them_when_stopped() {
+    let (senet, address) = Senet::listening(SERVE);
+    let mut members = pair(address);
+
+    members.iter_mut().for_each(|member| member.say(b"hello"));
+    until(&mut members, |member| member.heard == [b"hello"]);
+    senet.signal(Signal::TERM);
+    until(&mut members, |member| {
+        member.ended == Some(EndReason::Closed)
+    });
+
+    let events = senet.finish().success().objects();
+    let rooms: Vec<_> = events
+        .iter()
+        .filter(|event| event["event"] == "room")
+        .collect();
+    let room =
+        |members| json!({"event": "room", "name": "pub", "members": members, "capacity": 16});
+    assert_eq!(rooms, [&room(1), &room(2)]);
+    assert!(events.iter().all(|event| event["event"] != "message"));
+}
+
+#[test]
+fn it_moves_its_rooms_to_a_successor_and_exits() {
+    let folder = tempfile::tempdir().unwrap();
+    let [key, drain] = ["key", "drain"].map(|name| folder.path().join(name));
+    write(&key, "sixteen bytes or more");
+    let (old, address) = Senet::listening(&format!("{SERVE} --drain-file {}", drain.display()));
+    let (_new, successor) = Senet::listening(&format!("{SERVE} --handover-key {}", key.display()));
+    let mut members = pair(address);
+
+    write(&drain, &format!("{successor} {}\n", key.display()));
+    assert_eq!(
+        next_named(&old, "draining")["successor"],
+        successor.to_string()
+    );
+    until(&mut members, |member| member.moved == Some(successor));
+    old.finish().success();
+
+    members
+        .iter_mut()
+        .for_each(|member| member.say(b"still here"));
+    until(&mut members, |member| member.heard == [b"still here"]);
+}
+
+#[test]
+fn without_a_successor_it_refuses_joins_and_exits_after_its_last_room() {
+    let folder = tempfile::tempdir().unwrap();
+    let drain = folder.path().join("drain");
+    let (senet, address) = Senet::listening(&format!("{SERVE} --drain-file {}", drain.display()));
+    let mut members = pair(address);
+
+    write(&drain, "");
+    assert_eq!(next_named(&senet, "draining")["successor"], Value::Null);
+    let mut late = [Member::join(address, 3)];
+    until(&mut late, |member| member.ended.is_some());
+    assert_eq!(
+        late[0].ended.unwrap().to_string(),
+        "refused: the server is draining"
+    );
+    members
+        .iter_mut()
+        .for_each(|member| member.say(b"last orders"));
+    until(&mut members, |member| member.heard == [b"last orders"]);
+    drop((late, members));
+
+    senet.finish().success();
+}
+
+#[test]
+fn bad_files_and_flags_are_explained() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("short");
+    write(&file, "short");
+    let serve = |flags: &str| {
+        run(
+            &format!("serve --bind 127.0.0.1:0 {flags} {}", file.display()),
+            b"",
+        )
+    };
+
+    serve("--room --handover-key").failure("too short");
+    serve("--room --drain-file").failure("would drain at once");
+    serve("--drain-file").wrong_usage("--room");
+    serve("--room --echo --drain-file").wrong_usage("--echo");
+}
