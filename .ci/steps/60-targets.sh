@@ -6,10 +6,13 @@ need_targets "${chips[@]}" wasm32-unknown-unknown
 export CARGO_PROFILE_DEV_DEBUG=false
 build() { cargo build --quiet --config profile.dev.package.senet-proto.opt-level=0 "$@"; }
 build "${chips[@]/#/--target=}" --package senet-embedded \
-    --features compression,defmt,extensions,pacing,stats,streaming
+    --features batching,compression,defmt,encryption,extensions,fec,pacing,stats,streaming
 build --target wasm32-unknown-unknown --package senet-proto
 
 for features in "" ipv4 ipv6 serial ipv4,log; do
     cargo clippy --quiet --target thumbv6m-none-eabi --package senet-embedded \
         --no-default-features --features "$features" -- -D warnings
 done
+
+# Without the core's features, much of the engine is compiled differently.
+cargo test --quiet --package senet-proto --no-default-features --test small

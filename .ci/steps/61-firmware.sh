@@ -9,6 +9,7 @@ need_targets thumbv7m-none-eabi
     cargo fmt --check
     cargo clippy --quiet --release --all-features -- -D warnings
 )
+backend-embedded/firmware/measure
 cargo test --package senet-rig --test qemu
 
 cargo run --quiet --package senet-embedded --example smoltcp_echo

@@ -10,8 +10,8 @@
 //! | an embedded-io byte stream | `SerialDriver::poll` | `serial` |
 //! | an embedded-io-async byte stream | `SerialDriver::drive` | `serial-async` |
 //!
-//! Everything in the core is re-exported here. Its features are forwarded under the same names,
-//! and are off by default.
+//! Everything in the core is re-exported here. Its features are forwarded under the same names.
+//! Of those, only `adaptive`, `checksum` and `scale` are on by default.
 
 #![no_std]
 #![forbid(unsafe_code)]

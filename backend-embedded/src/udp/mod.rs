@@ -106,6 +106,8 @@ impl UdpDriver {
     /// # Panics
     ///
     /// If `outbox` is shorter than the MTU, or `network` lacks the socket that was bound.
+    // Inlined into a main loop, this takes more flash and keeps its stack while the program runs.
+    #[inline(never)]
     pub fn poll<A: UdpAddress>(
         &mut self,
         now: Instant,

@@ -3,7 +3,7 @@
 use core::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
 /// Any address in one fixed shape, so that the engine is compiled once for all address types.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(Clone, Copy, Debug, Default, Eq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(4))]
 pub struct PackedAddress {
     /// The machine. Connections with the same `host` and `family` count toward one cap.
@@ -14,6 +14,21 @@ pub struct PackedAddress {
     pub port: u16,
     /// Tells kinds of address apart. This crate uses 4 and 6 for IP, and 0.
     pub family: u16,
+}
+
+/// By words, since a derived comparison would link `memcmp` on a chip.
+impl PartialEq for PackedAddress {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let (ours, theirs): (&[u32; 6], &[u32; 6]) = (
+            bytemuck::must_cast_ref(self),
+            bytemuck::must_cast_ref(other),
+        );
+        ours.iter()
+            .zip(theirs)
+            .fold(0, |differing, (ours, theirs)| differing | ours ^ theirs)
+            == 0
+    }
 }
 
 impl PackedAddress {

@@ -3,6 +3,7 @@
 use super::send::PREPAID_FRAGMENTS;
 use super::store::{Geometry, MAX_BLOCK_SIZE, MIN_BLOCK_SIZE, Quota};
 use super::{Config, ConfigError};
+use crate::transport::store::SCALE;
 use crate::wire::MIN_MTU;
 
 /// Pools under this size get the smallest blocks.
@@ -28,6 +29,7 @@ pub(crate) struct Budget {
     pub(crate) max_unreliable: u32,
 }
 
+// All of this is inlined so that a constant `Config` leaves no code behind.
 impl Budget {
     #[inline(always)]
     pub(crate) fn new(config: &Config) -> Result<Self, ConfigError> {
@@ -85,8 +87,11 @@ impl Config {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn block_shift(&self, pool: usize) -> u32 {
+        if !SCALE {
+            return MIN_BLOCK_SIZE.ilog2();
+        }
         let default = if pool < SMALL_POOL {
             MIN_BLOCK_SIZE
         } else {
@@ -99,7 +104,7 @@ impl Config {
     }
 
     /// The blocks of a largest message or piece, coming in and going out.
-    #[inline]
+    #[inline(always)]
     fn largest(&self, shift: u32) -> (u32, u32) {
         let len = self.max_message.max(self.mtu).min(Self::LONGEST_MESSAGE) as u32;
         let blocks = Geometry { shift, blocks: 0 }.blocks_for(len);
@@ -109,7 +114,7 @@ impl Config {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     fn least_blocks(&self, shift: u32) -> u32 {
         let (incoming, outgoing) = self.largest(shift);
         incoming + outgoing + 2 * self.peers.min(u16::MAX.into()) as u32
@@ -124,18 +129,12 @@ impl Config {
     }
 
     /// Half of what is `spare` is guaranteed in equal shares, and half is common.
-    #[inline]
+    #[inline(always)]
     fn quota(&self, shift: u32, largest: u32, spare: u32) -> Quota {
         let (peers, cap) = (self.peers as u32, (self.peer_memory >> shift) as u32);
         let all = largest + peers + spare;
-        if peers == 1 && all <= cap {
-            // A lone peer competes with nobody, so a chip's reserve need not lie idle.
-            return Quota {
-                share: all,
-                cap: all,
-                common: 0,
-                reserve: 0,
-            };
+        if !SCALE || peers == 1 && all <= cap {
+            return Quota::alone(all);
         }
         let share = (1 + spare / 2 / peers).min(cap);
         let common = all - largest - share * peers;

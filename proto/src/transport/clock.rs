@@ -101,16 +101,25 @@ impl Clock {
         }
         let before = self.now;
         self.now = now.min(END_OF_TIME);
-        let millis = self.now.as_millis();
-        self.millis = millis as u16;
-        self.micros_into_milli = (self.now.as_micros() - millis * 1000) as u16;
-        if deadline.is_some_and(|deadline| self.now.micros_since(deadline.max(before)) > ABSENCE) {
+        (self.millis, self.micros_into_milli) = match usize::BITS {
+            64 => (
+                self.now.as_millis() as u16,
+                (self.now.as_micros() % 1000) as u16,
+            ),
+            _ => split_by_long_division(self.now),
+        };
+        if cfg!(feature = "adaptive")
+            && deadline
+                .is_some_and(|deadline| self.now.micros_since(deadline.max(before)) > ABSENCE)
+        {
             self.resumed = self.now;
         }
     }
 
     pub(crate) fn just_resumed(&self) -> bool {
-        self.resumed != Instant::ZERO && self.now.micros_since(self.resumed) <= ABSENCE
+        cfg!(feature = "adaptive")
+            && self.resumed != Instant::ZERO
+            && self.now.micros_since(self.resumed) <= ABSENCE
     }
 
     #[inline]
@@ -133,5 +142,34 @@ impl Clock {
     pub(crate) fn age_of_echo(&self, sent_time: u16) -> u32 {
         u32::from(self.millis.wrapping_sub(sent_time)) * MILLISECOND
             + u32::from(self.micros_into_milli)
+    }
+}
+
+/// The low bits of the milliseconds, and the microseconds beyond them, without the 64-bit division
+/// for which a chip links a kilobyte of library.
+fn split_by_long_division(time: Instant) -> (u16, u16) {
+    let (mut digits, mut quotient, mut rest) = (time.as_micros(), 0, 0);
+    for _ in 0..4 {
+        let part = rest << 16 | (digits >> 48) as u32;
+        (digits, quotient, rest) = (digits << 16, part / MILLISECOND, part % MILLISECOND);
+    }
+    (quotient as u16, rest as u16)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_division_agrees_with_division() {
+        let edges =
+            (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, 1000 << bit, u64::MAX >> bit]);
+        for micros in edges {
+            let expected = ((micros / 1000) as u16, (micros % 1000) as u16);
+            assert_eq!(
+                split_by_long_division(Instant::from_micros(micros)),
+                expected
+            );
+        }
     }
 }

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::ConfigError;
 use super::store::{MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
-use crate::wire::{MAX_MTU, MIN_MTU, NO_SLOT, Throttle};
+use crate::wire::{Bandwidth, MAX_MTU, MIN_MTU, NO_SLOT, Throttle};
 
 /// What decides how fast reliable data leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,13 +52,16 @@ pub struct Config {
     pub timeout: Option<Duration>,
     /// How long after the last ack a PING is sent. From 1 ms to 10 minutes, default 500 ms.
     pub keep_alive: Duration,
-    /// Whether datagrams have a checksum. Both ends must be set alike. Default off.
+    /// Whether datagrams have a checksum. Both ends must be set alike. Default off. Needs the feature
+    /// `checksum`.
     pub checksum: bool,
     /// Whether senet's extensions are offered and agreed to. Default on, with the feature.
     pub extensions: bool,
-    /// Bytes a second that all peers together are asked to stay under. Default 0: no limit.
+    /// Bytes a second that all peers together are asked to stay under. Default 0: no limit. Needs the
+    /// feature `adaptive`.
     pub incoming_bandwidth: u32,
-    /// Bytes a second of messages toward all peers together. Default 0: no limit.
+    /// Bytes a second of messages toward all peers together. Default 0: no limit. Needs the
+    /// feature `adaptive`.
     pub outgoing_bandwidth: u32,
     /// The throttle of the connections that this host dials. A client chooses its own.
     pub throttle: Throttle,
@@ -146,6 +149,18 @@ impl Config {
         cfg!(feature = "extensions") && self.extensions
     }
 
+    /// The limits that are in force.
+    #[inline]
+    pub(crate) fn bandwidth(&self) -> Bandwidth {
+        match cfg!(feature = "adaptive") {
+            true => Bandwidth {
+                incoming: self.incoming_bandwidth,
+                outgoing: self.outgoing_bandwidth,
+            },
+            false => Bandwidth::default(),
+        }
+    }
+
     /// The longest reliable message that is received, whole or in pieces.
     #[inline]
     pub(crate) fn max_incoming(&self) -> u32 {
@@ -172,6 +187,12 @@ impl Config {
         within("max_stream", self.max_stream, 0, Self::LONGEST_MESSAGE)?;
         within("memory", self.memory.unwrap_or(0), 0, u32::MAX as usize)?;
         within("peer_memory", self.peer_memory, 8 << 10, u32::MAX as usize)?;
+        within(
+            "checksum, without its feature,",
+            self.checksum.into(),
+            0,
+            cfg!(feature = "checksum").into(),
+        )?;
         within("receive_percent", self.receive_percent.into(), 0, 100)?;
         within("handshakes", self.handshakes, 0, 65_000)?;
         within(

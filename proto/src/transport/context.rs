@@ -2,6 +2,7 @@
 
 use super::budget::Budget;
 use super::clock::{Clock, MILLISECOND};
+use super::connection::{Dialler, Patience};
 use super::layers::Layers;
 use super::receive::AckRuns;
 use super::stats::Counters;
@@ -20,6 +21,7 @@ pub(crate) struct Shared<'m> {
     pub(crate) outgoing: Ledger,
     pub(crate) ack_runs: AckRuns<'m>,
     pub(crate) layers: Layers<'m>,
+    pub(crate) dialler: Option<Dialler>,
     /// The slot that gets the incoming reserve next, and when it last asked.
     pub(crate) next_turn: Option<(u16, Instant)>,
     /// Outgoing blocks have been freed since the peers that wait for some were looked at.
@@ -28,8 +30,8 @@ pub(crate) struct Shared<'m> {
     pub(crate) live: u16,
     /// What each peer is to be told of this host's bandwidth.
     pub(crate) advertised: Bandwidth,
-    /// Two of `config`'s durations, in microseconds.
-    pub(crate) keep_alive: u32,
+    /// `config`'s durations, in microseconds.
+    pub(crate) patience: Patience,
     pub(crate) unreliable_lifetime: Option<u32>,
 }
 
@@ -43,6 +45,9 @@ impl Shared<'_> {
 
     /// Splits the incoming limit evenly, after it or the number of connections has changed.
     pub(crate) fn share_bandwidth(&mut self) {
+        if !cfg!(feature = "adaptive") {
+            return;
+        }
         let incoming = self
             .config
             .incoming_bandwidth

@@ -2,6 +2,7 @@
 
 use super::clock::{Clock, SECOND};
 use crate::Instant;
+use crate::transport::store::SCALE;
 
 /// A holder must move this much...
 const STRIDE: u32 = 16 << 10;
@@ -18,25 +19,29 @@ pub(crate) struct Progress {
 
 impl Progress {
     pub(crate) fn watch(&mut self, clock: &Clock, channel: u8) {
-        *self = Self {
-            since: clock.now,
-            moved: 0,
-            channel,
-            watching: true,
-        };
+        if SCALE {
+            *self = Self {
+                since: clock.now,
+                moved: 0,
+                channel,
+                watching: true,
+            };
+        }
     }
 
     pub(crate) fn is_watching(&self) -> bool {
-        self.watching
+        SCALE && self.watching
     }
 
     pub(crate) fn finish(&mut self) {
-        self.watching = false;
+        if SCALE {
+            self.watching = false;
+        }
     }
 
     #[inline]
     pub(crate) fn advance(&mut self, clock: &Clock, channel: u8, bytes: u32) {
-        if self.watching && self.channel == channel {
+        if self.is_watching() && self.channel == channel {
             self.moved += bytes;
             if self.moved >= STRIDE {
                 (self.since, self.moved) = (clock.now, 0);

@@ -72,6 +72,37 @@ pub enum Body<'a> {
     Extension(Extension<'a>),
 }
 
+impl Body<'_> {
+    /// Control commands are all 32-bit words.
+    fn parse_control(kind: u8, reader: &mut Reader<'_>) -> Result<Self, ParseError> {
+        let count = match kind {
+            kind::CONNECT => Parameters::WORDS + 1,
+            kind::VERIFY_CONNECT => Parameters::WORDS,
+            kind::DISCONNECT => 1,
+            kind::BANDWIDTH_LIMIT => 2,
+            kind::THROTTLE_CONFIGURE => 3,
+            _ => 0,
+        };
+        let mut words = [0; Parameters::WORDS + 1];
+        reader.words(&mut words[..count])?;
+        let [parameters @ .., data] = words;
+        let [first, second, third, ..] = words;
+        Ok(match kind {
+            kind::CONNECT => Self::Connect(Parameters::from_words(parameters), data),
+            kind::VERIFY_CONNECT => Self::VerifyConnect(Parameters::from_words(parameters)),
+            kind::DISCONNECT => Self::Disconnect(first),
+            kind::BANDWIDTH_LIMIT => Self::BandwidthLimit(Bandwidth {
+                incoming: first,
+                outgoing: second,
+            }),
+            kind::THROTTLE_CONFIGURE => {
+                Self::ThrottleConfigure(Throttle::from_words([first, second, third]))
+            }
+            _ => Self::Ping,
+        })
+    }
+}
+
 impl<'a> Command<'a> {
     /// A command about the whole connection that wants an ack.
     pub const fn control(sequence: Sequence, body: Body<'a>) -> Self {
@@ -141,18 +172,8 @@ impl<'a> Command<'a> {
                 sequence: Sequence(reader.u16()?),
                 sent_time: reader.u16()?,
             },
-            kind::CONNECT | kind::VERIFY_CONNECT => match Parameters::parse(reader)? {
-                parameters if kind == kind::CONNECT => Body::Connect(parameters, reader.u32()?),
-                parameters => Body::VerifyConnect(parameters),
-            },
-            kind::DISCONNECT => Body::Disconnect(reader.u32()?),
-            kind::PING => Body::Ping,
-            kind::BANDWIDTH_LIMIT => Body::BandwidthLimit(Bandwidth {
-                incoming: reader.u32()?,
-                outgoing: reader.u32()?,
-            }),
-            kind::THROTTLE_CONFIGURE => {
-                Body::ThrottleConfigure(Throttle::from_words(reader.words()?))
+            kind::CONNECT..=kind::PING | kind::BANDWIDTH_LIMIT | kind::THROTTLE_CONFIGURE => {
+                Body::parse_control(kind, reader)?
             }
             kind::EXTENSION => {
                 // An extension keeps its type and length where others have channel and number.
@@ -184,32 +205,6 @@ impl<'a> Command<'a> {
     #[inline]
     pub fn emit(&self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
         match self.body {
-            Body::Ack {
-                sequence,
-                sent_time,
-            } => self.emit_words(
-                kind::ACK,
-                None,
-                &[u32::from(sequence.0) << 16 | u32::from(sent_time)],
-                writer,
-            ),
-            Body::Connect(ref parameters, data) => {
-                self.emit_words(kind::CONNECT, Some(parameters), &[data], writer)
-            }
-            Body::VerifyConnect(ref parameters) => {
-                self.emit_words(kind::VERIFY_CONNECT, Some(parameters), &[], writer)
-            }
-            Body::Disconnect(data) => self.emit_words(kind::DISCONNECT, None, &[data], writer),
-            Body::Ping => self.emit_words(kind::PING, None, &[], writer),
-            Body::BandwidthLimit(limit) => self.emit_words(
-                kind::BANDWIDTH_LIMIT,
-                None,
-                &[limit.incoming, limit.outgoing],
-                writer,
-            ),
-            Body::ThrottleConfigure(throttle) => {
-                self.emit_words(kind::THROTTLE_CONFIGURE, None, &throttle.words(), writer)
-            }
             Body::Data(carrier, payload) => {
                 let len = payload.len().try_into().map_err(|_| BufferFull)?;
                 let start = self.start(carrier.first_byte() & KIND);
@@ -230,6 +225,7 @@ impl<'a> Command<'a> {
                     .copy_from_slice(body);
                 Ok(())
             }
+            _ => self.emit_control(writer),
         }
     }
 
@@ -241,21 +237,47 @@ impl<'a> Command<'a> {
         ]
     }
 
-    #[inline]
-    fn emit_words(
-        &self,
-        kind: u8,
-        parameters: Option<&Parameters>,
-        words: &[u32],
-        writer: &mut Writer<'_>,
-    ) -> Result<(), BufferFull> {
-        let mut fields =
-            writer.fields(4 + parameters.map_or(0, |_| Parameters::LEN) + 4 * words.len())?;
-        fields.array(self.start(kind)).u16(self.sequence.0);
-        if let Some(parameters) = parameters {
-            parameters.emit(&mut fields);
-        }
-        fields.words(words);
+    /// As [`emit`](Self::emit), for an ack or a control command.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(crate) fn emit_control(&self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
+        let mut words = [0; Parameters::WORDS + 1];
+        let [parameters @ .., data] = &mut words;
+        let (kind, count) = match self.body {
+            Body::Ack {
+                sequence,
+                sent_time,
+            } => {
+                words[0] = u32::from(sequence.0) << 16 | u32::from(sent_time);
+                (kind::ACK, 1)
+            }
+            Body::Connect(ours, connect_data) => {
+                (*parameters, *data) = (ours.words(), connect_data);
+                (kind::CONNECT, Parameters::WORDS + 1)
+            }
+            Body::VerifyConnect(ours) => {
+                *parameters = ours.words();
+                (kind::VERIFY_CONNECT, Parameters::WORDS)
+            }
+            Body::Disconnect(data) => {
+                words[0] = data;
+                (kind::DISCONNECT, 1)
+            }
+            Body::Ping => (kind::PING, 0),
+            Body::BandwidthLimit(limit) => {
+                (words[0], words[1]) = (limit.incoming, limit.outgoing);
+                (kind::BANDWIDTH_LIMIT, 2)
+            }
+            Body::ThrottleConfigure(throttle) => {
+                [words[0], words[1], words[2]] = throttle.words();
+                (kind::THROTTLE_CONFIGURE, 3)
+            }
+            Body::Data(..) | Body::Extension(_) => unreachable!("no control command"),
+        };
+        writer
+            .fields(4 + 4 * count)?
+            .array(self.start(kind))
+            .u16(self.sequence.0)
+            .words(&words[..count]);
         Ok(())
     }
 }

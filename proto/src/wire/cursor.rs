@@ -65,14 +65,13 @@ impl<'a> Reader<'a> {
         self.array().map(u32::from_be_bytes)
     }
 
-    /// `N` 32-bit fields in a row.
+    /// Fills `words` with 32-bit fields.
     #[inline]
-    pub(crate) fn words<const N: usize>(&mut self) -> Result<[u32; N], ParseError> {
-        let mut words = [0; N];
-        for word in &mut words {
+    pub(crate) fn words(&mut self, words: &mut [u32]) -> Result<(), ParseError> {
+        for word in words {
             *word = self.u32()?;
         }
-        Ok(words)
+        Ok(())
     }
 }
 

@@ -87,7 +87,9 @@ impl Carrier {
             kind::UNRELIABLE => Self::Unreliable(number),
             kind::UNSEQUENCED => Self::Unsequenced(number),
             _ => {
-                let [count, index, total, offset] = reader.words()?;
+                let mut words = [0; 4];
+                reader.words(&mut words)?;
+                let [count, index, total, offset] = words;
                 let fragment = Fragment {
                     start: number,
                     count,

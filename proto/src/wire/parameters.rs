@@ -2,8 +2,7 @@
 
 use core::time::Duration;
 
-use super::cursor::Fields;
-use super::{MAX_WINDOW, MIN_WINDOW, ParseError, Reader};
+use super::{MAX_WINDOW, MIN_WINDOW};
 
 /// What a host says that it can take and give, in bytes a second. Zero means no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Zeroable)]
@@ -136,11 +135,12 @@ pub struct Parameters {
 }
 
 impl Parameters {
-    pub(super) const LEN: usize = 40;
+    pub(super) const WORDS: usize = 10;
 
-    pub(super) fn parse(reader: &mut Reader<'_>) -> Result<Self, ParseError> {
-        let [high, low, incoming_session, outgoing_session] = reader.array()?;
+    #[inline]
+    pub(super) fn from_words(words: [u32; Self::WORDS]) -> Self {
         let [
+            first,
             mtu,
             window,
             channels,
@@ -148,36 +148,36 @@ impl Parameters {
             outgoing,
             throttle @ ..,
             connect_id,
-        ] = reader.words::<9>()?;
-        Ok(Self {
-            slot: u16::from_be_bytes([high, low]),
-            incoming_session,
-            outgoing_session,
+        ] = words;
+        Self {
+            slot: (first >> 16) as u16,
+            incoming_session: (first >> 8) as u8,
+            outgoing_session: first as u8,
             mtu,
             window,
             channels,
             bandwidth: Bandwidth { incoming, outgoing },
             throttle: Throttle::from_words(throttle),
             connect_id,
-        })
+        }
     }
 
-    pub(super) fn emit(&self, fields: &mut Fields<'_>) {
+    #[inline]
+    pub(super) fn words(&self) -> [u32; Self::WORDS] {
+        let sessions = u16::from_be_bytes([self.incoming_session, self.outgoing_session]);
         let Bandwidth { incoming, outgoing } = self.bandwidth;
         let [interval, up, down] = self.throttle.words();
-        fields
-            .u16(self.slot)
-            .array([self.incoming_session, self.outgoing_session])
-            .words(&[
-                self.mtu,
-                self.window,
-                self.channels,
-                incoming,
-                outgoing,
-                interval,
-                up,
-                down,
-                self.connect_id,
-            ]);
+        [
+            u32::from(self.slot) << 16 | u32::from(sessions),
+            self.mtu,
+            self.window,
+            self.channels,
+            incoming,
+            outgoing,
+            interval,
+            up,
+            down,
+            self.connect_id,
+        ]
     }
 }

@@ -8,7 +8,7 @@ use core::net::SocketAddrV4;
 
 use senet_embedded::{Host, UdpDriver};
 use senet_firmware::board::{self, Clock};
-use senet_firmware::echo::{self, CONFIG, MAX_MESSAGE, MTU, Memory};
+use senet_firmware::echo::{CONFIG, Echo, MAX_MESSAGE, MTU, Memory};
 use senet_firmware::info;
 use senet_firmware::network::{Buffers, PORT};
 
@@ -24,12 +24,13 @@ fn main() -> ! {
     let (mut network, socket) = BUFFERS.start();
     let mut driver = UdpDriver::bind(&mut network.sockets, socket, PORT, &CONFIG).unwrap();
     let host = HOST.write(Host::with_memory(MEMORY, CONFIG, board::seed()).unwrap());
+    let mut echo = Echo::new(INBOX);
     info!("echoing on UDP port {}", PORT);
 
     loop {
         let now = clock.now();
         driver.poll(now, host, &mut network, OUTBOX);
-        echo::serve(host, INBOX);
+        echo.serve(host);
         clock.sleep(driver.poll_timeout(now, host, &mut network));
     }
 }

@@ -5,7 +5,7 @@
 
 use senet_embedded::{Host, SerialDriver};
 use senet_firmware::board::{self, Clock, Uart};
-use senet_firmware::echo::{self, CONFIG, MAX_MESSAGE, MTU, Memory};
+use senet_firmware::echo::{CONFIG, Echo, MAX_MESSAGE, MTU, Memory};
 use senet_firmware::info;
 
 #[cortex_m_rt::entry]
@@ -18,12 +18,13 @@ fn main() -> ! {
     let mut uart = Uart::start();
     let mut driver = SerialDriver::new(FRAMES, &CONFIG).unwrap();
     let mut host = Host::with_memory(MEMORY, CONFIG, board::seed()).unwrap();
+    let mut echo = Echo::new(INBOX);
     info!("echoing on the UART");
 
     loop {
         let now = clock.now();
         driver.poll(now, &mut host, &mut uart).unwrap();
-        echo::serve(&mut host, INBOX);
+        echo.serve(&mut host);
         clock.sleep(driver.poll_timeout(now, &host));
     }
 }

@@ -303,7 +303,7 @@ impl Peer<'_, '_> {
     pub(crate) fn is_vouched_for(&mut self) -> bool {
         let (now, silence) = (
             self.cx.shared.clock.now,
-            2 * self.cx.shared.keep_alive + SECOND,
+            2 * crate::time::micros(self.cx.shared.config.keep_alive) as u32 + SECOND,
         );
         let is_admitted = self.session.state != State::Admitting;
         self.keys()

@@ -67,7 +67,10 @@ impl Control {
 
     #[inline]
     pub(super) fn announce(&mut self, clock: &Clock, bandwidth: Bandwidth) {
-        if self.announced != bandwidth && clock.now >= self.quiet_until {
+        if cfg!(feature = "adaptive")
+            && self.announced != bandwidth
+            && clock.now >= self.quiet_until
+        {
             (self.announced, self.quiet_until) = (bandwidth, clock.now.after(SECOND));
             self.bandwidth_unacked = true;
             self.restart();
@@ -102,7 +105,7 @@ impl Control {
         body: Body<'_>,
         writer: &mut Writer<'_>,
     ) -> Result<Sequence, BufferFull> {
-        Command::control(self.latest.plus(1), body).emit(writer)?;
+        Command::control(self.latest.plus(1), body).emit_control(writer)?;
         (self.sent, self.order) = (clock.stamp(), order);
         Ok(self.latest.advance())
     }

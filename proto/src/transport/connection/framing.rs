@@ -35,8 +35,13 @@ impl Framing {
     }
 
     #[inline]
+    fn has_checksum(&self) -> bool {
+        cfg!(feature = "checksum") && self.checksum
+    }
+
+    #[inline]
     fn checksum_len(&self) -> usize {
-        if self.checksum {
+        if self.has_checksum() {
             Checksum::len(self.dialect)
         } else {
             0
@@ -85,7 +90,7 @@ impl Framing {
         };
         let fits = header.emit(self.dialect, &mut Writer::new(header_bytes));
         debug_assert!(fits.is_ok(), "a header has room for its longest form");
-        if self.checksum {
+        if self.has_checksum() {
             checksum.copy_from_slice(
                 self.checksum_of(self.remote_slot, header_bytes, commands)
                     .as_bytes(),
@@ -118,7 +123,7 @@ impl Framing {
         if header.compressed {
             commands = compression.unpack(commands).ok_or(DropCause::Compression)?;
         }
-        if self.checksum
+        if self.has_checksum()
             && checksum
                 != self
                     .checksum_of(header.slot, header_bytes, commands)

@@ -1,29 +1,27 @@
 //! Acts on the commands of one datagram.
 
-use super::{Agreement, Control, Ending, Farewell, Opened, Peer, State};
+use super::{Ending, Farewell, Opened, Peer, State};
 use crate::transport::context::Agreed;
 use crate::transport::receive::Arrival;
 use crate::transport::send::AckBatch;
 use crate::transport::{Delivery, DisconnectReason, DropCause};
 use crate::wire::extension::{AckSummary, Extension};
-use crate::wire::{
-    Body, CONTROL_CHANNEL, Carrier, Command, Commands, NO_SLOT, Parameters, ParseError, Sequence,
-};
+use crate::wire::{Body, CONTROL_CHANNEL, Carrier, Command, Commands, ParseError, Sequence};
 
 /// The most commands that the ranges of one datagram may make us look up.
 const MOST_RANGED_ACKS: u32 = 8192;
 
 /// Why the rest of a datagram is not read.
-enum Halt {
+pub(super) enum Halt {
     Dropped(DropCause),
     Ended(Ending),
 }
 
-const MALFORMED: Halt = Halt::Dropped(DropCause::Malformed);
+pub(super) const MALFORMED: Halt = Halt::Dropped(DropCause::Malformed);
 
 /// What one datagram's commands add up to.
 #[derive(Default)]
-struct Reading {
+pub(super) struct Reading {
     sent_time: Option<u16>,
     acks: AckBatch,
     ranged_acks: u32,
@@ -31,7 +29,7 @@ struct Reading {
     commands: u32,
     bytes: u32,
     /// The code that the peer gives for the DISCONNECT to come.
-    close_reason: Option<u8>,
+    pub(super) close_reason: Option<u8>,
 }
 
 impl Peer<'_, '_> {
@@ -43,9 +41,9 @@ impl Peer<'_, '_> {
             ..Reading::default()
         };
         let mut commands = Commands::new(datagram.commands);
-        let outcome = match self.session.state {
-            State::Dialling => {
-                self.read_answer(&mut commands, datagram.header.session, &mut reading)
+        let outcome = match (self.session.state, self.cx.shared.dialler) {
+            (State::Dialling, Some(dialler)) => {
+                (dialler.read_answer)(self, &mut commands, datagram.header.session, &mut reading)
             }
             _ => self.read(&mut commands, &mut reading),
         };
@@ -312,87 +310,8 @@ impl Peer<'_, '_> {
         Ok(())
     }
 
-    /// Looks for the server's answer to our CONNECT.
-    #[cold]
-    fn read_answer(
-        &mut self,
-        commands: &mut Commands<'_>,
-        session: u8,
-        reading: &mut Reading,
-    ) -> Result<(), Halt> {
-        while let Some(command) = commands.next() {
-            match command.map_err(|_| MALFORMED)?.body {
-                Body::VerifyConnect(theirs)
-                    if theirs.connect_id == self.session.framing.connect_id =>
-                {
-                    return self.on_verify(&theirs, commands, reading);
-                }
-                // A close of this slot's last connection may still be on its way.
-                Body::Disconnect(_) if !session == self.history.sessions[0] => {
-                    return Err(Halt::Dropped(DropCause::WrongSession));
-                }
-                Body::Disconnect(data) => {
-                    let reason = reading
-                        .close_reason
-                        .map_or(DisconnectReason::Refused, DisconnectReason::heard);
-                    return Err(Halt::Ended(Ending {
-                        reason,
-                        data,
-                        farewell: Farewell::Nothing,
-                    }));
-                }
-                Body::Extension(Extension {
-                    kind: Extension::CLOSE_REASON,
-                    body,
-                }) if self.cx.shared.config.offers_extensions() => {
-                    reading.close_reason = body.first().copied();
-                }
-                _ => break,
-            }
-        }
-        Err(Halt::Dropped(DropCause::NotConnected))
-    }
-
-    fn on_verify(
-        &mut self,
-        theirs: &Parameters,
-        rest: &Commands<'_>,
-        reading: &Reading,
-    ) -> Result<(), Halt> {
-        let shared = &*self.cx.shared;
-        let agreement = Agreement::reach(
-            shared,
-            &self.session.framing,
-            theirs,
-            self.cx.terms.channels,
-            rest,
-        );
-        let agreement = agreement
-            .filter(|_| theirs.slot < NO_SLOT)
-            .ok_or(MALFORMED)?;
-        let framing = &mut self.session.framing;
-        framing.remote_slot = theirs.slot;
-        (framing.incoming_session, framing.outgoing_session) =
-            (theirs.incoming_session & 3, theirs.outgoing_session & 3);
-        self.history.sessions = [!framing.incoming_session, !framing.outgoing_session];
-        let round_trip = self.session.control.age_of_only_attempt(&shared.clock);
-        self.open(&agreement, theirs, shared.advertised, round_trip);
-        self.session.liveness.ping_due = false;
-        self.owe_confirmation(reading);
-        Ok(())
-    }
-
-    fn owe_confirmation(&mut self, reading: &Reading) {
+    pub(super) fn owe_confirmation(&mut self, reading: &Reading) {
         self.session.verify_time = reading.sent_time.unwrap_or(0);
         (self.session.unconfirmed, self.session.owes_confirmation) = (true, true);
-    }
-
-    /// The ack that completes the handshake.
-    pub(super) fn confirmation(&self) -> Command<'static> {
-        Command::ack(
-            CONTROL_CHANNEL,
-            Control::HANDSHAKE,
-            self.session.verify_time,
-        )
     }
 }

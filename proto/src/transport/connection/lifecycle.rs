@@ -1,12 +1,12 @@
 //! Opening, timing and closing a connection.
 
-use super::{Agreement, Peer, State};
+use super::{Agreement, Dialler, Peer, State};
 use crate::transport::address::PackedRoute;
 use crate::transport::clock::{Alarm, SECOND};
 use crate::transport::log::note;
 use crate::transport::path::Feedback;
 use crate::transport::{ConnectOptions, DisconnectReason};
-use crate::wire::{Bandwidth, Parameters, Sequence, Throttle};
+use crate::wire::{Bandwidth, Parameters, Sequence};
 
 /// A stock peer forgets the connection as it acks DISCONNECT, so a lost ack is never repeated.
 pub(super) const CLOSE_PATIENCE: u32 = SECOND;
@@ -55,13 +55,12 @@ impl Peer<'_, '_> {
             self.session.connect_data,
         ) = (*route, label, connect_data);
         let shared = &*self.cx.shared;
-        self.session
-            .liveness
-            .set_timeout(shared.config.timeout, shared.keep_alive);
+        self.session.liveness.set_patience(shared.patience);
         self.session.liveness.on_ack(&shared.clock, true);
     }
 
     pub(crate) fn dial(&mut self, options: &ConnectOptions) {
+        self.cx.shared.dialler = Some(Dialler::LINKED);
         let config = &self.cx.shared.config;
         self.cx.terms.channels = options
             .channels
@@ -114,7 +113,8 @@ impl Peer<'_, '_> {
         );
     }
 
-    pub(crate) fn set_throttle(&mut self, throttle: Throttle) {
+    #[cfg(feature = "adaptive")]
+    pub(crate) fn set_throttle(&mut self, throttle: crate::Throttle) {
         self.path.throttle.settings = throttle;
         self.session.control.throttle_unacked = true;
         self.session.control.restart();
@@ -264,7 +264,7 @@ impl Peer<'_, '_> {
         }
         self.session
             .liveness
-            .on_timer(&clock, &self.path.rtt)
+            .on_timer(&clock, &self.path.rtt, self.sender.flight.has_unacked())
             .map_err(|reason| match reason {
                 DisconnectReason::Timeout if self.receiver.refusing => {
                     Ending::abrupt(DisconnectReason::Overrun, 0)

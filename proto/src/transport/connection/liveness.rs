@@ -3,10 +3,15 @@
 use core::time::Duration;
 
 use crate::Instant;
+use crate::time::micros;
 use crate::transport::DisconnectReason;
 use crate::transport::clock::{Alarm, Clock, MILLISECOND, SECOND};
 use crate::transport::path::Rtt;
 use crate::wire::Sequence;
+
+/// Without this there is no grace and no padded ping. Pings then wait while data is unacked, as in
+/// stock ENet, so a path that drops long datagrams ends in a plain timeout.
+const ADAPTIVE: bool = cfg!(feature = "adaptive");
 
 /// After the program was away, a peer has this long and two round trips to be heard.
 const GRACE: u32 = SECOND;
@@ -14,6 +19,23 @@ const GRACE: u32 = SECOND;
 const PINGS_PER_TIMEOUT: u64 = 8;
 /// The MTU is blamed only once this many small pings have passed and no padded one.
 const PINGS_TO_BLAME_MTU: u8 = 6;
+
+/// A timeout in microseconds, or zero for none, and the time between pings that suits it.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    timeout: u64,
+    interval: u32,
+}
+
+impl Patience {
+    #[inline(always)]
+    pub(crate) fn new(timeout: Option<Duration>, keep_alive: Duration) -> Self {
+        let timeout = timeout.map_or(0, |timeout| micros(timeout).clamp(1, 1 << 60));
+        let fraction = timeout.wrapping_sub(1) / PINGS_PER_TIMEOUT;
+        let interval = micros(keep_alive).min(fraction.max(MILLISECOND.into())) as u32;
+        Self { timeout, interval }
+    }
+}
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(crate) struct Liveness {
@@ -35,11 +57,8 @@ pub(crate) struct Liveness {
 }
 
 impl Liveness {
-    pub(crate) fn set_timeout(&mut self, timeout: Option<Duration>, keep_alive: u32) {
-        self.timeout = timeout.map_or(0, |timeout| crate::time::micros(timeout).clamp(1, 1 << 60));
-        let fraction =
-            u32::try_from(self.timeout.wrapping_sub(1) / PINGS_PER_TIMEOUT).unwrap_or(u32::MAX);
-        self.interval = keep_alive.min(fraction.max(MILLISECOND));
+    pub(crate) fn set_patience(&mut self, patience: Patience) {
+        (self.timeout, self.interval) = (patience.timeout, patience.interval);
         self.next_ping = self.next_ping.min(self.last_ack.after(self.interval));
     }
 
@@ -48,7 +67,7 @@ impl Liveness {
     pub(super) fn on_ack(&mut self, clock: &Clock, puts_off_ping: bool) {
         (self.last_ack, self.graced) = (clock.now, false);
         // While data is stalled, pings are the evidence that small datagrams pass.
-        if puts_off_ping && !self.next_probe.is_set() {
+        if puts_off_ping && !self.next_probe().is_set() {
             self.next_ping = clock.now.after(self.interval);
         }
     }
@@ -60,6 +79,9 @@ impl Liveness {
                 .next_ping
                 .max(clock.now.before(age).after(self.interval));
         }
+        if !ADAPTIVE {
+            return;
+        }
         if self.probes.contains(&sequence) {
             (self.stalled_since, self.pings_passed) = (clock.now, 0);
         } else {
@@ -69,7 +91,7 @@ impl Liveness {
 
     /// The peer's ping costs a datagram anyway, so ours rides with it if it is nearly due.
     pub(super) fn on_ping(&mut self, clock: &Clock, rtt: &Rtt) {
-        if self.next_ping.micros_since(clock.now) < self.interval / 8 {
+        if ADAPTIVE && self.next_ping.micros_since(clock.now) < self.interval / 8 {
             self.request_ping(clock, rtt);
         }
     }
@@ -80,7 +102,7 @@ impl Liveness {
 
     #[inline]
     pub(super) fn note_stall(&mut self, clock: &Clock, stalled: bool) {
-        if stalled != self.next_probe.is_set() {
+        if ADAPTIVE && stalled != self.next_probe.is_set() {
             self.next_probe = if stalled {
                 clock.alarm_in(self.interval / 2)
             } else {
@@ -91,11 +113,30 @@ impl Liveness {
     }
 
     #[inline]
+    fn next_probe(&self) -> Alarm {
+        if ADAPTIVE {
+            self.next_probe
+        } else {
+            Alarm::NEVER
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_probe_due(&self) -> bool {
+        ADAPTIVE && self.probe_due
+    }
+
+    #[inline]
     fn expiry(&self, since: Instant) -> Alarm {
         match self.timeout {
             0 => Alarm::NEVER,
             timeout => {
-                Alarm::at(Instant::from_micros(since.as_micros() + timeout).max(self.grace_until))
+                let end = Instant::from_micros(since.as_micros() + timeout);
+                Alarm::at(if ADAPTIVE {
+                    end.max(self.grace_until)
+                } else {
+                    end
+                })
             }
         }
     }
@@ -104,11 +145,16 @@ impl Liveness {
     pub(super) fn deadline(&self) -> Alarm {
         self.expiry(self.last_ack)
             .or_sooner(Alarm::at(self.next_ping))
-            .or_sooner(self.next_probe)
+            .or_sooner(self.next_probe())
     }
 
     /// Makes pings due, or says why the connection is over.
-    pub(super) fn on_timer(&mut self, clock: &Clock, rtt: &Rtt) -> Result<(), DisconnectReason> {
+    pub(super) fn on_timer(
+        &mut self,
+        clock: &Clock,
+        rtt: &Rtt,
+        has_unacked: bool,
+    ) -> Result<(), DisconnectReason> {
         if clock.just_resumed() {
             let grace_until = clock.now.after(GRACE + 2 * rtt.smoothed());
             // Once for each silence, or a program that is always late would time nobody out.
@@ -119,7 +165,7 @@ impl Liveness {
         if self.expiry(self.last_ack).is_due(clock.now) {
             return Err(DisconnectReason::Timeout);
         }
-        if self.next_probe.is_due(clock.now) {
+        if ADAPTIVE && self.next_probe.is_due(clock.now) {
             if self.pings_passed >= PINGS_TO_BLAME_MTU
                 && self.expiry(self.stalled_since).is_due(clock.now)
             {
@@ -129,6 +175,7 @@ impl Liveness {
         }
         if self.next_ping <= clock.now {
             self.request_ping(clock, rtt);
+            self.ping_due &= ADAPTIVE || !has_unacked;
         }
         Ok(())
     }

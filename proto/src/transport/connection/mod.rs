@@ -4,6 +4,7 @@
 mod admission;
 mod compression;
 mod control;
+mod dial;
 #[cfg(any(feature = "encryption", feature = "fec"))]
 mod envelope;
 mod framing;
@@ -15,8 +16,10 @@ mod outgoing;
 
 pub(super) use compression::Compression;
 pub(super) use control::Control;
+pub(super) use dial::Dialler;
 pub(super) use framing::{Framing, Opened};
 pub(super) use lifecycle::{Ending, Farewell, Step};
+pub(super) use liveness::Patience;
 pub(super) use negotiation::{Agreement, our_offer};
 
 use self::liveness::Liveness;

@@ -1,13 +1,11 @@
 //! Writes a connection's next datagram.
 
 use super::lifecycle::CLOSE_PATIENCE;
-use super::{Compression, Control, Ending, Farewell, Peer, State, our_offer};
+use super::{Compression, Ending, Farewell, Peer, State};
 use crate::transport::DisconnectReason;
 use crate::transport::context::{Agreed, Terms};
 use crate::wire::extension::{self, Extension};
-use crate::wire::{
-    Bandwidth, Body, BufferFull, CONTROL_CHANNEL, Command, Dialect, Parameters, Writer,
-};
+use crate::wire::{Body, BufferFull, CONTROL_CHANNEL, Command, Writer};
 
 /// Room for every control command that can be due at once.
 const CONTROL_ROOM: usize = 48;
@@ -39,7 +37,7 @@ impl Peer<'_, '_> {
                     | session.owes_confirmation
                     | self.receiver.acks.due
                     | liveness.ping_due
-                    | liveness.probe_due
+                    | liveness.is_probe_due()
             }
         }
     }
@@ -81,14 +79,19 @@ impl Peer<'_, '_> {
             (wants_ack, is_probe) = self.write_business(&mut writer, limit).unwrap_or_default();
         }
         // While data is stalled, perhaps for its length, pings and acks must not share its fate.
-        let travels_alone = self.sender.flight.stalled && writer.position() > 0;
+        let travels_alone =
+            cfg!(feature = "adaptive") && self.sender.flight.stalled && writer.position() > 0;
         if may_send_data && !travels_alone && self.sender.wants_to_send() {
             let before = writer.position();
             wants_ack |= self
                 .sender
                 .fill(self.outbound, &mut self.cx, self.path, &mut writer);
             has_data = writer.position() > before;
-            if has_data && !self.receiver.acks.is_empty() && !self.sender.flight.stalled {
+            if cfg!(feature = "extensions")
+                && has_data
+                && !self.receiver.acks.is_empty()
+                && !self.sender.flight.stalled
+            {
                 self.receiver
                     .write_acks(self.inbound, &mut self.cx, &mut writer);
             }
@@ -114,13 +117,15 @@ impl Peer<'_, '_> {
         writer: &mut Writer<'_>,
         limit: usize,
     ) -> Result<(bool, bool), BufferFull> {
-        if self.session.state == State::Dialling {
-            return self.write_connect(writer).map(|()| (false, false));
+        let is_dialling = self.session.state == State::Dialling;
+        // A stock server reads no further if another ack comes before the handshake's.
+        if (is_dialling || self.session.owes_confirmation || self.session.unconfirmed)
+            && let Some(dialler) = self.cx.shared.dialler
+        {
+            (dialler.write_handshake)(self, writer)?;
         }
-        // A stock server reads no further if another ack comes before this one.
-        if self.session.owes_confirmation || self.session.unconfirmed {
-            self.confirmation().emit(writer)?;
-            self.session.owes_confirmation = false;
+        if is_dialling {
+            return Ok((false, false));
         }
         if !self.receiver.acks.is_empty() {
             self.receiver.write_acks(self.inbound, &mut self.cx, writer);
@@ -139,7 +144,7 @@ impl Peer<'_, '_> {
             self.write_control(Body::Ping, writer)?;
             self.cx.counters.update(|stats| stats.pings_sent += 1);
         }
-        let is_probe = self.session.liveness.probe_due
+        let is_probe = self.session.liveness.is_probe_due()
             && writer.position() == 0
             && limit == usize::from(self.cx.terms.mtu - self.cx.terms.envelope_len());
         if is_probe {
@@ -148,7 +153,7 @@ impl Peer<'_, '_> {
             self.session.liveness.probe_due = false;
             self.session.liveness.on_probe_sent(sequence);
             writer.claim(writer.room())?.fill(0);
-        } else if self.session.liveness.probe_due {
+        } else if self.session.liveness.is_probe_due() {
             // The probe needs a datagram to itself, and cannot wait for a confirmation.
             self.session.unconfirmed = false;
         }
@@ -183,52 +188,16 @@ impl Peer<'_, '_> {
             write_reason(self.cx.terms, self.session.reason, writer)?;
             self.write_control(Body::Disconnect(self.session.disconnect_data), writer)?;
         }
-        if self.session.control.bandwidth_unacked {
+        if cfg!(feature = "adaptive") && self.session.control.bandwidth_unacked {
             self.write_control(
                 Body::BandwidthLimit(self.cx.shared.bandwidth_implying_window()),
                 writer,
             )?;
         }
-        if self.session.control.throttle_unacked {
+        if cfg!(feature = "adaptive") && self.session.control.throttle_unacked {
             self.write_control(Body::ThrottleConfigure(self.path.throttle.settings), writer)?;
         }
         Ok(())
-    }
-
-    fn write_connect(&mut self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
-        let shared = &*self.cx.shared;
-        let parameters = Parameters {
-            slot: self.session.label,
-            incoming_session: !self.history.sessions[0],
-            outgoing_session: !self.history.sessions[1],
-            mtu: self.cx.terms.mtu.into(),
-            window: Bandwidth::window(shared.config.outgoing_bandwidth),
-            channels: self.cx.terms.channels.into(),
-            bandwidth: shared.bandwidth_implying_window(),
-            throttle: self.path.throttle.settings,
-            connect_id: self.session.framing.connect_id,
-        };
-        Command::control(
-            Control::HANDSHAKE,
-            Body::Connect(parameters, self.session.connect_data),
-        )
-        .emit(writer)?;
-        self.session
-            .control
-            .attempt(&shared.clock, &self.path.rtt, u32::MAX);
-        if shared.config.offers_extensions() && self.risks_offer() {
-            our_offer(shared).emit(writer)?;
-        }
-        Ok(())
-    }
-
-    /// Whether the latest CONNECT carries an offer. ENet-CSharp and zpl-c/enet ignore one that does,
-    /// and only the first can be told in advance, so some later attempts go without.
-    fn risks_offer(&self) -> bool {
-        let attempts = self.session.control.attempts;
-        let goes_without = attempts >= 4 && attempts.is_multiple_of(2);
-        self.session.framing.dialect == Dialect::Stock
-            && (!goes_without || self.cx.shared.layers.encrypts())
     }
 
     /// Writes the last datagram of a connection that is ending, and returns its length.
@@ -240,7 +209,7 @@ impl Peer<'_, '_> {
             Farewell::Nothing => return None,
             Farewell::Ack(sequence, sent_time) => {
                 Command::ack(CONTROL_CHANNEL, sequence, sent_time)
-                    .emit(&mut writer)
+                    .emit_control(&mut writer)
                     .ok()?
             }
             Farewell::Disconnect => ending.write_disconnect(self.cx.terms, &mut writer).ok()?,
@@ -262,7 +231,7 @@ impl Ending {
         writer: &mut Writer<'_>,
     ) -> Result<(), BufferFull> {
         write_reason(terms, self.reason, writer)?;
-        Command::disconnect_now(self.data).emit(writer)
+        Command::disconnect_now(self.data).emit_control(writer)
     }
 }
 

@@ -5,6 +5,7 @@ use crate::transport::address::PackedRoute;
 use crate::transport::connection::{Agreement, Compression, Control, Ending, Framing, Opened};
 use crate::transport::context::Agreed;
 use crate::transport::log::note;
+use crate::transport::store::SCALE;
 use crate::transport::{DisconnectReason, DropCause, PackedAddress};
 use crate::wire::{
     Body, CONTROL_CHANNEL, Checksum, Commands, Dialect, Header, MAX_WINDOW, MIN_WINDOW, NO_SLOT,
@@ -43,11 +44,13 @@ impl Engine<'_> {
             .next()
             .map(|command| command.map(|command| command.body))
         else {
-            return Err(if hides_connect_behind_checksum(datagram, dialect) {
-                DropCause::Checksum
-            } else {
-                DropCause::Foreign
-            });
+            return Err(
+                if cfg!(feature = "stats") && hides_connect_behind_checksum(datagram, dialect) {
+                    DropCause::Checksum
+                } else {
+                    DropCause::Foreign
+                },
+            );
         };
         let agreement = Agreement::reach(
             &self.shared,
@@ -127,6 +130,16 @@ impl Engine<'_> {
     /// A client's label follows from its address and its own slot, so that a repeated CONNECT, or
     /// one from a client that has restarted, finds what came before it.
     fn find_seat(&self, address: &PackedAddress, remote_slot: u16) -> Option<Seat> {
+        if !SCALE {
+            // Any other client is refused, or takes the place of the only handshake.
+            let predecessor = self
+                .find(0, address, remote_slot)
+                .filter(|_| !self.connections[0].session.dialled);
+            return Some(Seat {
+                label: remote_slot,
+                predecessor,
+            });
+        }
         let start = self.chance.hash(address, NO_SLOT) % NO_SLOT + remote_slot;
         (0..LABEL_ATTEMPTS).find_map(|attempt| {
             let label = (start + attempt * LABEL_STRIDE) % NO_SLOT;
@@ -166,6 +179,9 @@ impl Engine<'_> {
         let (Some(cap), machine) = (self.shared.config.peers_per_address, address.machine()) else {
             return false;
         };
+        if !SCALE {
+            return cap == 0;
+        }
         let neighbours = self.by_machine.candidates(self.chance.hash(&machine, 0));
         let same = neighbours.filter(|&slot| {
             self.connections[usize::from(slot)]
@@ -190,6 +206,8 @@ impl Engine<'_> {
     }
 
     /// Handles a datagram for an unfinished handshake, and returns the slot if it has finished it.
+    // Out of line, so that its copy of the handshake is off the stack before the datagram is read.
+    #[inline(never)]
     pub(super) fn confirm(
         &mut self,
         entry: u16,

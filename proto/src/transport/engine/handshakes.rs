@@ -4,7 +4,9 @@ use crate::Instant;
 use crate::transport::address::PackedRoute;
 use crate::transport::connection::{Agreement, Compression, Control, Ending, Framing, our_offer};
 use crate::transport::context::Shared;
-use crate::transport::store::{Index, Queue, Table};
+use crate::transport::store::SCALE;
+use crate::transport::store::Slots;
+use crate::transport::store::{Index, Queue};
 use crate::transport::{DisconnectReason, PackedAddress};
 use crate::wire::{Bandwidth, Body, BufferFull, Command, Parameters, Throttle, Writer};
 
@@ -68,7 +70,8 @@ impl Handshake {
             throttle: self.throttle,
             connect_id: self.framing.connect_id,
         };
-        Command::control(Control::HANDSHAKE, Body::VerifyConnect(parameters)).emit(writer)?;
+        Command::control(Control::HANDSHAKE, Body::VerifyConnect(parameters))
+            .emit_control(writer)?;
         if terms.is_extended() {
             our_offer(shared).emit(writer)?;
         }
@@ -78,7 +81,7 @@ impl Handshake {
 
 /// A ring: a new handshake takes the place of the oldest.
 pub(super) struct Handshakes<'m> {
-    entries: Table<'m, Handshake>,
+    entries: Slots<'m, Handshake>,
     index: Index<'m>,
     /// The entries that owe an answer.
     owing: Queue<'m>,
@@ -86,7 +89,7 @@ pub(super) struct Handshakes<'m> {
 }
 
 impl<'m> Handshakes<'m> {
-    pub(super) fn new(entries: Table<'m, Handshake>, index: Index<'m>, owing: Queue<'m>) -> Self {
+    pub(super) fn new(entries: Slots<'m, Handshake>, index: Index<'m>, owing: Queue<'m>) -> Self {
         Self {
             entries,
             index,
@@ -127,12 +130,13 @@ impl<'m> Handshakes<'m> {
         let len = self.entries.len() as u16;
         let after = |entry: u16| if entry + 1 < len { entry + 1 } else { 0 };
         // In a table of two, this keeps a handshake from giving way beside a free entry.
-        let skips = self.get(self.oldest).stage != Stage::Free
+        let skips = SCALE
+            && self.get(self.oldest).stage != Stage::Free
             && self.get(after(self.oldest)).stage == Stage::Free;
-        let entry = if skips {
-            after(self.oldest)
-        } else {
-            self.oldest
+        let entry = match skips {
+            true => after(self.oldest),
+            false if SCALE => self.oldest,
+            false => 0,
         };
         let evicted = self.get(entry).stage == Stage::Verifying;
         self.oldest = after(entry);

@@ -6,6 +6,7 @@ use crate::transport::address::PackedRoute;
 use crate::transport::connection::{Compression, Opened, State, Step};
 #[cfg(any(feature = "encryption", feature = "fec"))]
 use crate::transport::layers;
+
 use crate::transport::{DropCause, Received};
 use crate::wire::{Header, MAX_MTU, NO_SLOT};
 
@@ -13,6 +14,7 @@ use crate::wire::{Header, MAX_MTU, NO_SLOT};
 const LONGEST_DATAGRAM: usize = MAX_MTU + 4;
 
 impl Engine<'_> {
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn handle_datagram(
         &mut self,
         now: Instant,
@@ -115,16 +117,8 @@ impl Engine<'_> {
         } else if predecessor.is_some() {
             return Err(DropCause::WrongSession);
         } else {
-            // A dial to the broadcast address adopts the first that answers.
-            let everyone = route.remote.broadcast();
-            let slot = self
-                .find(self.chance.hash(&everyone, label), &everyone, label)
-                .ok_or(DropCause::Foreign)?;
-            let session = &self.connections[usize::from(slot)].session;
-            let opened = session.framing.open(datagram, compression)?;
-            if session.state != State::Dialling || self.redirect(slot, route).is_err() {
-                return Err(DropCause::Foreign);
-            }
+            let (slot, opened) =
+                self.adopt.ok_or(DropCause::Foreign)?(self, route, label, datagram, compression)?;
             (Some(slot), opened)
         };
         if let Some(slot) = slot {

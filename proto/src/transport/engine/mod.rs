@@ -18,7 +18,6 @@ mod slots;
 mod tables;
 
 use core::ops::Range;
-use core::time::Duration;
 
 pub(super) use accept::Filter;
 pub use tables::Memory;
@@ -26,10 +25,10 @@ pub(super) use tables::Tables;
 
 use self::chance::Chance;
 use self::handshakes::Handshakes;
-use self::slots::Parting;
+use self::slots::{Adopt, Parting};
 use super::budget::Budget;
 use super::clock::Alarm;
-use super::connection::{Connection, Peer, State, Step};
+use super::connection::{Connection, Patience, Peer, State, Step};
 use super::context::{Context, Shared};
 use super::layers::Layers;
 use super::path::Meter;
@@ -39,13 +38,14 @@ use super::stats::Counters;
 use super::store::{Index, Ledger, Pool, Queue, Table, Timers};
 use super::{Config, SendOptions};
 use crate::Instant;
+use crate::transport::store::Slots;
 
 pub(super) struct Engine<'m> {
     pub(super) shared: Shared<'m>,
-    pub(super) connections: Table<'m, Connection>,
+    pub(super) connections: Slots<'m, Connection>,
     outbound: Table<'m, Outbound>,
     inbound: Table<'m, Inbound>,
-    partings: Table<'m, Parting>,
+    partings: Slots<'m, Parting>,
     handshakes: Handshakes<'m>,
     timers: Timers<'m>,
     by_label: Index<'m>,
@@ -66,6 +66,8 @@ pub(super) struct Engine<'m> {
     /// No slot from this one on has been touched.
     slots_used: u16,
 
+    /// Set by the first dial, so that a program that never dials does not link it.
+    adopt: Option<Adopt>,
     uplink: Meter,
     chance: Chance,
     /// What belongs to no present connection.
@@ -79,7 +81,7 @@ impl<'m> Engine<'m> {
     #[inline(always)]
     pub(super) fn new(config: Config, budget: Budget, tables: Tables<'m>, seed: u64) -> Self {
         let mut chance = Chance::new(seed);
-        let [sending, eventful, waiting, rationed, parting, free] = tables.queues.map(Queue::new);
+        let [sending, eventful, waiting, rationed, parting, free] = tables.queues;
         let mut shared = Shared {
             config,
             budget,
@@ -89,11 +91,12 @@ impl<'m> Engine<'m> {
             outgoing: Ledger::new(budget.outgoing),
             ack_runs: AckRuns::new(tables.ack_runs),
             layers: Layers::default(),
+            dialler: None,
             next_turn: None,
             room_freed: false,
             live: 0,
             advertised: bytemuck::zeroed(),
-            keep_alive: crate::time::micros_up_to(config.keep_alive, Duration::from_secs(600)),
+            patience: Patience::new(config.timeout, config.keep_alive),
             unreliable_lifetime: config.unreliable_lifetime.map(SendOptions::lifetime_micros),
         };
         shared.share_bandwidth();
@@ -111,13 +114,14 @@ impl<'m> Engine<'m> {
             timers: Timers::new(tables.timers),
             by_label: Index::new(tables.by_label),
             by_machine: Index::new(tables.by_machine),
-            sending,
-            eventful,
-            waiting,
-            rationed,
-            parting,
-            free,
+            sending: Queue::new(sending),
+            eventful: Queue::new(eventful),
+            waiting: Queue::new(waiting),
+            rationed: Queue::new(rationed),
+            parting: Queue::new(parting),
+            free: Queue::new(free),
             slots_used: 0,
+            adopt: None,
             uplink: bytemuck::zeroed(),
             chance,
             counters: bytemuck::zeroed(),
@@ -237,12 +241,13 @@ impl<'m> Engine<'m> {
             .timers
             .first()
             .map_or(Alarm::NEVER, |(due, _)| Alarm::at(due));
-        if !self.rationed.is_empty() {
+        if cfg!(feature = "adaptive") && !self.rationed.is_empty() {
             alarm = alarm.or_sooner(self.uplink.until(clock).unwrap_or(Alarm::at(clock.now)));
         }
         alarm.is_set().then(|| alarm.time())
     }
 
+    #[cfg(feature = "adaptive")]
     pub(super) fn set_bandwidth(&mut self, incoming: u32, outgoing: u32) {
         (
             self.shared.config.incoming_bandwidth,

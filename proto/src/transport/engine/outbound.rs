@@ -6,6 +6,7 @@ use crate::transport::address::PackedRoute;
 use crate::transport::clock::SECOND;
 use crate::transport::connection::Compression;
 use crate::transport::path::Meter;
+use crate::transport::store::SCALE;
 
 /// What one system call takes with segmentation offload.
 const MOST_SEGMENTS: usize = 64;
@@ -30,6 +31,7 @@ impl<'a> Batch<'a> {
 
 impl Engine<'_> {
     /// `outbox` holds at least the MTU.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn poll_transmit(
         &mut self,
         now: Instant,
@@ -69,7 +71,9 @@ impl Engine<'_> {
     /// The next slot to serve, and whether the host's bandwidth limit lets it send messages.
     #[inline]
     fn next_sender(&mut self) -> Option<(u16, bool)> {
-        if self.shared.config.outgoing_bandwidth == 0 && self.rationed.is_empty() {
+        if !cfg!(feature = "adaptive")
+            || self.shared.config.outgoing_bandwidth == 0 && self.rationed.is_empty()
+        {
             return self.sending.pop().map(|slot| (slot, true));
         }
         let has_bandwidth = self.uplink.wait(&self.shared.clock).is_none();
@@ -89,8 +93,9 @@ impl Engine<'_> {
         may_send_data: bool,
         compression: &mut Compression<'_>,
     ) -> Option<(usize, usize)> {
-        let limit = self.shared.config.outgoing_bandwidth;
-        let takes_several = outbox.len() >= 2 * self.shared.config.mtu && !compression.is_on();
+        let limit = self.shared.config.bandwidth().outgoing;
+        let takes_several =
+            SCALE && outbox.len() >= 2 * self.shared.config.mtu && !compression.is_on();
         let mut peer = self.peer(slot);
         let first = peer.write_datagram(outbox, may_send_data, compression);
         if !may_send_data && peer.sender.wants_to_send() {

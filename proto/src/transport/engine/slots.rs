@@ -4,10 +4,14 @@ use super::Engine;
 use super::accept::LABEL_STRIDE;
 use crate::Instant;
 use crate::transport::address::PackedRoute;
-use crate::transport::connection::{Ending, Framing, State};
+
+use crate::transport::connection::{Compression, Ending, Framing, Opened, State};
 use crate::transport::layers::SEALING_LEN;
 use crate::transport::store::Index;
-use crate::transport::{ConnectError, ConnectOptions, NoSuchPeer, PackedAddress, PeerId};
+use crate::transport::store::SCALE;
+use crate::transport::{
+    ConnectError, ConnectOptions, DropCause, NoSuchPeer, PackedAddress, PeerId,
+};
 use crate::wire::NO_SLOT;
 
 /// A connection's last datagram, ready to go. It outlives the connection, so the slot can be used
@@ -19,6 +23,34 @@ pub(crate) struct Parting {
     pub(super) len: u8,
 }
 
+pub(super) type Adopt = for<'a> fn(
+    &mut Engine<'_>,
+    &PackedRoute,
+    u16,
+    &'a [u8],
+    &'a mut Compression<'_>,
+) -> Result<(u16, Opened<'a>), DropCause>;
+
+/// A dial to the broadcast address adopts the first that answers.
+fn adopt<'a>(
+    engine: &mut Engine<'_>,
+    route: &PackedRoute,
+    label: u16,
+    datagram: &'a [u8],
+    compression: &'a mut Compression<'_>,
+) -> Result<(u16, Opened<'a>), DropCause> {
+    let everyone = route.remote.broadcast();
+    let slot = engine
+        .find(engine.chance.hash(&everyone, label), &everyone, label)
+        .ok_or(DropCause::Foreign)?;
+    let session = &engine.connections[usize::from(slot)].session;
+    let opened = session.framing.open(datagram, compression)?;
+    if session.state != State::Dialling || engine.redirect(slot, route).is_err() {
+        return Err(DropCause::Foreign);
+    }
+    Ok((slot, opened))
+}
+
 impl Engine<'_> {
     #[inline]
     pub(crate) fn slot_of(&self, peer: PeerId) -> Result<u16, NoSuchPeer> {
@@ -26,7 +58,7 @@ impl Engine<'_> {
         let is_current = connection.history.generation == peer.generation
             && connection.session.state != State::Free;
         if is_current {
-            Ok(peer.slot)
+            Ok(if SCALE { peer.slot } else { 0 })
         } else {
             Err(NoSuchPeer)
         }
@@ -86,7 +118,7 @@ impl Engine<'_> {
             self.chance.hash(&session.route.remote, session.label),
             slot,
         );
-        if self.shared.config.peers_per_address.is_some() && !session.dialled {
+        if SCALE && self.shared.config.peers_per_address.is_some() && !session.dialled {
             update(
                 &mut self.by_machine,
                 self.chance.hash(&session.route.remote.machine(), 0),
@@ -121,6 +153,7 @@ impl Engine<'_> {
         peer.session.framing = framing;
         peer.occupy(route, label, options.data);
         peer.dial(options);
+        self.adopt = Some(adopt);
         self.enter(slot);
         self.settle(slot);
         Ok(self.connections[usize::from(slot)].id(slot))

@@ -7,23 +7,26 @@ use super::handshakes::Handshake;
 use crate::transport::connection::Connection;
 use crate::transport::receive::{AckRun, Inbound, RUNS_PER_PEER};
 use crate::transport::send::Outbound;
+use crate::transport::store::SCALE;
+use crate::transport::store::Slots;
 use crate::transport::store::{Cell, IndexEntry, RECORD_LEN, Table, Timer};
 
 /// How many queues of slots an engine keeps.
 pub(super) const QUEUES: usize = 6;
+const DEFAULT_HANDSHAKES: usize = if SCALE { 2 } else { 1 };
 
 pub(crate) struct Tables<'m> {
     pub(super) cells: Table<'m, Cell>,
-    pub(super) connections: Table<'m, Connection>,
+    pub(super) connections: Slots<'m, Connection>,
     pub(super) outbound: Table<'m, Outbound>,
     pub(super) inbound: Table<'m, Inbound>,
-    pub(super) partings: Table<'m, Parting>,
+    pub(super) partings: Slots<'m, Parting>,
     pub(super) timers: Table<'m, Timer>,
     pub(super) ack_runs: Table<'m, AckRun>,
     pub(super) queues: [Table<'m, u16>; QUEUES],
     pub(super) by_label: Table<'m, IndexEntry>,
     pub(super) by_machine: Table<'m, IndexEntry>,
-    pub(super) handshakes: Table<'m, Handshake>,
+    pub(super) handshakes: Slots<'m, Handshake>,
     pub(super) handshake_index: Table<'m, IndexEntry>,
     pub(super) handshake_queue: Table<'m, u16>,
 }
@@ -59,14 +62,16 @@ impl Tables<'static> {
 /// The storage of a host with `PEERS` connections of `CHANNELS` channels, a pool of `POOL` bytes,
 /// and room for `HANDSHAKES` unfinished handshakes.
 ///
-/// It starts as all zeros, so as a static it costs no flash.
+/// It starts as all zeros, so as a static it costs no flash. `HANDSHAKES` is 2 by default.
+///
+/// Without the feature `scale`, `PEERS` and `HANDSHAKES` are 1 and `POOL` is at most 64 KiB.
 #[derive(bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Memory<
     const PEERS: usize,
     const CHANNELS: usize,
     const POOL: usize,
-    const HANDSHAKES: usize = 2,
+    const HANDSHAKES: usize = DEFAULT_HANDSHAKES,
 > {
     /// First, so that it has the alignment of the whole.
     pool: [u8; POOL],
@@ -98,6 +103,10 @@ impl<const PEERS: usize, const CHANNELS: usize, const POOL: usize, const HANDSHA
                 1 <= CHANNELS && CHANNELS <= 255,
                 "a host has from 1 to 255 channels"
             );
+            assert!(
+                SCALE || PEERS == 1 && HANDSHAKES == 1 && POOL <= 64 << 10,
+                "this size needs the feature `scale`"
+            );
         }
         bytemuck::zeroed()
     }
@@ -106,13 +115,15 @@ impl<const PEERS: usize, const CHANNELS: usize, const POOL: usize, const HANDSHA
     #[inline(always)]
     pub(crate) fn lend(&mut self) -> Tables<'_> {
         bytemuck::write_zeroes(self);
-        let cells = bytemuck::try_cast_slice_mut(&mut self.pool[..POOL / RECORD_LEN * RECORD_LEN]);
+        let cells = bytemuck::try_cast_slice_mut(
+            self.pool.as_chunks_mut::<RECORD_LEN>().0.as_flattened_mut(),
+        );
         Tables {
             cells: Table::Lent(cells.unwrap_or_default()),
-            connections: Table::Lent(&mut self.connections),
+            connections: Slots::lend(&mut self.connections),
             outbound: Table::Lent(self.outbound.as_flattened_mut()),
             inbound: Table::Lent(self.inbound.as_flattened_mut()),
-            partings: Table::Lent(&mut self.partings),
+            partings: Slots::lend(&mut self.partings),
             timers: Table::Lent(&mut self.timers),
             ack_runs: Table::Lent(self.ack_runs.as_flattened_mut()),
             queues: self
@@ -121,7 +132,7 @@ impl<const PEERS: usize, const CHANNELS: usize, const POOL: usize, const HANDSHA
                 .map(|links| Table::Lent(&mut links[..])),
             by_label: Table::Lent(&mut self.by_label),
             by_machine: Table::Lent(&mut self.by_machine),
-            handshakes: Table::Lent(&mut self.handshakes),
+            handshakes: Slots::lend(&mut self.handshakes),
             handshake_index: Table::Lent(&mut self.handshake_index),
             handshake_queue: Table::Lent(&mut self.handshake_queue),
         }

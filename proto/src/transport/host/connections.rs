@@ -5,11 +5,12 @@ use core::time::Duration;
 use super::{Filter, Host};
 use crate::Instant;
 use crate::transport::address::PackedRoute;
-use crate::transport::connection::{Ending, Peer, State};
+use crate::transport::connection::{Ending, Patience, Peer, State};
 use crate::transport::store::Storage;
 use crate::transport::{
     Address, ConnectError, ConnectOptions, DisconnectReason, NoSuchPeer, PeerId, Route,
 };
+#[cfg(feature = "adaptive")]
 use crate::wire::Throttle;
 
 impl<'m, A: Address> Host<'m, A> {
@@ -123,11 +124,12 @@ impl<'m, A: Address> Host<'m, A> {
         self.change(peer, |peer| {
             peer.session
                 .liveness
-                .set_timeout(timeout, peer.cx.shared.keep_alive)
+                .set_patience(Patience::new(timeout, peer.cx.shared.config.keep_alive))
         })
     }
 
     /// Sets the throttle of an open connection, at both ends.
+    #[cfg(feature = "adaptive")]
     pub fn set_throttle(&mut self, peer: PeerId, throttle: Throttle) -> Result<(), NoSuchPeer> {
         self.change_open(peer, |peer| peer.set_throttle(throttle))
     }
@@ -138,6 +140,7 @@ impl<'m, A: Address> Host<'m, A> {
     }
 
     /// Changes the host's limits, in bytes a second, and tells the peers. Zero means no limit.
+    #[cfg(feature = "adaptive")]
     pub fn set_bandwidth(&mut self, incoming: u32, outgoing: u32) {
         self.engine.set_bandwidth(incoming, outgoing);
     }

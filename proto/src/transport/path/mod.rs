@@ -90,7 +90,7 @@ impl Path {
     /// `granted` is the window of a VERIFY_CONNECT, which holds until the next BANDWIDTH_LIMIT.
     pub(super) fn set_bandwidth(&mut self, config: &Config, bandwidth: Bandwidth, granted: u32) {
         self.bandwidth = bandwidth;
-        let limit = Bandwidth::tighter(config.outgoing_bandwidth, bandwidth.incoming);
+        let limit = Bandwidth::tighter(config.bandwidth().outgoing, bandwidth.incoming);
         self.peer_window = match Bandwidth::window(limit).min(granted) {
             MAX_WINDOW.. => u32::MAX,
             window => window,
@@ -129,7 +129,9 @@ impl Path {
 
     #[inline]
     pub(super) fn allowance(&mut self, clock: &Clock) -> Allowance {
-        if let Some(until) = self.bandwidth_meter.wait(clock) {
+        if cfg!(feature = "adaptive")
+            && let Some(until) = self.bandwidth_meter.wait(clock)
+        {
             return Allowance::nothing(until);
         }
         let window = self.window();
@@ -157,7 +159,9 @@ impl Path {
     #[inline]
     pub(super) fn on_sent(&mut self, clock: &Clock, reliable: u32, unreliable: u32) {
         let bytes = reliable + unreliable;
-        if let Some(cost) = (bytes * SECOND).checked_div(self.bandwidth.incoming) {
+        if cfg!(feature = "adaptive")
+            && let Some(cost) = (bytes * SECOND).checked_div(self.bandwidth.incoming)
+        {
             // Some peers advertise a few bytes a second by mistake, and mean no such thing.
 
             let one_per_round_trip =
@@ -190,11 +194,13 @@ impl Path {
     #[inline]
     pub(super) fn on_feedback(&mut self, clock: &Clock, feedback: Feedback, next_order: u32) {
         // An ack that lay waiting while the program was away says nothing about the path.
-        let sample = feedback
-            .sample
-            .filter(|&sample| clock.now.before(sample) >= clock.resumed);
+        let sample = feedback.sample.filter(|&sample| {
+            !cfg!(feature = "adaptive") || clock.now.before(sample) >= clock.resumed
+        });
         let sample = sample.and_then(|sample| self.rtt.update(clock, sample));
-        if let Some(sample) = sample {
+        if cfg!(feature = "adaptive")
+            && let Some(sample) = sample
+        {
             self.throttle.update(clock, &self.rtt, sample);
         }
         if let Some(paced) = self.paced_mut() {

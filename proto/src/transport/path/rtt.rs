@@ -47,7 +47,8 @@ impl Rtt {
     pub(crate) fn update(&mut self, clock: &Clock, sample: u32) -> Option<u32> {
         // A peer that was paused acks many old datagrams as it wakes. A path that has really become
         // that slow goes on saying so.
-        if sample > 2 * self.smoothed() + LONGEST_EXTRA_WAIT {
+        let believable = 2 * self.smoothed() + LONGEST_EXTRA_WAIT;
+        if cfg!(feature = "adaptive") && sample > believable {
             if !core::mem::replace(&mut self.doubting, true) {
                 self.doubted = clock.stamp();
             }
@@ -56,7 +57,14 @@ impl Rtt {
             }
         }
         self.doubting = false;
-        let sample = sample.clamp(1, LONGEST);
+        let sample = sample.clamp(
+            1,
+            if cfg!(feature = "adaptive") {
+                LONGEST
+            } else {
+                believable.min(LONGEST)
+            },
+        );
         if self.smoothed == 0 {
             (self.smoothed, self.deviation) = (sample, sample / 4);
         } else {

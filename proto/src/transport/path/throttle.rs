@@ -22,7 +22,12 @@ pub(crate) struct ThrottleState {
 
 impl ThrottleState {
     pub(crate) fn value(&self) -> u8 {
-        Throttle::OPEN - self.closed
+        Throttle::OPEN
+            - if cfg!(feature = "adaptive") {
+                self.closed
+            } else {
+                0
+            }
     }
 
     pub(super) fn scale(&self, window: u32) -> u32 {
@@ -32,6 +37,9 @@ impl ThrottleState {
     /// Whether the next unreliable message is sent.
     #[inline]
     pub(crate) fn passes(&mut self) -> bool {
+        if !cfg!(feature = "adaptive") {
+            return true;
+        }
         self.turn = (self.turn + SPREAD) % Throttle::OPEN;
         self.turn >= self.closed
     }

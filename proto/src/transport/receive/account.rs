@@ -5,6 +5,7 @@ use crate::transport::clock::SECOND;
 use crate::transport::context::{Context, Shared};
 use crate::transport::progress::Progress;
 use crate::transport::store::Block;
+use crate::transport::store::SCALE;
 
 /// A peer loses its place in the line for the reserve when it stops asking for this long.
 const TURN_PATIENCE: u32 = 2 * SECOND;
@@ -55,12 +56,12 @@ impl Account {
     /// Moves a message with `stuck` blocks so far into the reserve, if it is this peer's turn.
     pub(super) fn take_reserve(&mut self, cx: &mut Context<'_, '_>, stuck: u32) -> bool {
         let now = cx.shared.clock.now;
-        let is_next = cx
-            .shared
-            .next_turn
-            .is_none_or(|(slot, asked)| slot == cx.slot || now.micros_since(asked) > TURN_PATIENCE);
+        let is_next = !SCALE
+            || cx.shared.next_turn.is_none_or(|(slot, asked)| {
+                slot == cx.slot || now.micros_since(asked) > TURN_PATIENCE
+            });
         let is_free = cx.shared.incoming.ask_for_reserve(cx.slot);
-        if is_next && cx.shared.incoming.holder() != Some(cx.slot) {
+        if SCALE && is_next && cx.shared.incoming.holder() != Some(cx.slot) {
             cx.shared.next_turn = (!is_free).then_some((cx.slot, now));
         }
         if !(is_next && is_free) {

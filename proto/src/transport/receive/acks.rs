@@ -262,7 +262,7 @@ impl Acks {
             while run.count > 0 {
                 let sequence = run.last.minus(u16::from(run.count) - 1);
                 if Command::ack(run.channel, sequence, run.sent_time)
-                    .emit(writer)
+                    .emit_control(writer)
                     .is_err()
                 {
                     return;

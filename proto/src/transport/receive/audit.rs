@@ -75,7 +75,7 @@ impl Receiver {
         let findable = self
             .early
             .iter(pool)
-            .filter(|&block| pool.find(pool.node(block).key) == Some(block));
+            .filter(|&block| self.find_early(pool, pool.node(block).key) == Some(block));
         ensure(findable.count() == early, "every early record can be found")
     }
 }

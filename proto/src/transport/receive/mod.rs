@@ -20,8 +20,9 @@ use self::bundle::Unpacking;
 use self::groups::Groups;
 use self::record::{Incoming, flag};
 use super::context::{Agreed, Context, Shared};
-use super::store::{Block, Gated, List, Pool};
+use super::store::{Block, Gated, Key, List, Pool};
 use super::{Delivery, DisconnectReason, DropCause, Event, InboxTooSmall, PeerId, Waiting};
+use crate::transport::store::SCALE;
 use crate::wire::Writer;
 use crate::wire::extension::Credit;
 
@@ -145,13 +146,28 @@ impl Receiver {
     }
 
     fn park(&mut self, channel: &mut Inbound, cx: &mut Context<'_, '_>, block: Block) {
-        cx.shared.pool.remember(block);
+        if SCALE {
+            cx.shared.pool.remember(block);
+        }
         self.early.push(&mut cx.shared.pool, block);
         channel.early += 1;
     }
 
+    /// A small pool holds so few early records that they need no lookup table.
+    fn find_early(&self, pool: &Pool<'_>, key: Key) -> Option<Block> {
+        match SCALE {
+            true => pool.find(key),
+            false => self
+                .early
+                .iter(pool)
+                .find(|&block| pool.node(block).key == key),
+        }
+    }
+
     fn unpark(&mut self, channel: &mut Inbound, cx: &mut Context<'_, '_>, block: Block) {
-        cx.shared.pool.forget(block);
+        if SCALE {
+            cx.shared.pool.forget(block);
+        }
         self.early.remove(&mut cx.shared.pool, block);
         channel.early -= 1;
     }
@@ -303,7 +319,9 @@ impl Receiver {
     pub(super) fn abandon(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) {
         self.acks.clear(channels, cx);
         while let Some(first) = self.early.pop(&mut cx.shared.pool) {
-            cx.shared.pool.forget(first);
+            if SCALE {
+                cx.shared.pool.forget(first);
+            }
             let (mut companions, mut next) = (
                 cx.shared.pool.record::<Incoming>(first).companions,
                 Some(first),
@@ -311,7 +329,7 @@ impl Receiver {
             while let Some(block) = next {
                 self.account.release_stuck(cx.shared, block);
                 cx.counters.dropped(DropCause::Closed);
-                next = companions.pop(&mut cx.shared.pool);
+                next = SCALE.then(|| companions.pop(&mut cx.shared.pool)).flatten();
             }
         }
         for channel in channels.iter_mut().take(self.channels_used.into()) {

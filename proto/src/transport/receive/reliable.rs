@@ -8,6 +8,7 @@ use super::channel::Place;
 use super::record::{Incoming, flag};
 use super::{Arrival, Inbound, Receiver, Rejection};
 use crate::transport::context::Context;
+use crate::transport::store::SCALE;
 use crate::transport::store::{Block, Key, Space};
 use crate::transport::{Delivery, DisconnectReason, DropCause};
 
@@ -17,7 +18,8 @@ const VIOLATION: Rejection = Rejection::Fatal(DisconnectReason::ProtocolViolatio
 
 impl Receiver {
     /// Stores a reliable command. It is to be acked if this succeeds or finds a duplicate.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(super) fn accept_reliable(
         &mut self,
         channel: &mut Inbound,
@@ -169,7 +171,11 @@ impl Receiver {
         cx: &mut Context<'_, '_>,
         arrival: &Arrival<'_>,
     ) -> Result<(), Rejection> {
-        if channel.early > 0 && cx.shared.pool.find(arrival.key(cx, Space::Early)).is_some() {
+        if channel.early > 0
+            && self
+                .find_early(&cx.shared.pool, arrival.key(cx, Space::Early))
+                .is_some()
+        {
             return Err(DUPLICATE);
         }
         let blocks = cx.shared.pool.blocks_for(arrival.len());
@@ -208,9 +214,11 @@ impl Receiver {
         number: u8,
     ) -> Result<(), Rejection> {
         loop {
-            self.release_held(channel, cx, number);
+            if SCALE {
+                self.release_held(channel, cx, number);
+            }
             let key = Key::new(cx.slot, number, Space::Early, channel.position.plus(1));
-            let Some(block) = cx.shared.pool.find(key) else {
+            let Some(block) = self.find_early(&cx.shared.pool, key) else {
                 return Ok(());
             };
             let record: Incoming = *cx.shared.pool.record(block);

@@ -5,6 +5,7 @@ use super::record::Incoming;
 use super::{Arrival, Inbound, Receiver};
 use crate::transport::DropCause;
 use crate::transport::context::Context;
+use crate::transport::store::SCALE;
 use crate::transport::store::{Block, Key, Space};
 use crate::wire::Fragment;
 
@@ -12,7 +13,8 @@ use crate::wire::Fragment;
 const MOST_FRAGMENTS_AHEAD: u32 = 256;
 
 impl Receiver {
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub(super) fn accept_unreliable(
         &mut self,
         channel: &mut Inbound,
@@ -25,7 +27,9 @@ impl Receiver {
                 return Err(DropCause::Duplicate);
             }
             Place::Here if arrival.unreliable.0 > channel.unreliable.0 => {}
-            Place::Ahead => {}
+            Place::Ahead if SCALE => {}
+            // A small pool keeps its little room for early data that is reliable.
+            Place::Ahead => return Err(DropCause::NoRoom),
             Place::Here | Place::Behind => return Err(DropCause::Outdated),
             Place::Unknown => return Err(DropCause::OutOfWindow),
         }
@@ -45,7 +49,7 @@ impl Receiver {
                 None => return Ok(()),
             },
         };
-        if place == Place::Ahead {
+        if SCALE && place == Place::Ahead {
             return self.hold(channel, cx, arrival, block);
         }
         channel.unreliable = arrival.unreliable;
@@ -194,7 +198,7 @@ impl Receiver {
                 }
                 super::append(cx, partial, arrival.payload);
             }
-            1..=MOST_FRAGMENTS_AHEAD => {
+            1..=MOST_FRAGMENTS_AHEAD if SCALE => {
                 return self
                     .set_aside(cx, partial, arrival, fragment)
                     .map(|()| None);
@@ -213,7 +217,7 @@ impl Receiver {
                 companions,
                 ..
             } = *record;
-            let Some(next) = companions.first() else {
+            let Some(next) = companions.first().filter(|_| SCALE) else {
                 return Ok(if len == total {
                     channel.partial.take()
                 } else {
@@ -263,7 +267,7 @@ impl Receiver {
             return;
         };
         let mut companions = cx.shared.pool.record::<Incoming>(partial).companions;
-        while let Some(block) = companions.pop(&mut cx.shared.pool) {
+        while SCALE && let Some(block) = companions.pop(&mut cx.shared.pool) {
             self.account.release(cx.shared, block);
         }
         self.account.release(cx.shared, partial);

@@ -5,6 +5,7 @@ use super::record::{Outgoing, flag};
 use crate::transport::context::{Context, Shared, Terms};
 use crate::transport::progress::Progress;
 use crate::transport::store::Block;
+use crate::transport::store::SCALE;
 
 /// A message pays for this many of its fragments' records when it is queued, so that it can be
 /// sent however full the pool gets. More are taken while there is room.
@@ -84,10 +85,13 @@ impl Account {
         {
             return Some(Source::Ordinary);
         }
-        let quota = *cx.shared.outgoing.quota();
+        let quota = cx.shared.outgoing.quota();
         let only_way = self.messages == 0 || blocks > quota.cap - quota.cap / 8;
-        (only_way && blocks <= quota.reserve && cx.shared.outgoing.ask_for_reserve(cx.slot))
-            .then_some(Source::Reserve)
+        (SCALE
+            && only_way
+            && blocks <= quota.reserve
+            && cx.shared.outgoing.ask_for_reserve(cx.slot))
+        .then_some(Source::Reserve)
     }
 
     /// Pays for the record `block`, which is about to be queued.
@@ -111,7 +115,7 @@ impl Account {
                 cx.shared.outgoing.take_reserve(cx.slot);
             }
         }
-        if record.is(flag::RESERVE) && record.delivery().is_reliable() {
+        if SCALE && record.is(flag::RESERVE) && record.delivery().is_reliable() {
             self.progress.watch(&cx.shared.clock, need.channel);
         }
         self.bytes += u64::from(record.len);
@@ -159,7 +163,13 @@ impl Account {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn release(&mut self, shared: &mut Shared<'_>, block: Block) {
         let record: &Outgoing = shared.pool.record(block);
-        let (flags, link, charge) = (record.node.flags, record.link, record.charge);
+        // A lone peer has no reserve, and nobody to share with.
+        let possible = if SCALE {
+            u16::MAX
+        } else {
+            !(flag::SHARED | flag::RESERVE)
+        };
+        let (flags, link, charge) = (record.node.flags & possible, record.link, record.charge);
         let (len, messages) = (record.queued_len(), record.messages());
         if flags & flag::BORROWED != 0 {
             return self.return_block(shared, block, link);

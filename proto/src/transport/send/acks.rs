@@ -1,11 +1,13 @@
 //! What a sender does with the acks that it gets.
 
+use super::BEGINS_MUCH;
 use super::flight::is_later;
 use super::record::{Outgoing, flag};
 use super::{Outbound, Sender};
 use crate::transport::clock::{MILLISECOND, Stamp};
 use crate::transport::context::{Agreed, Context};
 use crate::transport::path::{Feedback, Path};
+use crate::transport::store::SCALE;
 use crate::transport::store::{Block, Key, Space};
 use crate::wire::Sequence;
 use crate::wire::extension::AckSummary;
@@ -72,12 +74,16 @@ impl AckBatch {
     /// An echo has whole milliseconds. Our own record of that sending is finer.
     #[inline]
     fn sample(&mut self, age: u32) {
-        let age = if self.echo_age.wrapping_sub(age) < MILLISECOND {
+        let age = if SCALE && self.echo_age.wrapping_sub(age) < MILLISECOND {
             age
         } else {
             self.echo_age
         };
-        let sample = age.saturating_sub(self.wait);
+        let sample = age.saturating_sub(if cfg!(feature = "extensions") {
+            self.wait
+        } else {
+            0
+        });
         self.feedback.sample = Some(self.feedback.sample.map_or(sample, |best| best.min(sample)));
         self.arrived += 1;
     }
@@ -192,7 +198,7 @@ impl Sender {
             self.account
                 .progress
                 .advance(&cx.shared.clock, record.node.key.channel, record.len);
-            if record.offset + record.len == record.total {
+            if BEGINS_MUCH && record.offset + record.len == record.total {
                 self.begun_bytes -= u64::from(record.total);
             }
             let flags = record.node.flags;

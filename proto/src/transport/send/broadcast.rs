@@ -24,7 +24,7 @@ impl Record for SharedPayload {}
 impl SharedPayload {
     /// Stores `payload` with one reference, if sharing it saves anything and there is room.
     pub(crate) fn store(shared: &mut Shared<'_>, payload: &[u8]) -> Option<Block> {
-        let quota = *shared.outgoing.quota();
+        let quota = shared.outgoing.quota();
         if payload.len() > shared.config.max_message || quota.reserve == 0 {
             return None;
         }

@@ -5,6 +5,7 @@ use super::record::{Outgoing, flag};
 use super::stream::Stream;
 use crate::transport::clock::{Clock, Stamp};
 use crate::transport::context::{Agreed, Terms};
+use crate::transport::store::SCALE;
 use crate::transport::store::{Block, Gated, Key, List, Pool};
 use crate::wire::Sequence;
 
@@ -31,6 +32,7 @@ pub(crate) struct Outbound {
     pub(super) start: Sequence,
     pub(super) priority: u8,
     /// Its place among the channels that have something queued; see `Schedule`.
+    #[cfg(feature = "scale")]
     pub(super) next_scheduled: u8,
     pub(super) scheduled: bool,
     pub(super) bundle: Gated<Bundle, { cfg!(feature = "batching") as usize }>,
@@ -79,14 +81,16 @@ impl Outbound {
             None => self.oldest = block,
         }
         self.newest = block;
-        self.unindexed = self.unindexed.some().unwrap_or(block);
+        if SCALE {
+            self.unindexed = self.unindexed.some().unwrap_or(block);
+        }
     }
 
     /// Takes off the oldest command, which is `block`.
     #[inline]
     pub(super) fn pop_command(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.oldest = pool.record::<Outgoing>(block).following;
-        if self.unindexed == block {
+        if !SCALE || self.unindexed == block {
             self.unindexed = self.oldest;
         } else {
             pool.forget(block);
@@ -95,6 +99,11 @@ impl Outbound {
 
     #[inline]
     pub(super) fn find_command(&mut self, pool: &mut Pool<'_>, key: Key) -> Option<Block> {
+        if !SCALE {
+            return self
+                .commands(pool)
+                .find(|&block| pool.node(block).key.number == key.number);
+        }
         let oldest = self.oldest()?;
         let first = pool.node(oldest).key.number;
         match key.number.since(first) {

@@ -3,6 +3,7 @@
 //! Fragments are cut and numbers given out only here, since a numbered command can never be
 //! withdrawn.
 
+use super::BEGINS_MUCH;
 use super::fill::{Filling, Stop};
 use super::record::{Outgoing, flag, weight};
 use super::{Outbound, Sender};
@@ -91,11 +92,13 @@ impl Sender {
             || flight.unacked_units + message.credit_units(cx.terms, len)
                 <= u32::from(self.credit.units)
             || self.credit.one_more && (flight.unacked_units == 0 || sidesteps_stall());
-        let would_clog = !cx.terms.has(Agreed::Sizes)
+        let would_clog = BEGINS_MUCH
+            && !cx.terms.has(Agreed::Sizes)
             && self.begun_bytes + u64::from(message.total) >= STOCK_WAITING_BYTES
             && self.begun_bytes > 0
             && message.offset == 0;
-        let has_numbers = channel.has_numbers(&cx.shared.pool, cx.terms, 1 + message.followers());
+        let has_numbers =
+            !BEGINS_MUCH || channel.has_numbers(&cx.shared.pool, cx.terms, 1 + message.followers());
         if fits_window && has_credit && !would_clog && has_numbers {
             Ok(())
         } else {
@@ -140,7 +143,9 @@ impl Sender {
         (channel.reliable, channel.unreliable) = (sequence.plus(command.followers()), Sequence(0));
         if command.offset == 0 {
             channel.start = sequence;
-            self.begun_bytes += u64::from(command.total);
+            if BEGINS_MUCH {
+                self.begun_bytes += u64::from(command.total);
+            }
         }
         command.node.key = Key::new(cx.slot, command.node.key.channel, Space::Unacked, sequence);
         (command.start, command.sends) = (channel.start, 1);

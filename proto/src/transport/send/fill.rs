@@ -1,7 +1,7 @@
 //! Fills a datagram with lost commands, redundant copies, and then new messages.
 
 use super::record::Outgoing;
-use super::schedule::Schedule;
+
 use super::{Outbound, Sender};
 use crate::transport::clock::Alarm;
 use crate::transport::context::Context;
@@ -112,7 +112,7 @@ impl Sender {
         let mut next = self.schedule.first().filter(|_| cfg!(feature = "pacing"));
         while let Some(number) = next {
             channels[usize::from(number)].note_waiting(&mut cx.shared.pool, &cx.shared.clock);
-            next = Schedule::after(channels, number);
+            next = self.schedule.after(channels, number);
         }
         self.stirred = false;
     }
@@ -150,7 +150,7 @@ impl Sender {
         while let Some(number) = next
             && !filling.full
         {
-            next = Schedule::after(channels, number);
+            next = self.schedule.after(channels, number);
             let (channel, before) = (
                 &mut channels[usize::from(number)],
                 filling.writer.position(),

@@ -5,6 +5,7 @@ use crate::Instant;
 use crate::transport::clock::{Alarm, MILLISECOND};
 use crate::transport::context::{Agreed, Context};
 use crate::transport::path::{Path, Rtt};
+use crate::transport::store::SCALE;
 use crate::transport::store::{Block, List};
 
 /// A command that has gone unacked this often is being refused, or is too long for the path.
@@ -13,6 +14,8 @@ const SENDS_WHEN_STALLED: u8 = 4;
 const MOST_REORDER_STEPS: u8 = 7;
 /// After this many losses in a row that were real, that wait shrinks a step.
 const LOSSES_TO_RELAX: u8 = 64;
+/// A small pool has too few commands in flight to learn that wait from.
+const ADAPTS: bool = SCALE;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(crate) struct Flight {
@@ -40,6 +43,11 @@ pub(crate) struct Flight {
 }
 
 impl Flight {
+    #[inline]
+    pub(crate) fn has_unacked(&self) -> bool {
+        self.unacked_bytes > 0
+    }
+
     /// Logs a command that is sent for the first time.
     #[inline]
     pub(super) fn launch(&mut self, cx: &mut Context<'_, '_>, block: Block) {
@@ -90,8 +98,10 @@ impl Flight {
 
     /// A command that was taken for lost had arrived after all.
     pub(super) fn on_false_alarm(&mut self) {
-        self.reorder_steps = (self.reorder_steps + 1).min(MOST_REORDER_STEPS);
-        self.real_losses = 0;
+        if ADAPTS {
+            self.reorder_steps = (self.reorder_steps + 1).min(MOST_REORDER_STEPS);
+            self.real_losses = 0;
+        }
     }
 
     #[inline]
@@ -117,8 +127,8 @@ impl Flight {
         if !is_later(self.newest_acked, record.order) {
             return Some((timeout, false));
         }
-        let straggling =
-            (rtt.smoothed() / 8).max(MILLISECOND / 4) * u32::from(1 + self.reorder_steps);
+        let eighths = if ADAPTS { 1 + self.reorder_steps } else { 2 };
+        let straggling = (rtt.smoothed() / 8).max(MILLISECOND / 4) * u32::from(eighths);
         Some((
             timeout.min(sent.after(rtt.smoothed().max(rtt.latest()) + straggling)),
             true,
@@ -176,9 +186,11 @@ impl Flight {
         self.bytes -= weight;
         self.log.remove(&mut cx.shared.pool, block);
         self.lost.push(&mut cx.shared.pool, block);
-        self.real_losses = (self.real_losses + 1) % LOSSES_TO_RELAX;
-        if self.real_losses == 0 {
-            self.reorder_steps = self.reorder_steps.saturating_sub(1);
+        if ADAPTS {
+            self.real_losses = (self.real_losses + 1) % LOSSES_TO_RELAX;
+            if self.real_losses == 0 {
+                self.reorder_steps = self.reorder_steps.saturating_sub(1);
+            }
         }
         weight
     }

@@ -12,6 +12,7 @@ mod flight;
 mod queue;
 mod record;
 mod redundancy;
+#[cfg_attr(not(feature = "scale"), path = "rotation.rs")]
 mod schedule;
 mod stream;
 
@@ -34,6 +35,9 @@ use super::store::{Gated, List};
 use super::{DropCause, MessageId};
 use crate::wire::Sequence;
 use crate::wire::extension::Credit;
+
+/// Whether enough can be under way to fill a stock receiver, or to outrun its numbers.
+const BEGINS_MUCH: bool = super::store::SCALE || cfg!(feature = "streaming");
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Sender {
@@ -97,7 +101,11 @@ impl Sender {
             .map_or(Alarm::NEVER, |redundancy| redundancy.alarm);
         self.flight
             .deadline(cx, &path.rtt)
-            .or_sooner(self.more_at)
+            .or_sooner(if cfg!(feature = "adaptive") {
+                self.more_at
+            } else {
+                Alarm::NEVER
+            })
             .or_sooner(copies)
     }
 
@@ -106,7 +114,8 @@ impl Sender {
         if overdue > 0 && !cx.terms.has(Agreed::Credit) {
             self.record_loss(cx, path, 0, overdue);
         }
-        self.stirred |= self.more_at.fire(cx.shared.clock.now) || overdue > 0;
+        self.stirred |=
+            cfg!(feature = "adaptive") && self.more_at.fire(cx.shared.clock.now) || overdue > 0;
         if let Some(redundancy) = self.redundancy.get_mut()
             && redundancy.alarm.fire(cx.shared.clock.now)
         {
@@ -116,7 +125,9 @@ impl Sender {
 
     #[inline]
     fn record_loss(&mut self, cx: &Context<'_, '_>, path: &mut Path, arrived: u32, lost: u32) {
-        path.loss.record(arrived, lost);
+        if cfg!(any(feature = "pacing", feature = "stats")) {
+            path.loss.record(arrived, lost);
+        }
         if let Some(redundancy) = self.redundancy.get_mut().filter(|_| lost > 0) {
             redundancy.on_loss(&cx.shared.clock);
         }

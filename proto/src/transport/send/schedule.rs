@@ -21,7 +21,7 @@ impl Schedule {
     }
 
     #[inline]
-    pub(super) fn after(channels: &[Outbound], channel: u8) -> Option<u8> {
+    pub(super) fn after(&self, channels: &[Outbound], channel: u8) -> Option<u8> {
         channels[usize::from(channel)].next_scheduled.checked_sub(1)
     }
 
@@ -68,7 +68,7 @@ impl Schedule {
         while let Some(channel) = next
             && !wanted(channel, channels[usize::from(channel)].priority)
         {
-            (previous, next) = (next, Self::after(channels, channel));
+            (previous, next) = (next, self.after(channels, channel));
         }
         match previous {
             Some(previous) => &mut channels[usize::from(previous)].next_scheduled,

@@ -1,6 +1,7 @@
 //! How many blocks a pool of a given size has.
 
 use super::RECORD_LEN;
+use super::SCALE;
 
 /// A block's link, and its part of the lookup table.
 const BOOKKEEPING: u32 = 5;
@@ -14,6 +15,7 @@ pub(crate) struct Geometry {
 }
 
 impl Geometry {
+    #[inline(always)]
     pub(crate) const fn new(bytes: u32, shift: u32) -> Self {
         let all = bytes >> shift;
         Self {
@@ -28,10 +30,19 @@ impl Geometry {
         ((blocks + bookkeeping) as u64) << shift
     }
 
+    #[inline(always)]
+    pub(crate) const fn shift(self) -> u32 {
+        if SCALE {
+            self.shift
+        } else {
+            RECORD_LEN.ilog2()
+        }
+    }
+
     /// The length of a chain with `len` bytes of payload.
     #[inline]
     pub(crate) const fn blocks_for(self, len: u32) -> u32 {
-        ((len + RECORD_LEN as u32 - 1) >> self.shift) + 1
+        ((len + RECORD_LEN as u32 - 1) >> self.shift()) + 1
     }
 }
 

@@ -1,5 +1,7 @@
 //! Who may take how many blocks, in one direction.
 
+use super::SCALE;
+
 /// How one direction's blocks are shared out.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quota {
@@ -11,6 +13,19 @@ pub(crate) struct Quota {
     pub(crate) common: u32,
     /// Room for one largest message. Zero when a lone peer's share is all there is.
     pub(crate) reserve: u32,
+}
+
+impl Quota {
+    /// A lone peer competes with nobody, so a chip's reserve need not lie idle.
+    #[inline]
+    pub(crate) const fn alone(blocks: u32) -> Self {
+        Self {
+            share: blocks,
+            cap: blocks,
+            common: 0,
+            reserve: 0,
+        }
+    }
 }
 
 /// Each peer keeps its own count of blocks, `used`, and brings it to every call.
@@ -34,8 +49,11 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn quota(&self) -> &Quota {
-        &self.quota
+    pub(crate) fn quota(&self) -> Quota {
+        match SCALE {
+            true => self.quota,
+            false => Quota::alone(self.quota.cap),
+        }
     }
 
     pub(crate) fn common_used(&self) -> u32 {
@@ -50,18 +68,26 @@ impl Ledger {
     /// The part of `used` that comes from the common blocks.
     #[inline]
     pub(crate) fn beyond_share(&self, used: u32) -> u32 {
-        used.saturating_sub(self.quota.share)
+        if SCALE {
+            used.saturating_sub(self.quota.share)
+        } else {
+            0
+        }
     }
 
     #[inline]
     pub(crate) fn common_room(&self) -> u32 {
-        self.quota.common - self.common_used
+        if SCALE {
+            self.quota.common - self.common_used
+        } else {
+            0
+        }
     }
 
     /// How many more blocks exist for a peer, whatever its cap.
     #[inline]
     pub(crate) fn available(&self, used: u32) -> u32 {
-        self.quota.share.saturating_sub(used) + self.common_room()
+        self.quota().share.saturating_sub(used) + self.common_room()
     }
 
     /// How many more blocks a peer may have.
@@ -98,12 +124,12 @@ impl Ledger {
     }
 
     pub(crate) fn is_contended(&self) -> bool {
-        self.contended
+        SCALE && self.contended
     }
 
     /// Whether the reserve is free. If another slot has it, that slot now has to keep advancing.
     pub(crate) fn ask_for_reserve(&mut self, slot: u16) -> bool {
-        self.contended |= self.holder.is_some_and(|holder| holder != slot);
+        self.contended |= SCALE && self.holder.is_some_and(|holder| holder != slot);
         self.holder.is_none()
     }
 

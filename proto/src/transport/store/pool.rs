@@ -5,6 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::SCALE;
 use super::{Geometry, Key, Table};
 
 pub(crate) const RECORD_LEN: usize = 64;
@@ -73,6 +74,7 @@ pub(crate) struct Pool<'m> {
 }
 
 impl<'m> Pool<'m> {
+    #[inline(always)]
     pub(crate) fn new(cells: Table<'m, Cell>, geometry: Geometry, salt: u32) -> Self {
         let links = (cells.len() * RECORD_LEN) as u32 >> geometry.shift;
         Self {
@@ -90,6 +92,15 @@ impl<'m> Pool<'m> {
     #[inline]
     pub(crate) fn blocks_for(&self, len: u32) -> u32 {
         self.geometry.blocks_for(len)
+    }
+
+    #[inline(always)]
+    fn mask(&self) -> u32 {
+        if SCALE {
+            self.mask
+        } else {
+            MIN_BLOCK_SIZE as u32 - 1
+        }
     }
 
     #[inline]
@@ -115,12 +126,12 @@ impl<'m> Pool<'m> {
     /// The block after the one that holds the byte at `position`.
     #[inline]
     fn link(&self, position: u32) -> Block {
-        self.word((position >> self.geometry.shift) as usize)
+        self.word((position >> self.geometry.shift()) as usize)
     }
 
     #[inline]
     fn set_link(&mut self, position: u32, next: Block) {
-        *self.word_mut((position >> self.geometry.shift) as usize) = next;
+        *self.word_mut((position >> self.geometry.shift()) as usize) = next;
     }
 
     #[inline]
@@ -156,10 +167,10 @@ impl<'m> Pool<'m> {
     fn untouched(&mut self) -> Block {
         let block = Block(self.high_water);
         assert!(
-            ((block.0 >> self.geometry.shift) as usize) < self.buckets,
+            ((block.0 >> self.geometry.shift()) as usize) < self.buckets,
             "the ledgers grant only blocks that exist"
         );
-        self.high_water += self.mask + 1;
+        self.high_water += self.mask() + 1;
         block
     }
 
@@ -178,13 +189,13 @@ impl<'m> Pool<'m> {
 
     #[inline]
     pub(crate) fn block_at(&self, cursor: Cursor) -> Block {
-        Block((cursor.0 - 1) & !self.mask)
+        Block((cursor.0 - 1) & !self.mask())
     }
 
     /// The bytes that are left of the cursor's block.
     #[inline]
     pub(crate) fn room_at(&self, cursor: Cursor) -> usize {
-        (cursor.0.wrapping_neg() & self.mask) as usize
+        (cursor.0.wrapping_neg() & self.mask()) as usize
     }
 
     /// As [`append`](Self::append), for `header` and then `payload`.
@@ -213,7 +224,7 @@ impl<'m> Pool<'m> {
     /// Adds `bytes` to the chain that ends at `end`, and returns its new end.
     #[inline]
     pub(crate) fn append(&mut self, end: Cursor, bytes: &[u8]) -> Cursor {
-        if bytes.len() > self.room_at(end) {
+        if !SCALE || bytes.len() > self.room_at(end) {
             return self.append_blocks(end, bytes);
         }
         self.bytes_mut()[end.0 as usize..][..bytes.len()].copy_from_slice(bytes);
@@ -226,7 +237,7 @@ impl<'m> Pool<'m> {
         while limit - start < bytes.len() {
             let block = self.free.some().unwrap_or_else(|| self.untouched());
             self.set_link(limit as u32 - 1, block);
-            if block.0 as usize != limit {
+            if !SCALE || block.0 as usize != limit {
                 let (part, rest) = bytes.split_at(limit - start);
                 self.bytes_mut()[start..limit].copy_from_slice(part);
                 (start, bytes) = (block.0 as usize, rest);
@@ -245,8 +256,8 @@ impl<'m> Pool<'m> {
         let mut limit = block.0;
         loop {
             let next = self.link(limit);
-            limit += self.mask + 1;
-            if next.0 != limit || limit as usize >= wanted {
+            limit += self.mask() + 1;
+            if !SCALE || next.0 != limit || limit as usize >= wanted {
                 return (limit as usize, next);
             }
         }
@@ -255,7 +266,7 @@ impl<'m> Pool<'m> {
     /// Fills `out` from a chain, and returns the position after what was read.
     #[inline]
     pub(crate) fn read(&self, cursor: Cursor, out: &mut [u8]) -> Cursor {
-        if out.len() > self.room_at(cursor) {
+        if !SCALE || out.len() > self.room_at(cursor) {
             return self.read_blocks(cursor, out);
         }
         out.copy_from_slice(&self.bytes()[cursor.0 as usize..][..out.len()]);
@@ -278,10 +289,14 @@ impl<'m> Pool<'m> {
     /// Moves the `len` bytes of chain `source` to the chain that ends at `end`, and returns its new
     /// end. Each block is freed before its bytes are placed, so this works in a full pool.
     pub(crate) fn absorb(&mut self, mut end: Cursor, source: Block, mut len: usize) -> Cursor {
-        let mut buffer = [0; MAX_BLOCK_SIZE];
+        let mut buffer = [0; if SCALE {
+            MAX_BLOCK_SIZE
+        } else {
+            MIN_BLOCK_SIZE
+        }];
         let (mut block, mut skip) = (source, RECORD_LEN);
         loop {
-            let part = &mut buffer[..len.min(self.mask as usize + 1 - skip)];
+            let part = &mut buffer[..len.min(self.mask() as usize + 1 - skip)];
             part.copy_from_slice(&self.bytes()[block.0 as usize + skip..][..part.len()]);
             let next = self.link(block.0);
             self.release(block, block);
@@ -297,7 +312,7 @@ impl<'m> Pool<'m> {
     /// How many blocks are in use, by walking the free ones.
     pub(crate) fn count_used(&self) -> u32 {
         let free = core::iter::successors(self.free.some(), |&block| self.link(block.0).some());
-        let untouched = self.buckets as u32 - (self.high_water >> self.geometry.shift);
+        let untouched = self.buckets as u32 - (self.high_water >> self.geometry.shift());
         let free = free.take(self.geometry.blocks as usize + 1).count() as u32;
         (self.geometry.blocks - untouched).wrapping_sub(free)
     }
