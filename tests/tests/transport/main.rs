@@ -6,6 +6,7 @@ mod closing;
 mod delivery;
 mod drops;
 mod extensions;
+mod extremes;
 mod memory;
 mod mtu;
 mod overload;

@@ -126,7 +126,16 @@ impl Peer<'_, '_> {
             self.cx.counters.dropped(DropCause::NotConnected);
             return Ok(());
         }
+        let sent_time = reading.sent_time.unwrap_or(0);
         if delivery.is_reliable() {
+            if self
+                .receiver
+                .horizon
+                .get()
+                .is_some_and(|horizon| horizon.hides(&self.cx.shared.clock, sent_time))
+            {
+                return Err(Halt::Dropped(DropCause::OutOfWindow));
+            }
             (reading.commands, reading.bytes) =
                 (reading.commands + 1, reading.bytes + payload.len() as u32);
         }
@@ -138,7 +147,6 @@ impl Peer<'_, '_> {
             fragment,
             payload,
         };
-        let sent_time = reading.sent_time.unwrap_or(0);
         let is_stored = self
             .receiver
             .accept(self.inbound, &mut self.cx, &arrival, sent_time)
@@ -165,11 +173,11 @@ impl Peer<'_, '_> {
             )
         {
             *rest = Commands::new(&rest.rest()[followers.bytes.len()..]);
-            reading.bytes += if delivery.is_reliable() {
-                followers.bytes.len() as u32
-            } else {
-                0
-            };
+            if delivery.is_reliable() {
+                let count = u32::from(followers.count);
+                reading.commands += count;
+                reading.bytes += followers.bytes.len() as u32 - count * carrier.overhead() as u32;
+            }
         }
         Ok(())
     }
@@ -235,12 +243,16 @@ impl Peer<'_, '_> {
     #[inline]
     fn on_ranged_ack(&mut self, body: &[u8], reading: &mut Reading) -> Result<(), Halt> {
         let (summary, ranges) = AckSummary::parse(body).map_err(|_| MALFORMED)?;
-        self.sender
-            .on_summary(&self.cx, &summary, &mut reading.acks);
+        if !self
+            .sender
+            .on_summary(&self.cx, &summary, &mut reading.acks)
+        {
+            return Err(Halt::Dropped(DropCause::OutOfWindow));
+        }
         for range in ranges {
             reading.ranged_acks += u32::from(range.count);
-            if reading.ranged_acks > MOST_RANGED_ACKS {
-                break;
+            if reading.ranged_acks > MOST_RANGED_ACKS && range.count > 1 {
+                continue;
             }
             if range.count == 0 {
                 let outbound = self

@@ -167,6 +167,11 @@ impl Peer<'_, '_> {
     pub(crate) fn end(&mut self, ending: &Ending) {
         self.sender.abandon(self.outbound, &mut self.cx);
         self.receiver.abandon(self.inbound, &mut self.cx);
+        if self.cx.shared.outgoing.is_contended() || self.cx.shared.incoming.is_contended() {
+            self.cx.shared.incoming.withdraw(self.cx.slot);
+            self.cx.shared.outgoing.withdraw(self.cx.slot);
+            self.cx.shared.room_freed = true;
+        }
         self.cx.shared.layers.clear(self.cx.slot);
         self.session.errand = bytemuck::zeroed();
         (

@@ -94,7 +94,7 @@ impl<A: Address> Host<'_, A> {
     }
 
     /// Adds to the channel's stream as much of `bytes` as there is room for, and returns how much
-    /// that was. When it is not all that the stream lacks, `Writable` follows.
+    /// that was. When room was what cut it short, `Writable` follows.
     #[cfg(feature = "streaming")]
     pub fn write_stream(
         &mut self,

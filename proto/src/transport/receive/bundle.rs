@@ -59,7 +59,9 @@ impl Receiver {
     ) -> Option<Followers<'a>> {
         // It was ready at once, and nothing that was waiting has become ready behind it.
         let block = self.ready.last().filter(|_| {
-            channel.early == 0 && !self.has_partials && arrival.sequence == channel.position
+            channel.early == 0
+                && channel.partial.some().is_none()
+                && arrival.sequence == channel.position
         })?;
         let followers = Some(Followers::find(
             carrier,

@@ -4,7 +4,8 @@ use crate::transport::DropCause;
 use crate::wire::Sequence;
 
 const WORDS: usize = 32;
-const SPAN: u16 = WORDS as u16 * 32;
+/// The oldest word may be the newest too.
+const SPAN: u16 = (WORDS as u16 - 1) * 32;
 
 /// Which of the last [`SPAN`] group numbers have been seen.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -16,9 +17,10 @@ pub(super) struct Groups {
 impl Groups {
     pub(super) fn admit(&mut self, group: Sequence) -> Result<(), DropCause> {
         if group.is_after(self.newest) {
-            for back in 0..group.since(self.newest).min(SPAN) {
-                let (word, bit) = self.bit(group.minus(back));
-                *word &= !bit;
+            // A word is cleared as its first number is passed.
+            let entered = (group.since(self.newest) + self.newest.0 % 32) / 32;
+            for back in 0..entered.min(WORDS as u16) {
+                *self.bit(group.minus(32 * back)).0 = 0;
             }
             self.newest = group;
         } else if self.newest.since(group) >= SPAN {

@@ -6,6 +6,7 @@ mod audit;
 mod bundle;
 mod channel;
 mod groups;
+mod horizon;
 mod record;
 mod reliable;
 mod unreliable;
@@ -18,6 +19,7 @@ use self::account::Account;
 use self::acks::Acks;
 use self::bundle::Unpacking;
 use self::groups::Groups;
+use self::horizon::Horizon;
 use self::record::{Incoming, flag};
 use super::context::{Agreed, Context, Shared};
 use super::store::{Block, Gated, Key, List, Pool};
@@ -44,11 +46,14 @@ pub(super) struct Receiver {
     early: List,
     /// No channel from this one on has been touched.
     channels_used: u8,
-    has_partials: bool,
+    /// How many channels have a partial unreliable message.
+    partials: u8,
     pub(super) paused: bool,
     /// The last reliable command found no room.
     pub(super) refusing: bool,
     unpacking: Gated<Unpacking, { cfg!(feature = "batching") as usize }>,
+    /// A chip takes too few commands at a time to need it.
+    pub(super) horizon: Gated<Horizon, { cfg!(feature = "batching") as usize }>,
     groups: Groups,
 }
 
@@ -77,7 +82,7 @@ impl Receiver {
                     .accept_unsequenced(cx, arrival)
                     .map_err(Rejection::Dropped),
             };
-            if !(self.has_partials && self.make_way(channels, cx, arrival, outcome)) {
+            if !(self.partials > 0 && self.make_way(channels, cx, arrival, outcome)) {
                 break outcome;
             }
         };
@@ -133,7 +138,7 @@ impl Receiver {
         for channel in channels.iter_mut().take(self.channels_used.into()) {
             self.drop_partial(channel, cx);
         }
-        self.has_partials = false;
+
         // An unreliable fragment has just lost its own message, and a group number is spent.
         arrival.delivery.is_reliable()
             || arrival.delivery == Delivery::Unreliable && arrival.fragment.is_none()
@@ -294,6 +299,9 @@ impl Receiver {
         bytes: u32,
     ) {
         self.acks.on_datagram(cx, sent_time, commands, bytes);
+        if let Some(horizon) = self.horizon.get_mut() {
+            horizon.advance(&cx.shared.clock, sent_time, commands);
+        }
         if cx.terms.has(Agreed::Credit) {
             // A sender that is short of credit cannot wait for a delayed ack.
             self.acks.due |= u32::from(self.acks.advertised.units) < AMPLE_CREDIT;

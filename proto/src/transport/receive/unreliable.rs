@@ -177,7 +177,7 @@ impl Receiver {
                     ..*arrival
                 },
             )?;
-            self.has_partials = true;
+            self.partials += 1;
         }
 
         let partial = channel.partial;
@@ -218,6 +218,7 @@ impl Receiver {
                 ..
             } = *record;
             let Some(next) = companions.first().filter(|_| SCALE) else {
+                self.partials -= u8::from(len == total);
                 return Ok(if len == total {
                     channel.partial.take()
                 } else {
@@ -271,6 +272,7 @@ impl Receiver {
             self.account.release(cx.shared, block);
         }
         self.account.release(cx.shared, partial);
+        self.partials -= 1;
         cx.counters.dropped(DropCause::Incomplete);
     }
 

@@ -115,7 +115,7 @@ impl Account {
                 cx.shared.outgoing.take_reserve(cx.slot);
             }
         }
-        if SCALE && record.is(flag::RESERVE) && record.delivery().is_reliable() {
+        if SCALE && record.is(flag::RESERVE) {
             self.progress.watch(&cx.shared.clock, need.channel);
         }
         self.bytes += u64::from(record.len);

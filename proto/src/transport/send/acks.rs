@@ -12,6 +12,9 @@ use crate::transport::store::{Block, Key, Space};
 use crate::wire::Sequence;
 use crate::wire::extension::AckSummary;
 
+/// A ranged ack that is more datagrams behind than this could name numbers that have come round.
+const MOST_OVERTAKEN: u16 = 32;
+
 /// What the acks of one datagram add up to.
 #[derive(Default)]
 pub(crate) struct AckBatch {
@@ -65,7 +68,7 @@ impl AckBatch {
         skipped: u16,
     ) {
         self.lost += u32::from(skipped);
-        self.sample(sent.map_or(u32::MAX, |(time, _)| cx.shared.clock.age(time)));
+        self.sample(sent.map_or(self.echo_age, |(time, _)| cx.shared.clock.age(time)));
         if let Some((_, order)) = sent {
             self.note_arrival(order);
         }
@@ -116,12 +119,20 @@ impl AckBatch {
 }
 
 impl Sender {
+    /// Returns whether the ranges that follow can be believed.
     pub(crate) fn on_summary(
         &mut self,
         cx: &Context<'_, '_>,
         summary: &AckSummary,
         batch: &mut AckBatch,
-    ) {
+    ) -> bool {
+        if self
+            .tally
+            .reported
+            .is_after(summary.datagrams.plus(MOST_OVERTAKEN))
+        {
+            return false;
+        }
         batch.echo(cx, summary.sent_time);
         batch.wait = u32::from(summary.wait) * AckSummary::WAIT_MICROS;
         // A summary that was overtaken holds stale credit.
@@ -129,6 +140,7 @@ impl Sender {
             self.credit = summary.credit;
             batch.datagrams = Some(summary.datagrams);
         }
+        true
     }
 
     /// The command `sequence` has arrived.

@@ -75,6 +75,7 @@ impl SharedPayload {
             return;
         };
         shared.pool.release(block, last);
+        shared.room_freed = true;
         match blocks {
             0 => shared.outgoing.release_reserve(),
             _ => shared.outgoing.refund_common(blocks),
@@ -92,7 +93,7 @@ impl Sender {
         payload: Block,
     ) -> bool {
         let pinned = SharedPayload::pinned_blocks(&cx.shared.pool, payload);
-        let need = Need::new(
+        let mut need = Need::new(
             1,
             cx.terms,
             message.channel,
@@ -100,9 +101,16 @@ impl Sender {
             message.len,
         );
         let backlog = channels[usize::from(message.channel)].has_backlog();
-        if need.blocks + pinned > self.account.allowance(cx.shared, backlog)
-            || need.blocks > cx.shared.outgoing.available(self.account.used)
-        {
+        let room = self
+            .account
+            .allowance(cx.shared, backlog)
+            .saturating_sub(pinned);
+        let room = room.min(cx.shared.outgoing.available(self.account.used));
+        // One prepaid fragment is enough to make progress.
+        if need.blocks > room && need.prepaid > 1 {
+            (need.blocks, need.prepaid) = (2, 1);
+        }
+        if need.blocks > room {
             return false;
         }
         cx.shared

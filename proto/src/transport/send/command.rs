@@ -8,7 +8,7 @@ use super::fill::{Filling, Stop};
 use super::record::{Outgoing, flag, weight};
 use super::{Outbound, Sender};
 use crate::transport::context::{Agreed, Context};
-use crate::transport::store::{Block, Cursor, Key, Space};
+use crate::transport::store::{Block, Cursor, Key, SCALE, Space};
 use crate::transport::{Delivery, DropCause};
 use crate::wire::{Carrier, Fragment, Sequence, Writer};
 
@@ -92,6 +92,15 @@ impl Sender {
             || flight.unacked_units + message.credit_units(cx.terms, len)
                 <= u32::from(self.credit.units)
             || self.credit.one_more && (flight.unacked_units == 0 || sidesteps_stall());
+        // The peer has room to put only one long message together. Each further one may take half as
+        // much of what is left.
+        let would_crowd = cx.terms.has(Agreed::Credit)
+            && self.part_sent > 0
+            && message.offset == 0
+            && message.len > len
+            && message.total
+                > (u32::from(self.credit.units) << cx.terms.credit_shift >> 1)
+                    .unbounded_shr(self.part_sent.into());
         let would_clog = BEGINS_MUCH
             && !cx.terms.has(Agreed::Sizes)
             && self.begun_bytes + u64::from(message.total) >= STOCK_WAITING_BYTES
@@ -99,7 +108,7 @@ impl Sender {
             && message.offset == 0;
         let has_numbers =
             !BEGINS_MUCH || channel.has_numbers(&cx.shared.pool, cx.terms, 1 + message.followers());
-        if fits_window && has_credit && !would_clog && has_numbers {
+        if fits_window && has_credit && !would_crowd && !would_clog && has_numbers {
             Ok(())
         } else {
             Err(Stop::Blocked)
@@ -139,6 +148,9 @@ impl Sender {
         }
 
         let command: &mut Outgoing = cx.shared.pool.record_mut(block);
+        if cx.terms.has(Agreed::Credit) && !command.is(flag::PIECE) {
+            self.part_sent = self.part_sent - u8::from(command.offset > 0) + u8::from(!is_last);
+        }
         let sequence = channel.reliable.plus(1);
         (channel.reliable, channel.unreliable) = (sequence.plus(command.followers()), Sequence(0));
         if command.offset == 0 {
@@ -188,6 +200,11 @@ impl Sender {
             )
         };
         let rest = message.emit_as(carrier, sequence, len, &cx.shared.pool, writer)?;
+        if SCALE && message.is(flag::RESERVE) {
+            self.account
+                .progress
+                .advance(&cx.shared.clock, message.node.key.channel, len);
+        }
         if message.len == len {
             channel.queue.pop(&mut cx.shared.pool);
             self.account.release(cx.shared, block);

@@ -111,7 +111,9 @@ impl Sender {
     pub(crate) fn defer(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) {
         let mut next = self.schedule.first().filter(|_| cfg!(feature = "pacing"));
         while let Some(number) = next {
-            channels[usize::from(number)].note_waiting(&mut cx.shared.pool, &cx.shared.clock);
+            let channel = &mut channels[usize::from(number)];
+            channel.close_bundle();
+            channel.note_waiting(&mut cx.shared.pool, &cx.shared.clock);
             next = self.schedule.after(channels, number);
         }
         self.stirred = false;

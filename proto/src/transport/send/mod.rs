@@ -59,6 +59,8 @@ pub(super) struct Sender {
     schedule: Schedule,
     /// No channel from this one on has been touched.
     channels_used: u8,
+    /// How many channels have sent some of a fragmented reliable message and not all.
+    part_sent: u8,
     /// Something has happened that may let data go.
     stirred: bool,
     /// Data had to wait when it was last tried.

@@ -34,8 +34,8 @@ pub(crate) struct Ledger {
     common_used: u32,
     /// The slot that took the reserve.
     holder: Option<u16>,
-    /// Another slot has wanted the reserve since.
-    contended: bool,
+    /// The last other slot that has wanted the reserve since.
+    contender: Option<u16>,
 }
 
 impl Ledger {
@@ -44,7 +44,7 @@ impl Ledger {
             quota,
             common_used: 0,
             holder: None,
-            contended: false,
+            contender: None,
         }
     }
 
@@ -124,13 +124,20 @@ impl Ledger {
     }
 
     pub(crate) fn is_contended(&self) -> bool {
-        SCALE && self.contended
+        SCALE && self.contender.is_some()
     }
 
     /// Whether the reserve is free. If another slot has it, that slot now has to keep advancing.
     pub(crate) fn ask_for_reserve(&mut self, slot: u16) -> bool {
-        self.contended |= SCALE && self.holder.is_some_and(|holder| holder != slot);
+        if SCALE && self.holder.is_some_and(|holder| holder != slot) {
+            self.contender = Some(slot);
+        }
         self.holder.is_none()
+    }
+
+    /// `slot` wants the reserve no more. Any other that does will ask again.
+    pub(crate) fn withdraw(&mut self, slot: u16) {
+        self.contender.take_if(|contender| *contender == slot);
     }
 
     pub(crate) fn take_reserve(&mut self, slot: u16) {
@@ -138,6 +145,6 @@ impl Ledger {
     }
 
     pub(crate) fn release_reserve(&mut self) {
-        (self.holder, self.contended) = (None, false);
+        (self.holder, self.contender) = (None, None);
     }
 }
