@@ -1,11 +1,14 @@
 //! ENet-CSharp's dialect, against datagrams captured from its native library, version 2.5.3.
 
 use senet_proto::wire::Checksum;
-use senet_proto::{Config, Dialect, Event, Host, Instant};
+use senet_proto::{Config, ConnectOptions, Delivery, Dialect, Event, Host, Instant};
 
 /// A client's first datagram, with connect data 77; and the same with a checksum.
 const CONNECT: &str = "4fff0001 82ff00010000ffff0000050000010000000000040000000000000000000013880000000200000002c809ca7e0000004d";
 const CHECKED_CONNECT: &str = "4fff0001 4c9acafc555f49d3 82ff00010000ffff0000050000010000000000040000000000000000000013880000000200000002c997de500000004d";
+/// A server's answer, and a reliable "hello" on channel 1 from it.
+const VERIFY: &str = "4000004d 83ff000100000000000004b000010000000000040000000000000000000013880000000200000002960bb664";
+const HELLO: &str = "4000004d 86010001000568656c6c6f";
 
 const NOW: Instant = Instant::ZERO;
 const REMOTE: u32 = 1;
@@ -88,4 +91,54 @@ fn its_checksum_is_checked_and_returned() {
 fn its_clients_can_be_turned_away() {
     let mut server = host(Config::new().with_accept_csharp(false));
     assert_eq!(answer(&mut server, REMOTE, &bytes(CONNECT)), None);
+}
+
+#[test]
+fn its_server_is_dialled_with_a_bare_connect() {
+    let mut client = host(Config::new());
+    let peer = client
+        .connect_with(
+            NOW,
+            REMOTE,
+            ConnectOptions::new().with_dialect(Dialect::CSharp),
+        )
+        .unwrap();
+    let connect = client
+        .poll_transmit(NOW, &mut [0; 1200])
+        .unwrap()
+        .bytes
+        .to_vec();
+    assert_eq!(connect[..2], [0x4F, 0xFF]);
+    assert_eq!(
+        connect.len(),
+        bytes(CONNECT).len(),
+        "it ignores a CONNECT that anything follows"
+    );
+
+    let mut verify = bytes(VERIFY);
+    verify[44..].copy_from_slice(&connect[44..48]);
+    for mut datagram in [verify, bytes(HELLO)] {
+        datagram[0] |= connect[8];
+        datagram[1] = connect[9];
+        client.handle_datagram(NOW, REMOTE, &datagram);
+    }
+    let inbox = &mut [0; 8];
+    assert!(matches!(
+        client.poll_event(inbox),
+        Ok(Some(Event::Connected { .. }))
+    ));
+    assert!(matches!(
+        client.poll_event(inbox),
+        Ok(Some(Event::Message {
+            channel: 1,
+            payload: b"hello",
+            ..
+        }))
+    ));
+
+    client.send(peer, 1, Delivery::Reliable, b"hi").unwrap();
+    assert_eq!(
+        client.poll_transmit(NOW, &mut [0; 1200]).unwrap().bytes[0] & 0xC0,
+        0x40
+    );
 }
