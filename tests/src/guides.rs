@@ -13,6 +13,8 @@ mod simulator {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/embedded.md")]
 mod embedded {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/clock.md")]
 mod clock {}
 
