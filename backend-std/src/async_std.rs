@@ -17,12 +17,24 @@ use async_io::{Async, Timer};
 
 use crate::asynchronous::{self, Direction, Runtime};
 pub use crate::asynchronous::{Closed, Connection, Endpoint, Message, Target};
+#[cfg(feature = "rpc")]
+pub use crate::asynchronous::{Notice, RpcError};
 
 /// A host whose connections are handles, on async-std. [`asynchronous::Host`] lists its operations.
 pub type Host = asynchronous::Host<AsyncStd>;
 
 /// A host with one stream of events, on async-std. [`asynchronous::EventHost`] lists its operations.
 pub type EventHost = asynchronous::EventHost<AsyncStd>;
+
+/// A host whose remote calls can be awaited. [`asynchronous::RpcHost`] lists its operations.
+#[cfg(feature = "rpc")]
+pub type RpcHost<
+    S,
+    H,
+    const PEERS: usize = 64,
+    const REQUESTS: usize = 32,
+    const BUFFER: usize = 4096,
+> = asynchronous::RpcHost<AsyncStd, S, H, PEERS, REQUESTS, BUFFER>;
 
 /// The async-std runtime.
 #[derive(Debug)]

@@ -53,3 +53,7 @@ fn client_parts(config: Config) -> Result<(proto::Host<'static>, Socket), BindEr
         config.with_handshakes(0),
     )
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/std.md")]
+mod guide {}

@@ -18,13 +18,19 @@ type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 const USAGE: &str = "usage: hold SECONDS [CONNECTIONS]";
 const PERIOD: Duration = Duration::from_secs(1);
 const SAMPLES: u32 = 10;
+const DIALS_AT_ONCE: u32 = 200;
+
+/// The messages keep the connections alive, so pings would only add to the machine's load.
+const CONFIG: Config = Config::new().with_keep_alive(Duration::from_secs(5));
 
 /// Growth is counted from this sample on, when buffers have been touched.
 const WARM: usize = 2;
 
-/// What still counts as flat: a share of the warm size, and the receive buffers of a burst.
+/// What still counts as flat: a share of the warm size, and pages of a socket's receive buffers, which
+/// become resident when a burst first reaches them.
 const SLACK_PERCENT: u64 = 5;
 const SLACK_KIB: u64 = 1024;
+const SLACK_KIB_PER_SOCKET: u64 = 12;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
@@ -44,7 +50,7 @@ async fn main() -> Outcome {
 }
 
 async fn run_server(seconds: u32, count: u32) -> Outcome {
-    let host = Host::bind("127.0.0.1:0", Config::new().with_peers(count as usize))?;
+    let host = Host::bind("127.0.0.1:0", CONFIG.with_peers(count as usize))?;
     let mut clients = Command::new(env::current_exe()?);
     clients.args([
         seconds.to_string(),
@@ -53,14 +59,15 @@ async fn run_server(seconds: u32, count: u32) -> Outcome {
     ]);
     let mut clients = tokio::task::spawn_blocking(move || clients.status());
 
-    let mut served = JoinSet::new();
+    let (mut served, started) = (JoinSet::new(), Instant::now());
     while served.len() < count as usize {
         tokio::select! {
             Some(client) = host.accept() => served.spawn(echo(client)),
             _ = &mut clients => return Err("the clients stopped before all had connected".into()),
         };
     }
-    let flat = watch_memory("server", seconds).await;
+    println!("{count} clients connected in {:.1?}", started.elapsed());
+    let flat = watch_memory("server", seconds, 1).await;
     let echoed: Outcome<u64> = served.join_all().await.into_iter().sum();
     if !clients.await??.success() {
         return Err("the clients failed".into());
@@ -86,18 +93,16 @@ async fn echo(client: Connection) -> Outcome<u64> {
 
 async fn run_clients(seconds: u32, count: u32, server: SocketAddr) -> Outcome {
     allow_all_files()?;
-    let config = Config::new()
+    let config = CONFIG
         .with_peers(1)
         .with_handshakes(0)
         .with_max_message(4096)
         .with_peer_memory(16 << 10);
     let (finish, finished) = tokio::sync::watch::channel(false);
     let mut clients = JoinSet::new();
+    let connections = connect_all(config, count, server).await?;
     let origin = Instant::now();
-    for number in 0..count {
-        let connection = Host::bind("127.0.0.1:0", config)?
-            .connect(server, 0)
-            .await?;
+    for (number, connection) in (0..count).zip(connections) {
         let finished = finished.clone();
         clients.spawn(async move {
             // Each client has its own moment in the period.
@@ -119,10 +124,24 @@ async fn run_clients(seconds: u32, count: u32, server: SocketAddr) -> Outcome {
             }
         });
     }
-    let flat = watch_memory("clients", seconds).await;
+    let flat = watch_memory("clients", seconds, count).await;
     finish.send(true)?;
     clients.join_all().await.into_iter().collect::<Outcome>()?;
     flat
+}
+
+async fn connect_all(config: Config, count: u32, server: SocketAddr) -> Outcome<Vec<Connection>> {
+    let (mut dials, mut connections) = (JoinSet::new(), Vec::new());
+    for number in 1..=count {
+        let host = Host::bind("127.0.0.1:0", config)?;
+        dials.spawn(async move { host.connect(server, 0).await });
+        if number % DIALS_AT_ONCE == 0 || number == count {
+            while let Some(dialled) = dials.join_next().await {
+                connections.push(dialled??);
+            }
+        }
+    }
+    Ok(connections)
 }
 
 async fn exchange(connection: &Connection, message: &[u8]) -> Outcome {
@@ -133,14 +152,15 @@ async fn exchange(connection: &Connection, message: &[u8]) -> Outcome {
     Ok(())
 }
 
-async fn watch_memory(side: &str, seconds: u32) -> Outcome {
+async fn watch_memory(side: &str, seconds: u32, sockets: u32) -> Outcome {
     let mut samples = Vec::new();
     for _ in 0..SAMPLES {
         sleep(PERIOD * seconds / SAMPLES).await;
         samples.push(resident_kib()?);
     }
     println!("{side}: KiB resident at each tenth of the run: {samples:?}");
-    let limit = samples[WARM] * (100 + SLACK_PERCENT) / 100 + SLACK_KIB;
+    let slack = SLACK_KIB + SLACK_KIB_PER_SOCKET * u64::from(sockets);
+    let limit = samples[WARM] * (100 + SLACK_PERCENT) / 100 + slack;
     if samples.iter().any(|&sample| sample > limit) {
         return Err(format!("{side}: memory grew past {limit} KiB").into());
     }

@@ -16,6 +16,10 @@
 mod runtime;
 
 pub use senet_std::asynchronous::{self, Closed, Connection, Endpoint, Message, Target};
+#[cfg(feature = "rpc")]
+pub use senet_std::asynchronous::{Notice, RpcError};
+#[cfg(any(feature = "fastlz", feature = "zlib", feature = "zstd"))]
+pub use senet_std::compress;
 pub use senet_std::proto::{self, *};
 pub use senet_std::{
     BindError, Datagram, DialError, Socket, SocketOptions, SocketStats, random_seed,
@@ -28,3 +32,17 @@ pub type Host = asynchronous::Host<Tokio>;
 
 /// A host with one stream of events. [`asynchronous::EventHost`] lists its operations.
 pub type EventHost = asynchronous::EventHost<Tokio>;
+
+/// A host whose remote calls can be awaited. [`asynchronous::RpcHost`] lists its operations.
+#[cfg(feature = "rpc")]
+pub type RpcHost<
+    S,
+    H,
+    const PEERS: usize = 64,
+    const REQUESTS: usize = 32,
+    const BUFFER: usize = 4096,
+> = asynchronous::RpcHost<Tokio, S, H, PEERS, REQUESTS, BUFFER>;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tokio.md")]
+mod guide {}

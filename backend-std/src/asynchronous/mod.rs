@@ -12,6 +12,10 @@ mod endpoint;
 mod event_host;
 mod host;
 mod links;
+#[cfg(feature = "rpc")]
+mod outcomes;
+#[cfg(feature = "rpc")]
+mod rpc_host;
 mod runtime;
 mod shared;
 mod target;
@@ -20,5 +24,7 @@ pub use self::connection::{Closed, Connection, Message};
 pub use self::endpoint::Endpoint;
 pub use self::event_host::EventHost;
 pub use self::host::Host;
+#[cfg(feature = "rpc")]
+pub use self::rpc_host::{Notice, RpcError, RpcHost};
 pub use self::runtime::{Direction, Runtime};
 pub use self::target::Target;

@@ -1,5 +1,6 @@
 //! The async hosts on real loopback sockets: one suite, run on each runtime.
 
+mod calls;
 mod closing;
 mod connections;
 mod events;
