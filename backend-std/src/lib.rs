@@ -37,6 +37,14 @@ pub fn random_seed() -> std::io::Result<u64> {
     Ok(getrandom::u64()?)
 }
 
+/// 32 bytes from the operating system, for a key or for [`secure::Encryption::new`].
+#[cfg(feature = "encryption")]
+pub fn random_key() -> std::io::Result<[u8; 32]> {
+    let mut key = [0; 32];
+    getrandom::fill(&mut key)?;
+    Ok(key)
+}
+
 /// A core and the socket for it, which accepts connections.
 fn server_parts(
     address: impl std::net::ToSocketAddrs,

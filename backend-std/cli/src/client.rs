@@ -4,10 +4,11 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use senet_std::{Config, DisconnectReason, Event, Host, PeerId};
+use senet_std::{Config, ConnectOptions, DisconnectReason, Event, Host, PeerId};
 
 use crate::address::Address;
 use crate::interrupt::Interrupt;
+use crate::keys::ServerKey;
 use crate::options::HostOptions;
 use crate::output::{self, Format};
 
@@ -27,16 +28,18 @@ impl Client {
     /// Connects. With `--json` it prints the event that says how that went.
     pub fn dial(
         address: &Address,
+        server_key: &ServerKey,
         options: &HostOptions,
         defaults: Config,
         data: u32,
     ) -> Result<Self> {
         let mut host = options.client(defaults.with_peers(1))?;
+        let dial = server_key.require(&mut host, ConnectOptions::new().with_data(data))?;
         let candidates = address.resolve()?;
         let waker = host.waker();
         let interrupt = Interrupt::on_signal(move || waker.wake())?;
         let peer = host
-            .connect(&candidates[..], data)
+            .connect_with(&candidates[..], dial)
             .with_context(|| format!("cannot dial {address}"))?;
         let mut client = Self {
             host,
@@ -90,6 +93,12 @@ impl Client {
             ),
             DisconnectReason::Refused => anyhow!(
                 "{address} refused the connection, with data {data}; check --data, and that it is not full"
+            ),
+            DisconnectReason::Encryption => anyhow!(
+                "only one end of the connection to {address} encrypts, or the keys do not match; give --server-key the public half of the server's --key"
+            ),
+            DisconnectReason::Token => anyhow!(
+                "{address} requires a connect token, which this command cannot give; use the game's own client"
             ),
             DisconnectReason::Remote => {
                 anyhow!("{address} closed the connection, with data {data}; its log may say why")

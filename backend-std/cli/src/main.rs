@@ -5,6 +5,7 @@ mod client;
 mod failure;
 mod goodbye;
 mod interrupt;
+mod keys;
 mod options;
 mod output;
 mod units;
@@ -13,6 +14,7 @@ mod bridge;
 mod connect;
 mod demo;
 mod dump;
+mod keygen;
 mod ping;
 mod proxy;
 mod serve;
@@ -39,6 +41,8 @@ enum Command {
     Connect(connect::Args),
     /// Measure round trip, jitter and loss to any ENet server
     Ping(ping::Args),
+    /// Make a server's secret key, and print its public key
+    Keygen(keygen::Args),
     /// Put a bad link in front of any UDP program
     Proxy(proxy::Args),
     /// Decode the ENet traffic in a pcap or pcapng file
@@ -53,6 +57,7 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(args),
         Command::Connect(args) => connect::run(args),
         Command::Ping(args) => ping::run(args),
+        Command::Keygen(args) => keygen::run(&args),
         Command::Proxy(args) => proxy::run(args),
         Command::Dump(args) => dump::run(args),
         Command::Bridge(args) => bridge::run(args),

@@ -8,6 +8,7 @@ use senet_std::{Config, Event};
 use crate::address::Address;
 use crate::client::{self, Client};
 use crate::goodbye;
+use crate::keys::ServerKey;
 use crate::options::HostOptions;
 use crate::output::{self, Format, Record};
 use crate::units::{self, millis};
@@ -35,12 +36,20 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = client::parse_data)]
     data: u32,
     #[command(flatten)]
+    server_key: ServerKey,
+    #[command(flatten)]
     host: HostOptions,
 }
 
 pub fn run(args: Args) -> Result<()> {
     let defaults = Config::new().with_keep_alive(RARE_KEEP_ALIVE);
-    let client = Client::dial(&args.address, &args.host, defaults, args.data)?;
+    let client = Client::dial(
+        &args.address,
+        &args.server_key,
+        &args.host,
+        defaults,
+        args.data,
+    )?;
     let format = args.host.format;
     let mut pinger = Pinger {
         inbox: client.host.inbox(),

@@ -15,6 +15,7 @@ use senet_std::{Config, Delivery};
 use crate::address::Address;
 use crate::client::{self, Client};
 use crate::failure::Usage;
+use crate::keys::ServerKey;
 use crate::options::HostOptions;
 use crate::units;
 use input::Source;
@@ -45,6 +46,8 @@ pub struct Args {
     /// When input ends, stay until this many messages have come
     #[arg(long, value_name = "N", default_value_t = 0)]
     expect: u64,
+    #[command(flatten)]
+    server_key: ServerKey,
     #[command(flatten)]
     host: HostOptions,
 }
@@ -85,6 +88,12 @@ pub fn run(args: Args) -> Result<()> {
         .as_deref()
         .map(|path| RawFile::open(path, &args))
         .transpose()?;
-    let client = Client::dial(&args.address, &args.host, config, args.data)?;
+    let client = Client::dial(
+        &args.address,
+        &args.server_key,
+        &args.host,
+        config,
+        args.data,
+    )?;
     Session::new(&args, client, source, raw)?.run()
 }

@@ -9,6 +9,7 @@ mod godot;
 mod room;
 mod server;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,7 +18,7 @@ use senet_std::{Config, Event, Host};
 use crate::address::Address;
 use crate::interrupt::Interrupt;
 use crate::options::HostOptions;
-use crate::{output, units};
+use crate::{keys, output, units};
 use broadcast::Broadcast;
 pub use echo::Echo;
 use godot::{Generation, Godot};
@@ -33,6 +34,9 @@ pub struct Args {
     /// The most clients at once
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=4095))]
     peers: u16,
+    /// Take only encrypted connections, with this secret key from `senet keygen`
+    #[arg(long, value_name = "FILE", conflicts_with = "classic")]
+    key: Option<PathBuf>,
     /// Print no message events
     #[arg(long, short)]
     quiet: bool,
@@ -88,6 +92,9 @@ pub fn run(args: Args) -> Result<()> {
     let mut mode = args.mode()?;
     let defaults = mode.defaults(Config::new().with_peers(args.peers.into()));
     let mut host = args.host.listen(&args.bind, defaults)?;
+    if let Some(path) = &args.key {
+        host.set_encryption(keys::encryption()?.with_secret_key(keys::read(path)?))?;
+    }
     let waker = host.waker();
     let interrupt = Interrupt::on_signal(move || waker.wake())?;
 

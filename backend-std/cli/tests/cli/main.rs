@@ -11,6 +11,7 @@ mod connect;
 mod demo;
 mod dump;
 mod godot;
+mod keys;
 mod ping;
 mod proxy;
 mod room;
