@@ -204,6 +204,8 @@ impl UdpDriver {
     }
 
     /// Lets the interface send, and returns whether the socket can take the next datagram.
+    // Out of line, so that the interface's frame is off the stack while the host reads.
+    #[inline(never)]
     fn flush(&mut self, now: Instant, network: &mut Network<'_, impl Device>) -> bool {
         let Network {
             device,
