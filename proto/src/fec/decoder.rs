@@ -9,6 +9,9 @@ use super::{Label, MAX_GROUP, Repair};
 /// A group's repairs travel right before the next group's datagrams, and may be overtaken by them.
 pub(crate) const OPEN_GROUPS: usize = 2;
 
+/// A group further ahead of what arrives has a damaged label, and must not keep its place.
+const FURTHEST_AHEAD: i32 = 1024;
+
 /// What is known of one group.
 #[derive(Clone, Copy, Debug, Zeroable)]
 struct Group {
@@ -133,9 +136,9 @@ impl Decoder {
         if !(1..=rows).contains(&label.repairs) {
             return None;
         }
-        let age = |group: &Group| match group.repairs {
-            0 => i32::MAX,
-            _ => label.group.wrapping_sub(group.id).cast_signed(),
+        let age = |group: &Group| match label.group.wrapping_sub(group.id).cast_signed() {
+            age if group.repairs == 0 || age < -FURTHEST_AHEAD => i32::MAX,
+            age => age,
         };
         let ages = self.groups.each_ref().map(age);
         let oldest = (0..OPEN_GROUPS)

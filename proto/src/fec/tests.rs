@@ -189,6 +189,25 @@ fn a_repair_that_the_next_group_overtook_still_works() {
 }
 
 #[test]
+fn damaged_labels_do_not_stop_later_repairs() {
+    let damaged = [1 << 20, 1 << 24].map(|group| {
+        Packet::Datagram(
+            Label {
+                group,
+                index: 0,
+                repairs: 1,
+            },
+            vec![],
+        )
+    });
+    let packets = Sender::new(Fec::fixed(3, 1)).send(&datagrams(3));
+    assert_eq!(
+        Receiver::new().receive(damaged.iter().chain(without(&packets, 0b10))),
+        datagrams(3)
+    );
+}
+
+#[test]
 fn adaptive_repairs_follow_the_reported_loss() {
     let repairs_at = |loss| {
         let mut sender = Sender::new(Fec::adaptive(8, 6));

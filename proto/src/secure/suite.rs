@@ -11,35 +11,37 @@ pub(super) const TAG_LEN: usize = 16;
 
 /// Key material, which is wiped when dropped and never printed.
 #[derive(Clone, bytemuck::Zeroable)]
-pub(super) struct Secret(pub(super) [u8; KEY_LEN]);
+pub(super) struct Secret<const LEN: usize = KEY_LEN>(pub(super) [u8; LEN]);
 
-impl Drop for Secret {
+impl<const LEN: usize> Drop for Secret<LEN> {
     fn drop(&mut self) {
         self.0.zeroize();
     }
 }
 
-impl core::fmt::Debug for Secret {
+impl<const LEN: usize> core::fmt::Debug for Secret<LEN> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.write_str("..")
     }
 }
 
-impl U8Array for Secret {
+impl<const LEN: usize> U8Array for Secret<LEN> {
     fn new() -> Self {
         Self::new_with(0)
     }
 
     fn new_with(byte: u8) -> Self {
-        Self([byte; KEY_LEN])
+        Self([byte; LEN])
     }
 
     fn from_slice(bytes: &[u8]) -> Self {
-        Self(U8Array::from_slice(bytes))
+        let mut secret = Self::new();
+        secret.0.copy_from_slice(bytes);
+        secret
     }
 
     fn len() -> usize {
-        KEY_LEN
+        LEN
     }
 
     fn as_slice(&self) -> &[u8] {
@@ -166,7 +168,8 @@ impl Cipher for ChaChaPoly {
 pub(super) struct Blake2s(Blake2s256);
 
 impl Hash for Blake2s {
-    type Block = [u8; 64];
+    // HMAC's pads hold its key.
+    type Block = Secret<64>;
     type Output = Secret;
 
     fn name() -> &'static str {

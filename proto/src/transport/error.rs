@@ -57,8 +57,8 @@ pub enum ConnectError {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum EnableError {
-    /// The host has a connection or an unfinished handshake.
-    #[error("the host is in use; turn this on before the first connection")]
+    /// The host has a connection or an unfinished handshake, or encrypts already.
+    #[error("the host is in use; turn this on once, before the first connection")]
     InUse,
     /// [`Config::extensions`](crate::Config::extensions) is off.
     #[error("this needs senet's extensions, which are turned off")]

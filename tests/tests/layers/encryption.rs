@@ -145,6 +145,10 @@ fn encryption_is_turned_on_only_where_it_can_cover_everything() {
         Err(EnableError::InUse)
     );
 
+    assert_eq!(
+        encrypting(Config::new(), server_side()).set_encryption(server_side()),
+        Err(EnableError::InUse)
+    );
     let mut classic = plain(Config::new().with_extensions(false));
     assert_eq!(
         classic.set_encryption(server_side()),
@@ -174,6 +178,11 @@ fn nothing_can_be_sent_before_admission_and_the_dial_can_be_given_up() {
     );
     duo.host(CLIENT).disconnect(peer, 0).unwrap();
     duo.net.run_for(ms(20));
+    assert!(
+        !duo.host(SERVER).is_idle(),
+        "a server that has keys heeds no plain DISCONNECT"
+    );
+    duo.net.run_for(secs(10));
 
     assert_eq!(
         duo.heard(CLIENT).endings(),
@@ -229,6 +238,53 @@ fn a_client_that_stops_halfway_loses_its_slot_after_ten_seconds() {
 
     duo.link_from(CLIENT).set_down(false);
     duo.connect(to_server());
+}
+
+#[test]
+fn a_client_that_stops_halfway_gives_its_slot_to_the_next() {
+    let config = Config::new().with_peers(1);
+    let mut duo = Duo::new([client_side(), server_side()].map(|side| encrypting(config, side)));
+    let server = duo.address(SERVER);
+    let other = duo.net.add(restarted_client());
+    duo.net[other]
+        .host
+        .connect_with(Instant::ZERO, server, to_server())
+        .unwrap();
+    duo.net.run_for(ms(35));
+    duo.net.link(other, server.ip()).set_down(true);
+
+    duo.connect(to_server());
+
+    assert_eq!(duo.net.now(), Instant::from_millis(95));
+    assert_eq!(
+        duo.net[other].program.endings()[0].1,
+        DisconnectReason::ServerFull
+    );
+}
+
+#[test]
+fn a_client_checks_few_replies_for_each_greeting() {
+    let mut duo = with_defaults([client_side(), server_side()]);
+    let (client, server) = (duo.address(CLIENT), duo.address(SERVER));
+    duo.dial(to_server());
+    duo.net.run_for(ms(25));
+    let replies = duo.tape(SERVER, Fate::Drop);
+    duo.net.run_for(ms(6));
+    duo.link_from(SERVER).clear_script();
+    let reply = replies.take().remove(0);
+    let mut altered = reply.clone();
+    altered[20] ^= 1;
+
+    [&altered; 4]
+        .into_iter()
+        .chain([&reply])
+        .for_each(|reply| duo.net.inject(server, client, reply));
+    duo.net.run_for(ms(11));
+
+    assert_eq!(duo.drops(CLIENT, DropCause::Unauthentic), 5);
+    duo.expect("the next greeting gets it in", |duo| {
+        duo.heard(CLIENT).peers().len() == 1
+    });
 }
 
 #[test]

@@ -110,6 +110,16 @@ fn a_peer_without_error_correction_gets_ordinary_datagrams() {
 }
 
 #[test]
+fn repairs_count_against_the_hosts_bandwidth() {
+    let mut duo = connected([Fec::fixed(1, 1); 2]);
+    duo.host(CLIENT).set_bandwidth(0, 50_000);
+    duo.send(CLIENT, Delivery::Reliable, &payload(0, 1 << 20));
+    duo.net.run_for(secs(10));
+    let sent = duo.link_from(CLIENT).stats().sent_bytes;
+    assert!((450_000..530_000).contains(&sent), "{sent} bytes");
+}
+
+#[test]
 fn bad_settings_are_refused() {
     for fec in [
         Fec::fixed(0, 1),

@@ -60,6 +60,17 @@ fn an_idle_client_is_followed_to_a_new_port_by_its_next_ping() {
 }
 
 #[test]
+fn a_client_that_moves_just_before_its_admission_gets_in() {
+    let mut duo =
+        Duo::new([client_side(), server_side()].map(|side| encrypting(Config::new(), side)));
+    duo.dial(to_server());
+    duo.net.run_for(ms(45));
+    move_client(&mut duo, elsewhere(1));
+    duo.expect("it is in", |duo| duo.heard(CLIENT).peers().len() == 1);
+    duo.exchange(&[10]);
+}
+
+#[test]
 fn replays_from_elsewhere_move_nothing_and_are_not_answered() {
     let mut duo = Duo::encrypted();
     let tape = duo.tape(CLIENT, Fate::Pass);

@@ -4,7 +4,8 @@
 //! program hears of the client once both are done.
 
 use super::outgoing::Written;
-use super::{Ending, Farewell, Opened, Peer, State};
+use super::{Ending, Farewell, Opened, Peer, Session, State};
+use crate::Instant;
 use crate::secure::handshake::{self, Credential, Initiator, Message};
 use crate::secure::{Token, TokenError};
 use crate::transport::clock::SECOND;
@@ -20,6 +21,9 @@ const PATIENCE: u32 = 10 * SECOND;
 /// Which handshake a greeting begins.
 const SERVER_KEY: u8 = 1;
 const SHARED_KEY: u8 = 2;
+
+/// A false reply costs key work, so only this many are checked for each greeting sent.
+const REPLIES_PER_GREETING: u8 = 4;
 
 const MISMATCH: Ending = Ending::abrupt(DisconnectReason::Encryption, 0);
 
@@ -53,6 +57,14 @@ impl<'a> KeyExchange<'a> {
     }
 }
 
+impl Session {
+    /// When its client's handshake ended, if that client has yet to be admitted.
+    pub(crate) fn applied(&self) -> Option<Instant> {
+        (self.state == State::Admitting && !self.dialled)
+            .then(|| self.give_up.time().before(PATIENCE))
+    }
+}
+
 impl Peer<'_, '_> {
     /// This connection's keys, if the host encrypts.
     pub(crate) fn keys(&mut self) -> Option<&mut Keys> {
@@ -79,9 +91,23 @@ impl Peer<'_, '_> {
             self.cx.shared.clock.alarm_in(PATIENCE),
         );
         session.control.due = session.dialled;
+        self.count_applicant(1);
     }
 
-    fn admit(&mut self) {
+    /// Keeps the host's count of the slots that clients hold without being admitted.
+    pub(super) fn count_applicant(&mut self, change: i16) {
+        if let Some(vault) = &mut self.cx.shared.layers.vault
+            && self.session.applied().is_some()
+        {
+            vault.applicants = vault.applicants.wrapping_add_signed(change);
+        }
+    }
+
+    pub(crate) fn admit(&mut self) {
+        self.count_applicant(-1);
+        if let Some(keys) = self.keys() {
+            keys.token.set(None);
+        }
         let session = &mut *self.session;
         (session.state, session.owes_connected) = (State::Open, true);
         (session.unconfirmed, session.owes_confirmation) = (false, false);
@@ -115,6 +141,7 @@ impl Peer<'_, '_> {
                 .attempt(&self.cx.shared.clock, &self.path.rtt, u32::MAX);
         }
         let keys = self.keys()?;
+        keys.replies_checked = 0;
         let len = if dialled && keys.keyed {
             let token = keys.token.get();
             let token = token.as_ref().map_or(&[][..], |token| token.as_bytes());
@@ -155,14 +182,17 @@ impl Peer<'_, '_> {
                 Ok(())
             };
         }
-        if state != State::Admitting || dialled && self.keys().is_some_and(|keys| keys.keyed) {
+        let keyed = self.keys().is_some_and(|keys| keys.keyed);
+        if state != State::Admitting || dialled && keyed {
             self.cx.counters.dropped(DropCause::Unauthentic);
             return Ok(());
         }
         if !self.cx.terms.has(Agreed::Encryption) {
             return Err(MISMATCH);
         }
-        heed_disconnect(datagram)?;
+        if !keyed {
+            heed_disconnect(datagram)?;
+        }
         let exchange = Commands::new(datagram.commands)
             .flatten()
             .find_map(|command| match command.body {
@@ -252,6 +282,10 @@ impl Peer<'_, '_> {
         let prologue = self.prologue();
         let vault = self.cx.shared.layers.vault.as_mut()?;
         let keys = &mut vault.keys[usize::from(self.cx.slot)];
+        if keys.replies_checked == REPLIES_PER_GREETING {
+            return None;
+        }
+        keys.replies_checked += 1;
         let credential = vault.own.dialling(keys.server_key.get())?;
         keys.session = keys
             .initiator
@@ -299,7 +333,7 @@ impl Peer<'_, '_> {
     }
 
     /// Whether its keys have been used too lately for a new handshake from the same port to end it.
-    /// A client that has restarted waits that out, and someone who merely claims the port never can.
+    /// A client that has restarted waits that out. Someone who claims the port needs a silence too.
     pub(crate) fn is_vouched_for(&mut self) -> bool {
         let (now, silence) = (
             self.cx.shared.clock.now,

@@ -28,8 +28,8 @@ impl Peer<'_, '_> {
                 return None;
             }
             _ if self.session.errand.is_due() => self.write_errand(buffer),
-            // The server's table of handshakes reads no envelopes.
-            _ if self.session.unconfirmed => {
+            // The server's table of handshakes reads no envelopes. Keys show that it is past that.
+            _ if self.session.unconfirmed && !self.cx.terms.has(Agreed::Encryption) => {
                 self.write_bare(&mut buffer[..room], may_send_data, compression)
             }
             _ => {

@@ -165,6 +165,8 @@ impl Peer<'_, '_> {
 
     /// Frees all but the events, which the program can take even if it had paused the peer.
     pub(crate) fn end(&mut self, ending: &Ending) {
+        #[cfg(feature = "encryption")]
+        self.count_applicant(-1);
         self.sender.abandon(self.outbound, &mut self.cx);
         self.receiver.abandon(self.inbound, &mut self.cx);
         if self.cx.shared.outgoing.is_contended() || self.cx.shared.incoming.is_contended() {

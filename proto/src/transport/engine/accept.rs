@@ -167,7 +167,8 @@ impl Engine<'_> {
         if predecessor.is_some() {
             return None;
         }
-        if usize::from(self.shared.live) >= self.connections.len() {
+        if usize::from(self.shared.live - self.shared.layers.applicants()) >= self.connections.len()
+        {
             return Some(DisconnectReason::ServerFull);
         }
         self.is_crowded(address)
@@ -192,6 +193,22 @@ impl Engine<'_> {
                 == machine
         });
         same.count() >= cap
+    }
+
+    /// In a full host, ends the oldest admission. Otherwise clients without a key could hold every
+    /// slot, unseen by the program.
+    #[cfg(feature = "encryption")]
+    fn make_room(&mut self) {
+        if usize::from(self.shared.live) < self.connections.len() {
+            return;
+        }
+        let applicants = self
+            .occupied()
+            .filter_map(|(slot, connection)| Some((connection.session.applied()?, slot)));
+        if let Some((_, oldest)) = applicants.min() {
+            self.counters.dropped(DropCause::HandshakeEvicted);
+            self.end(oldest, &Ending::abrupt(DisconnectReason::ServerFull, 0));
+        }
     }
 
     fn refuse(&mut self, entry: u16, reason: DisconnectReason, data: u32) {
@@ -239,6 +256,8 @@ impl Engine<'_> {
             }
             self.end(slot, &Ending::abrupt(DisconnectReason::Replaced, 0));
         }
+        #[cfg(feature = "encryption")]
+        self.make_room();
         // A slot is free only once the program has taken its last event. The client will ask again.
         let slot = self.take_slot()?;
 

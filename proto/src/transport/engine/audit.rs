@@ -46,6 +46,14 @@ impl Engine<'_> {
             )?;
             live += u16::from(is_live);
         }
+        #[cfg(feature = "encryption")]
+        ensure(
+            self.occupied()
+                .filter_map(|(_, connection)| connection.session.applied())
+                .count()
+                == usize::from(shared.layers.applicants()),
+            "the clients that await admission are counted",
+        )?;
         ensure(live == shared.live, "the live connections are counted")?;
         ensure(
             audit.held() == u64::from(shared.pool.count_used()),

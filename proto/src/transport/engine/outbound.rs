@@ -101,6 +101,12 @@ impl Engine<'_> {
         if !may_send_data && peer.sender.wants_to_send() {
             peer.sender.defer(peer.outbound, &mut peer.cx);
             self.rationed.push(slot);
+            // A repair does not wait for bandwidth, but it is paid for.
+            if let Some(repair) = first.filter(|first| cfg!(feature = "fec") && first.has_data) {
+                let cost = (repair.len as u32 * SECOND).checked_div(limit).unwrap_or(0);
+                self.uplink
+                    .spend(&self.shared.clock, cost, Meter::BANDWIDTH_BURST);
+            }
             return first.map(|first| (first.len, first.len));
         }
         let (first, mut len) = first.map(|first| (first, first.len))?;

@@ -44,6 +44,10 @@ impl Engine<'_> {
 
     pub(super) fn on_challenge(&mut self, slot: u16, number: &[u8; 8]) {
         let mut peer = self.peer(slot);
+        // The server challenges only those whom it has admitted, and its PING went to the old address.
+        if peer.session.dialled && peer.session.state.is_admitting() {
+            peer.admit();
+        }
         let is_open = peer.carries_data();
         match peer.keys().filter(|_| is_open) {
             Some(keys) => keys.challenge.set(Some(*number)),

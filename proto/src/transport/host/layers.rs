@@ -15,7 +15,7 @@ impl<'m, A: Address> Host<'m, A> {
     /// The [module's page](crate::secure) has an example.
     #[cfg(feature = "alloc")]
     pub fn set_encryption(&mut self, encryption: Encryption) -> Result<(), EnableError> {
-        self.check_unused()?;
+        self.check_unencrypted()?;
         self.engine.shared.layers.vault = Some(Vault::allocate(encryption, self.config())?);
         Ok(())
     }
@@ -26,9 +26,17 @@ impl<'m, A: Address> Host<'m, A> {
         encryption: Encryption,
         memory: &'m mut EncryptionMemory<PEERS, TOKENS>,
     ) -> Result<(), EnableError> {
-        self.check_unused()?;
+        self.check_unencrypted()?;
         self.engine.shared.layers.vault = Some(Vault::lent(encryption, self.config(), memory)?);
         Ok(())
+    }
+
+    /// New keys would come with an empty memory of spent tokens.
+    fn check_unencrypted(&self) -> Result<(), EnableError> {
+        match self.engine.shared.layers.encrypts() {
+            true => Err(EnableError::InUse),
+            false => self.check_unused(),
+        }
     }
 
     /// The user that the peer's connect token named, if the host requires tokens.

@@ -71,6 +71,15 @@ impl Layers<'_> {
         }
     }
 
+    /// How many slots are held by clients that have yet to be admitted.
+    #[inline]
+    pub(crate) fn applicants(&self) -> u16 {
+        #[cfg(feature = "encryption")]
+        return self.vault.as_ref().map_or(0, |vault| vault.applicants);
+        #[cfg(not(feature = "encryption"))]
+        0
+    }
+
     /// Forgets a connection that has ended.
     pub(crate) fn clear(&mut self, _slot: u16) {
         #[cfg(feature = "fec")]

@@ -29,6 +29,7 @@ pub(crate) struct Keys {
     /// The kind of handshake and our greeting or reply, kept for repeating.
     pub(crate) message: Maybe<(u8, Message)>,
     pub(crate) initiator: Initiator,
+    pub(crate) replies_checked: u8,
     pub(crate) server_key: Maybe<PublicKey>,
     pub(crate) token: Maybe<Token>,
     pub(crate) user: Maybe<u64>,
@@ -89,6 +90,8 @@ pub(crate) struct Vault<'m> {
     pub(crate) own: Encryption,
     pub(crate) keys: Table<'m, Keys>,
     pub(crate) spent: Table<'m, SpentToken>,
+    /// The slots that clients hold without being admitted.
+    pub(crate) applicants: u16,
 }
 
 impl<'m> Vault<'m> {
@@ -97,7 +100,12 @@ impl<'m> Vault<'m> {
         let tokens = own.gate.map_or(0, |_| (4 * config.peers).max(4096));
         let keys = Table::allocate(config.peers).map_err(|_| EnableError::OutOfMemory)?;
         let spent = Table::allocate(tokens).map_err(|_| EnableError::OutOfMemory)?;
-        Ok(Self { own, keys, spent })
+        Ok(Self {
+            own,
+            keys,
+            spent,
+            applicants: 0,
+        })
     }
 
     pub(crate) fn lent<const PEERS: usize, const TOKENS: usize>(
@@ -113,6 +121,7 @@ impl<'m> Vault<'m> {
             own,
             keys: Table::Lent(&mut memory.keys),
             spent: Table::Lent(&mut memory.spent),
+            applicants: 0,
         })
     }
 
