@@ -33,3 +33,11 @@ mod rpc {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/godot.md")]
 mod godot {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/error-correction.md")]
+mod error_correction {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/security.md")]
+mod security {}
