@@ -134,19 +134,21 @@ fn timed_round(runner: &mut impl Timed, iterations: usize) -> f64 {
 fn play(row: &Row, library: Library, game: Game) -> Score {
     let mut outcome = game.play(row.ends(library), &row.setup);
     let p99 = percentile(&mut outcome.delays, 99);
+    let delivered = 100.0 * outcome.delays.len() as f64 / outcome.measured as f64;
+    let (value, unit, other) = match game.delivery.is_reliable() {
+        true => (p99, "ms", ("delivered_percent", delivered)),
+        false => (delivered, "%", ("p99_ms", p99)),
+    };
     let details = vec![
         ("wire_bytes_per_byte", outcome.cost()),
         ("p50_ms", percentile(&mut outcome.delays, 50)),
-        (
-            "delivered_percent",
-            100.0 * outcome.delays.len() as f64 / outcome.measured as f64,
-        ),
+        other,
         ("disconnects", outcome.disconnects.into()),
     ];
     Score {
         library: library.name,
-        value: p99,
-        unit: "ms",
+        value,
+        unit,
         details,
     }
 }

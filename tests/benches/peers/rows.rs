@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use senet_proto::sim::Conditions;
-use senet_proto::{Config, Delivery};
+use senet_proto::{Config, Delivery, Fec};
 
 use crate::library::{Library, Path, SENET, STOCK, Setup};
 use crate::workload::bulk::{self, Download};
@@ -74,6 +74,18 @@ impl Row {
         }
     }
 
+    fn with_encryption(&self) -> Self {
+        let mut row = self.variant("encrypted", self.setup.configure);
+        row.setup.encrypted = true;
+        row
+    }
+
+    fn with_fec(&self, suffix: &str, fec: Fec) -> Self {
+        let mut row = self.variant(&format!("fec-{suffix}"), self.setup.configure);
+        row.setup.fec = Some(fec);
+        row
+    }
+
     fn with_stock_receiver(&self) -> Self {
         Self {
             receiver: Some(STOCK),
@@ -99,7 +111,7 @@ impl Row {
 }
 
 pub fn all() -> Vec<Row> {
-    [timed(), under_loss(), bulk()].concat()
+    [timed(), under_loss(), bulk(), layered(), recovery()].concat()
 }
 
 fn timed() -> Vec<Row> {
@@ -184,4 +196,56 @@ fn bulk() -> Vec<Row> {
         )],
     ]
     .concat()
+}
+
+/// What encryption and error correction cost in CPU time.
+fn layered() -> Vec<Row> {
+    let chosen = [
+        "cpu-32-batched",
+        "cpu-32-single",
+        "cpu-1200",
+        "loopback-bulk",
+    ];
+    let variants = |row: Row| {
+        [
+            row.with_encryption(),
+            row.with_fec("8-1", Fec::fixed(8, 1)),
+            row.with_fec("8-2", Fec::fixed(8, 2)),
+        ]
+    };
+    timed()
+        .into_iter()
+        .filter(|row| chosen.contains(&&*row.id))
+        .flat_map(variants)
+        .collect()
+}
+
+/// What error correction and plain repetition save of unsequenced messages at 10 % loss.
+fn recovery() -> Vec<Row> {
+    let variants = |size| {
+        let sent = |copies| {
+            let game = Game {
+                delivery: Delivery::Unsequenced,
+                size,
+                copies,
+                ..Game::reliable(loss::link(0.1, 1.0))
+            };
+            Row::new(&format!("recovery-{size}"), Workload::Loss(game))
+        };
+        let repeated = |suffix, copies| sent(copies).variant(suffix, |config| config);
+        // Long enough for a group to fill at 60 messages a second.
+        let corrected = |suffix, fec: Fec| {
+            sent(1).with_fec(suffix, fec.with_max_delay(Duration::from_millis(150)))
+        };
+        [
+            repeated("once", 1),
+            repeated("twice", 2),
+            repeated("thrice", 3),
+            corrected("4-1", Fec::fixed(4, 1)),
+            corrected("4-2", Fec::fixed(4, 2)),
+            corrected("8-4", Fec::fixed(8, 4)),
+            corrected("adaptive", Fec::adaptive(8, 8)),
+        ]
+    };
+    [64, 1000].map(variants).concat()
 }

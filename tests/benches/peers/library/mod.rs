@@ -14,7 +14,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
 use std::time::Duration;
 
-use senet_proto::{Config, Delivery, Instant};
+use senet_proto::{Config, Delivery, Fec, Instant};
 
 use crate::port::Port;
 
@@ -73,6 +73,8 @@ pub struct Setup {
     pub patient: bool,
     /// How a row departs from senet's defaults.
     pub configure: fn(Config) -> Config,
+    pub encrypted: bool,
+    pub fec: Option<Fec>,
 }
 
 impl Setup {
@@ -83,6 +85,8 @@ impl Setup {
             seed: 0,
             patient: false,
             configure: |config| config,
+            encrypted: false,
+            fec: None,
         }
     }
 }
@@ -153,6 +157,7 @@ impl Reader {
 /// A client and a server of `library`, joined in memory or over loopback but not yet connected.
 pub fn pair(library: Library, setup: &Setup) -> [Box<dyn Endpoint>; 2] {
     let ports = match setup.path {
+        Path::Loopback if library.name == SENET.name => return senet::blocking_pair(setup),
         Path::Loopback => Port::on_loopback().expect("loopback sockets open"),
         _ => Port::in_memory(),
     };

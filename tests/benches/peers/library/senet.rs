@@ -1,7 +1,10 @@
 //! senet: the core over a port, and the blocking host over its own sockets.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::rc::Rc;
+use std::time::Duration;
 
+use senet_proto::secure::{Encryption, SharedKey};
 use senet_proto::{Config, Delivery, Event, Host, Instant, PeerId};
 
 use super::{
@@ -25,6 +28,17 @@ fn config(setup: &Setup) -> Config {
         .with_keep_alive(KEEP_ALIVE)
         .with_channels(CHANNELS);
     (setup.configure)(config.with_peers(setup.connections))
+}
+
+fn equip(host: &mut Host<'static>, setup: &Setup, random: u8) {
+    if setup.encrypted {
+        let encryption =
+            Encryption::new([random; 32]).with_shared_key(SharedKey::from_bytes([1; 32]));
+        host.set_encryption(encryption).expect("the host is new");
+    }
+    if let Some(fec) = setup.fec {
+        host.set_fec(fec).expect("the settings are valid");
+    }
 }
 
 /// What the program knows of its connections.
@@ -67,8 +81,10 @@ struct Core {
 }
 
 fn open(port: Rc<Port>, setup: &Setup) -> Box<dyn Endpoint> {
+    let mut host = Host::new(config(setup), setup.seed).expect("the settings are valid");
+    equip(&mut host, setup, setup.seed as u8);
     Box::new(Core {
-        host: Host::new(config(setup), setup.seed).expect("the settings are valid"),
+        host,
         port,
         peers: Peers::new(setup),
         datagram: [0; _],
@@ -122,5 +138,55 @@ impl Endpoint for Core {
     fn resent_bytes(&self) -> Option<u64> {
         let stats = self.host.stats();
         Some(stats.resent_bytes + stats.repeated_bytes)
+    }
+}
+
+struct Blocking {
+    host: senet_std::Host,
+    remote: SocketAddr,
+    peers: Peers,
+    inbox: Vec<u8>,
+}
+
+pub fn blocking_pair(setup: &Setup) -> [Box<dyn Endpoint>; 2] {
+    let [a, b] = [0, 1].map(|side| {
+        let mut host = senet_std::Host::bind((Ipv4Addr::LOCALHOST, 0), config(setup))
+            .expect("loopback sockets open");
+        equip(host.core_mut(), setup, side);
+        host
+    });
+    let (a_address, b_address) = (a.local_addr(), b.local_addr());
+    [(a, b_address), (b, a_address)].map(|(host, remote)| {
+        Box::new(Blocking {
+            host,
+            remote,
+            peers: Peers::new(setup),
+            inbox: vec![0; LARGEST_MESSAGE],
+        }) as _
+    })
+}
+
+impl Endpoint for Blocking {
+    fn dial(&mut self, _: Instant, _: usize) {
+        self.host.connect(self.remote, 0).expect("a slot is free");
+    }
+
+    fn connections(&self) -> usize {
+        self.peers.connected
+    }
+
+    fn send(&mut self, connection: usize, channel: u8, delivery: Delivery, payload: &[u8]) -> bool {
+        self.peers.ids[connection]
+            .is_some_and(|peer| self.host.send(peer, channel, delivery, payload).is_ok())
+    }
+
+    fn service(&mut self, _: Instant, reader: &mut Reader) {
+        while let Some(event) = self
+            .host
+            .service(&mut self.inbox, Duration::ZERO)
+            .expect("loopback works")
+        {
+            self.peers.handle(event, reader);
+        }
     }
 }

@@ -6,7 +6,7 @@ use senet_proto::Delivery;
 use senet_proto::sim::Conditions;
 
 use super::Pattern;
-use super::ticker::Ticker;
+use super::ticker::{SMALL, Ticker};
 use crate::library::{Library, Setup};
 use crate::network::{End, Network};
 
@@ -104,7 +104,8 @@ impl Download {
 
     fn run_once(&self, network: &mut Network) -> (f64, Vec<Duration>) {
         let start = network.next_tick();
-        let (mut progress, mut small) = (Progress::new(), Ticker::new(start, SMALL_PER_SECOND));
+        let (mut progress, mut small) =
+            (Progress::new(), Ticker::new(start, SMALL_PER_SECOND, SMALL));
         let mut unsent = std::collections::VecDeque::new();
         let mut goodput = None;
         while network.is_up()

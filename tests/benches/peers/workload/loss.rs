@@ -5,7 +5,7 @@ use std::time::Duration;
 use senet_proto::Delivery;
 use senet_proto::sim::{Conditions, Rng};
 
-use super::ticker::{MESSAGE, Ticker};
+use super::ticker::{SMALL, Ticker};
 use crate::library::{Library, Setup};
 use crate::network::Network;
 
@@ -26,6 +26,7 @@ pub const fn link(loss: f64, burst: f64) -> Conditions {
 pub struct Game {
     pub link: Conditions,
     pub delivery: Delivery,
+    pub size: usize,
     /// Each message is sent this many times: when it is new, and with the next ones.
     pub copies: usize,
     pub length: Duration,
@@ -54,6 +55,7 @@ impl Game {
         Self {
             link,
             delivery: Delivery::Reliable,
+            size: SMALL,
             copies: 1,
             length: Duration::from_secs(600),
             seeds: 5,
@@ -77,7 +79,7 @@ impl Game {
             outcome.wire_bytes += network.wire_bytes();
             outcome.payload_bytes += tickers
                 .iter()
-                .map(|ticker| ticker.sent() * MESSAGE)
+                .map(|ticker| ticker.sent() * self.size)
                 .sum::<usize>();
             for ticker in tickers.into_iter().take(if mixed { 1 } else { 2 }) {
                 outcome.measured += ticker.sent();
@@ -94,6 +96,7 @@ impl Game {
             Ticker::new(
                 network.now + phases.duration(Duration::from_secs(1) / PER_SECOND),
                 PER_SECOND,
+                self.size,
             )
         };
         let mut tickers = [0, 1].map(&mut ticker);
