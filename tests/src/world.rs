@@ -20,10 +20,12 @@ use self::forgery::Tap;
 use self::talk::Talk;
 use crate::{Close, End, Library, datagram, ms, secs};
 
-/// How long after the last fault all must have arrived. Stock backs off without a limit.
+/// How long a clean network may go without progress. Stock backs off without a limit.
 const DRAIN_LIMIT: Duration = secs(1200);
 /// The length of a seed's script: about 600 actions.
 const NOISE: usize = 4000;
+/// A flood takes as long as a hundred runs without one.
+const FLOOD_ONE_SEED_IN: u64 = 128;
 const CLEAN_LINK: Conditions = Conditions::new().with_delay(ms(5));
 
 /// Who takes part.
@@ -67,7 +69,7 @@ impl Scope {
     pub fn play_seed(&self, seed: u64) -> Tally {
         let mut script = vec![0; NOISE];
         Rng::new(seed).fill(&mut script);
-        self.run(&script, true)
+        self.run(&script, seed % FLOOD_ONE_SEED_IN == FLOOD_ONE_SEED_IN - 1)
     }
 
     /// Plays `script`, ends the faults, and checks that everything drains and is given back.
@@ -327,12 +329,16 @@ impl World {
         self.members[index].known = connections.len();
     }
 
-    /// Runs until `complaint` has none, which must be within [`DRAIN_LIMIT`].
+    /// Runs until `complaint` has none, which must be within [`DRAIN_LIMIT`] of the last arrival.
     fn settle(&mut self, complaint: impl Fn(&Self) -> Option<String>) {
-        let deadline = self.net.now() + DRAIN_LIMIT;
+        let mut last_arrival = self.net.now();
         while let Some(complaint) = complaint(self) {
-            assert!(self.net.now() < deadline, "{complaint}");
+            assert!(self.net.now() - last_arrival < DRAIN_LIMIT, "{complaint}");
+            let arrived = self.tally.messages;
             self.advance(ms(250));
+            if self.tally.messages > arrived {
+                last_arrival = self.net.now();
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use arbitrary::{Result, Unstructured};
 use senet_proto::{Delivery, Dialect, SendError, SendOptions};
 
 use super::{Seat, World};
-use crate::{Close, Message, ms};
+use crate::{Close, Message, ms, secs};
 
 /// Payloads this long differ from one another, so the model cannot take one for another.
 const DISTINCT: usize = 8;
@@ -72,8 +72,7 @@ impl World {
             243..249 => self.set_paused(seat, false),
             249..252 => self.tune(seat, script)?,
             252..255 => self.close(seat, *script.choose(&Close::ALL)?, script.arbitrary()?),
-            255 if script.arbitrary::<u8>()? >= 254 => self.flood(seat),
-            255 => {}
+            255 => self.flood(seat),
         }
         Ok(())
     }
@@ -222,25 +221,26 @@ impl World {
         Ok(())
     }
 
-    /// Takes a channel's numbers past their wrap. It is slow, so a run does it once at most.
+    /// Takes a channel's numbers past their wrap, unless this run has done so or must not.
     fn flood(&mut self, seat: Seat) {
-        if !std::mem::take(&mut self.may_flood) {
+        if !self.may_flood {
             return;
         }
-        let (mut sent, mut waits) = (0, 0);
-        while sent < 66_000 && waits < 2000 {
+        let (mut sent, mut progressed) = (0, self.net.now());
+        while sent < 66_000 {
             let message = Message::reliable(self.fresh_id(), 2);
-            let full = match self.send(seat, message, SendOptions::new()) {
-                Ok(()) => false,
-                Err(SendError::Full) => true,
+            match self.send(seat, message, SendOptions::new()) {
+                Ok(()) => (sent, progressed) = (sent + 1, self.net.now()),
+                Err(SendError::Full) if self.net.now() - progressed < secs(2) => {
+                    self.advance(ms(20))
+                }
                 Err(_) => return,
-            };
-            sent += u32::from(!full);
-            if full || sent % 1000 == 0 {
-                waits += 1;
+            }
+            if sent % 1000 == 0 {
                 self.advance(ms(20));
             }
         }
+        self.may_flood = false;
     }
 
     pub(super) fn set_paused(&mut self, (member, number): Seat, paused: bool) {
