@@ -116,6 +116,10 @@ impl World {
         message: Message,
         options: SendOptions,
     ) -> std::result::Result<(), SendError> {
+        // Stock's range coder reads past an empty payload, and garbles the datagram.
+        if self.compress && message.payload.is_empty() && self.end(member).is_stock() {
+            return Ok(());
+        }
         let sent = self.end(member).send(number, &message, options);
         self.tally.refusals += u64::from(sent == Err(SendError::Full));
         let id = sent?;
