@@ -109,7 +109,7 @@ fn a_real_client_gets_in_within_two_seconds_and_a_connected_one_carries_on() {
     );
     let served = server.stop();
     assert!(
-        served.host.socket_stats().datagrams_sent > table.into(),
+        served.host.socket_stats().datagrams_sent > u64::from(table),
         "the flood went unanswered"
     );
     assert!(waited < Duration::from_secs(2));
