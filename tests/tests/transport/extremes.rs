@@ -165,3 +165,29 @@ fn tiny_messages_still_share_blocks_after_a_fragmented_unreliable_one() {
     assert_eq!(pair.info().waiting_bytes, 1000);
     assert!(pair.end(Side::Ours).host().memory().incoming < 16 * KIB);
 }
+
+#[test]
+fn closing_later_ends_even_behind_a_stream_that_is_never_finished() {
+    let mut theirs = Config::new().with_peers(16).with_max_message(16 * KIB);
+    theirs.memory = Some(theirs.min_memory());
+    let mut pair = Setup {
+        theirs,
+        ..Setup::new(Cast::SENET)
+    }
+    .connect();
+    let (host, peer) = pair.host();
+    host.begin_stream(peer, 3, 8 * KIB).unwrap();
+    assert_eq!(host.write_stream(peer, 3, &[0; 2 * KIB]), Ok(2 * KIB));
+    pair.run_for(secs(1));
+    pair.send(Side::Ours, &Message::reliable(0, 81));
+    let (host, peer) = pair.host();
+    host.disconnect_later(peer, 0).unwrap();
+
+    pair.run_for(secs(5));
+    assert!(pair.at(Side::Theirs).messages.is_empty());
+    assert_eq!(pair.at(Side::Ours).reason(), Some(DisconnectReason::Local));
+    assert_eq!(
+        pair.at(Side::Theirs).reason(),
+        Some(DisconnectReason::Remote)
+    );
+}

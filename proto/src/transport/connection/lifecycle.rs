@@ -233,7 +233,7 @@ impl Peer<'_, '_> {
         self.session
             .liveness
             .note_stall(&shared.clock, self.sender.flight.stalled);
-        if self.session.state == State::Draining && self.sender.is_drained() {
+        if self.session.state == State::Draining && self.sender.is_done(self.outbound) {
             self.close(self.session.reason, self.session.disconnect_data);
         }
         Ok(())

@@ -80,8 +80,19 @@ impl Sender {
                     .is_some_and(|redundancy| redundancy.due))
     }
 
+    /// Whether a sender that gets nothing more has delivered all that it can. A stream that will now
+    /// never be finished may hold the room that the rest is waiting for.
+    pub(super) fn is_done(&self, channels: &[Outbound]) -> bool {
+        let has_open_stream =
+            |channel: &Outbound| channel.stream.get().is_some_and(stream::Stream::is_open);
+        self.is_drained()
+            || cfg!(feature = "streaming")
+                && self.flight.stalled
+                && channels.iter().any(has_open_stream)
+    }
+
     /// Whether all that was queued has been sent and, if reliable, acked.
-    pub(super) fn is_drained(&self) -> bool {
+    fn is_drained(&self) -> bool {
         self.schedule.is_empty() && self.flight.unacked_bytes == 0
     }
 
