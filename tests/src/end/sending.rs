@@ -26,7 +26,12 @@ impl End {
         } = *message;
         match (&mut self.engine, connection.id) {
             (Engine::Senet(host), Id::Senet(peer)) => {
-                let sent = host.send_with(peer, channel, delivery, payload, options);
+                // `send` has a path of its own for bursts of small messages.
+                let sent = if options == SendOptions::new() {
+                    host.send(peer, channel, delivery, payload)
+                } else {
+                    host.send_with(peer, channel, delivery, payload, options)
+                };
                 connection.awaits_room |= sent == Err(SendError::Full);
                 sent.map(Some)
             }
