@@ -191,3 +191,41 @@ fn closing_later_ends_even_behind_a_stream_that_is_never_finished() {
         Some(DisconnectReason::Remote)
     );
 }
+
+#[test]
+fn a_dial_that_replaces_an_unfinished_one_gets_other_sessions() {
+    use senet_proto::wire::{Body, Command, Commands, Parameters, Sequence, Writer};
+    use senet_proto::{Host, Instant, Throttle};
+
+    let mut server = Host::<u32>::new(Config::new(), 1).unwrap();
+    let sessions = [1, 2].map(|connect_id| {
+        let parameters = Parameters {
+            slot: 0,
+            incoming_session: 1,
+            outgoing_session: 2,
+            mtu: 1200,
+            window: 4096,
+            channels: 1,
+            bandwidth: Default::default(),
+            throttle: Throttle::DEFAULT,
+            connect_id,
+        };
+        let mut connect = [[0x8F, 0xFF, 0, 0].as_slice(), &[0; 48]].concat();
+        Command::control(Sequence(1), Body::Connect(parameters, 0))
+            .emit(&mut Writer::new(&mut connect[4..]))
+            .unwrap();
+        server.handle_datagram(Instant::ZERO, 7, &connect);
+        let mut outbox = [0; 1200];
+        let answer = server.poll_transmit(Instant::ZERO, &mut outbox).unwrap();
+        match Commands::new(&answer.bytes[4..])
+            .next()
+            .unwrap()
+            .unwrap()
+            .body
+        {
+            Body::VerifyConnect(granted) => (granted.incoming_session, granted.outgoing_session),
+            other => panic!("{other:?}"),
+        }
+    });
+    assert_eq!(sessions, [(2, 3), (3, 0)]);
+}

@@ -76,9 +76,13 @@ impl Engine<'_> {
             self.counters.dropped(DropCause::Duplicate);
             return Ok(());
         }
+        let mut taken = previous.map_or(0, |previous| session_bits(&previous));
         let hash = self.chance.hash(&route.remote, label);
         if let Some(entry) = self.handshakes.find(hash, &route.remote, label) {
-            if self.handshakes.get(entry).framing.connect_id == theirs.connect_id {
+            let replaced = &self.handshakes.get(entry).framing;
+            // A stock client that has seen its answer would ack the new one too, under the same session.
+            taken |= session_bits(replaced);
+            if replaced.connect_id == theirs.connect_id {
                 self.handshakes.prompt(entry, datagram.len());
                 return Ok(());
             }
@@ -96,16 +100,8 @@ impl Engine<'_> {
         };
         let random = self.chance.next();
         (framing.connect_id, framing.remote_slot) = (theirs.connect_id, theirs.slot);
-        framing.outgoing_session = next_session(
-            theirs.incoming_session,
-            previous.map(|previous| previous.outgoing_session),
-            random >> 16,
-        );
-        framing.incoming_session = next_session(
-            theirs.outgoing_session,
-            previous.map(|previous| previous.incoming_session),
-            random >> 18,
-        );
+        framing.outgoing_session = next_session(theirs.incoming_session, taken >> 4, random >> 16);
+        framing.incoming_session = next_session(theirs.outgoing_session, taken, random >> 18);
 
         let (entry, handshake, evicted) = self.handshakes.claim();
         (handshake.route, handshake.framing, handshake.agreement) = (*route, framing, agreement);
@@ -280,18 +276,24 @@ impl Engine<'_> {
     }
 }
 
-/// ENet's rule: one on from the client's last, and never that of the connection being replaced.
-fn next_session(clients_last: u8, previous: Option<u8>, random: u32) -> u8 {
-    let last = if clients_last == u8::MAX {
+/// One bit for the incoming session, and one four places up for the outgoing.
+fn session_bits(framing: &Framing) -> u8 {
+    1 << framing.incoming_session | 0x10 << framing.outgoing_session
+}
+
+/// ENet's rule: one on from the client's last, and never one that is `taken` by what it replaces.
+fn next_session(clients_last: u8, taken: u8, random: u32) -> u8 {
+    let mut session = if clients_last == u8::MAX {
         random as u8
     } else {
         clients_last
     };
-    let next = last.wrapping_add(1) & 3;
-    if Some(next) == previous {
-        (next + 1) & 3
-    } else {
-        next
+    // At most two of the four are taken.
+    loop {
+        session = session.wrapping_add(1) & 3;
+        if taken & 1 << session == 0 {
+            return session;
+        }
     }
 }
 
