@@ -41,3 +41,7 @@ mod error_correction {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/security.md")]
 mod security {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}
