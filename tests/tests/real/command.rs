@@ -1,12 +1,12 @@
 //! A libenet client against the `senet` command.
 
-use senet_tests::libenet::{Event, Kind, Options, Peer};
+use senet_tests::libenet::{Kind, Options, PATIENCE, Peer};
 use senet_tests::{Close, payload};
 
 use crate::{lossy_proxy, senet};
 
 fn echo_through_loss(options: Options, flags: &[&str], lengths: &[usize]) {
-    let (_server, address) =
+    let (_server, address, events) =
         senet(&[&["serve", "--echo", "--quiet", "--timeout", "120s"], flags].concat());
     let (_proxy, address) = lossy_proxy(address);
     let mut client = Peer::start(options);
@@ -20,8 +20,17 @@ fn echo_through_loss(options: Options, flags: &[&str], lengths: &[usize]) {
             "the echo of {len} B differs"
         );
     }
-    client.disconnect(peer, Close::Later, 0);
-    assert_eq!(client.next_event(), Event::Disconnected { peer, data: 0 });
+
+    // The ack of a DISCONNECT is sent once and may be lost, so only the server is sure to report it.
+    client.disconnect(peer, Close::Later, 7);
+    let mut events = std::iter::from_fn(|| events.recv_timeout(PATIENCE).ok());
+    let ending = events
+        .find(|event| event["event"] == "disconnected")
+        .unwrap();
+    assert!(
+        ending["reason"] == "remote" && ending["data"] == 7,
+        "{ending}"
+    );
 }
 
 #[test]

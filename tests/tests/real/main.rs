@@ -10,6 +10,7 @@ mod work;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
 use std::{env, thread};
 
@@ -27,8 +28,8 @@ impl Drop for Running {
     }
 }
 
-/// Starts a `senet` subcommand on a free loopback port, and returns its address.
-fn senet(arguments: &[&str]) -> (Running, SocketAddr) {
+/// Starts a `senet` subcommand on a free loopback port, and returns its address and later events.
+fn senet(arguments: &[&str]) -> (Running, SocketAddr, Receiver<serde_json::Value>) {
     let program = env::current_exe()
         .unwrap()
         .parent()
@@ -43,16 +44,22 @@ fn senet(arguments: &[&str]) -> (Running, SocketAddr) {
     let mut lines = BufReader::new(running.0.stdout.take().unwrap()).lines();
     let listening: serde_json::Value =
         serde_json::from_str(&lines.next().unwrap().unwrap()).unwrap();
-    thread::spawn(|| lines.count());
+    let (sender, events) = mpsc::channel();
+    thread::spawn(move || {
+        for line in lines.map_while(Result::ok) {
+            let _ = sender.send(serde_json::from_str(&line).unwrap());
+        }
+    });
     (
         running,
         listening["address"].as_str().unwrap().parse().unwrap(),
+        events,
     )
 }
 
 /// A proxy to `server` that loses a tenth of the datagrams each way.
 fn lossy_proxy(server: SocketAddr) -> (Running, SocketAddr) {
-    senet(&[
+    let (running, address, _) = senet(&[
         "proxy",
         "--loss",
         "10%",
@@ -60,7 +67,8 @@ fn lossy_proxy(server: SocketAddr) -> (Running, SocketAddr) {
         "1",
         "--to",
         &server.to_string(),
-    ])
+    ]);
+    (running, address)
 }
 
 /// Services `host` until `pick` returns something. It is also called, with `None`, while idle.
