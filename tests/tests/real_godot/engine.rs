@@ -5,8 +5,9 @@ use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use senet_std::godot::Version;
 use senet_tests::libenet::PATIENCE;
@@ -65,13 +66,22 @@ impl Engine {
         command
             .arg("--path")
             .arg(project)
-            .env("HOME", env!("CARGO_TARGET_TMPDIR"))
+            .env("HOME", fresh_home())
             .env("LANG", "en_US.UTF-8");
         if self.version == Version::V4 {
             command.arg("--headless");
         }
         command
     }
+}
+
+/// Two Godots that start together fail to create the same settings folders, so each gets its own.
+fn fresh_home() -> PathBuf {
+    static STARTED: AtomicUsize = AtomicUsize::new(0);
+    let number = STARTED.fetch_add(1, Ordering::Relaxed);
+    let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("godot-{number}"));
+    fs::create_dir_all(&home).unwrap();
+    home
 }
 
 /// A child whose output comes as lines, and which ends with its test.
