@@ -21,7 +21,11 @@ pub mod codec;
 mod fec;
 #[cfg(feature = "godot")]
 pub mod godot;
+#[cfg(feature = "lockstep")]
+pub mod lockstep;
 mod netcode;
+#[cfg(feature = "replication")]
+pub mod replication;
 #[cfg(feature = "room")]
 pub mod room;
 #[cfg(feature = "rpc")]

@@ -43,5 +43,21 @@ mod error_correction {}
 mod security {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/lockstep.md")]
+mod lockstep {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/determinism.md")]
+mod determinism {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/replays.md")]
+mod replays {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/replication.md")]
+mod replication {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 mod readme {}

@@ -1,7 +1,8 @@
 //! `senet demo`: senet at work, with nothing to set up.
-//!
-//! A further demo is a folder here, a variant of [`Demo`], and an arm in [`run`].
 
+mod arena;
+mod lockstep;
+mod terminal;
 mod transport;
 
 use anyhow::Result;
@@ -20,10 +21,16 @@ pub struct Args {
 enum Demo {
     /// Every kind of message through a lossy link; the default
     Transport(transport::Args),
+    /// A game in which only inputs travel, against bots
+    Lockstep(lockstep::Args),
+    /// A top-down shooter whose server owns the world
+    Arena(arena::Args),
 }
 
 pub fn run(args: Args) -> Result<()> {
     match args.demo.unwrap_or(Demo::Transport(args.transport)) {
         Demo::Transport(args) => transport::run(&args),
+        Demo::Lockstep(args) => lockstep::run(&args),
+        Demo::Arena(args) => arena::run(&args),
     }
 }

@@ -1,0 +1,1 @@
+//! The full-screen terminal that the playable demos share.

@@ -1,0 +1,1 @@
+//! Arithmetic, chance and hashing that give the same bits on every machine.

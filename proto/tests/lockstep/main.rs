@@ -1,0 +1,1 @@
+//! Lockstep sessions on the simulator.

@@ -1,0 +1,3 @@
+//! Bandwidth, staleness and server time of replication.
+
+fn main() {}
