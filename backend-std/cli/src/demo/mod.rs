@@ -2,6 +2,7 @@
 
 mod arena;
 mod lockstep;
+mod options;
 mod terminal;
 mod transport;
 
