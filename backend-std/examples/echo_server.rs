@@ -1,7 +1,6 @@
 //! Sends every message back. Takes the address to listen on.
 
 use senet_std::{Config, Event, Host};
-use std::time::Duration;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let address = std::env::args().nth(1).unwrap_or("127.0.0.1:7777".into());
@@ -9,17 +8,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("listening on {}", host.local_addr());
     let mut inbox = host.inbox();
     loop {
-        let event = host.service(&mut inbox, Duration::MAX)?;
-        if let Some(Event::Message {
-            peer,
-            channel,
-            delivery,
-            payload,
-            ..
-        }) = event
+        let event = host.next_event(&mut inbox)?;
+        if let Event::Message { peer, channel, delivery, payload, .. } = event
             && let Err(error) = host.send(peer, channel, delivery, payload)
         {
-            eprintln!("no echo for {peer:?}: {error}");
+            eprintln!("no echo for peer {peer}: {error}");
         }
     }
 }

@@ -11,9 +11,7 @@ use std::sync::mpsc::{self, TryRecvError};
 use std::time::Duration;
 use std::{env, io, thread};
 
-use senet_std::room::{
-    EndReason, Lobby, LobbyEvent, Profile, Recipients, Room, RoomConfig, RoomEvent,
-};
+use senet_std::room::{EndReason, Lobby, LobbyEvent, Profile, Room, RoomConfig, RoomEvent, Target};
 use senet_std::{Config, Delivery, Host, random_seed};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -95,10 +93,9 @@ fn chat(host: &mut Host, mut room: Room) -> Result<EndReason, Box<dyn Error>> {
                 RoomEvent::AuthorityChanged { authority } => {
                     println!("* {} hosts, on {}", name(authority), text(room.state()))
                 }
-                RoomEvent::PathChanged {
-                    member,
-                    direct: true,
-                } => println!("* direct link to {}", name(member)),
+                RoomEvent::PathChanged { member, direct: true } => {
+                    println!("* direct link to {}", name(member))
+                }
                 RoomEvent::Ended { reason } => return Ok(reason),
                 _ => {}
             }
@@ -116,13 +113,7 @@ fn chat(host: &mut Host, mut room: Room) -> Result<EndReason, Box<dyn Error>> {
 fn say(host: &mut Host, room: &mut Room, line: &str) -> Result<(), Box<dyn Error>> {
     match line.strip_prefix("/topic ") {
         Some(topic) => Ok(room.share(host, topic.as_bytes())?),
-        None => Ok(room.send(
-            host,
-            Recipients::All,
-            0,
-            Delivery::Reliable,
-            line.as_bytes(),
-        )?),
+        None => Ok(room.send(host, Target::All, 0, Delivery::Reliable, line.as_bytes())?),
     }
 }
 

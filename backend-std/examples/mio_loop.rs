@@ -10,7 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let address = std::env::args().nth(1).unwrap_or("127.0.0.1:7777".into());
     let mut socket = Socket::bind(address, SocketOptions::new())?;
     let mut core = proto::Host::new(Config::new(), random_seed()?)?;
-    let mut inbox = vec![0; core.config().max_message];
+    let mut inbox = core.inbox();
     let origin = std::time::Instant::now();
     let now = || Instant::ZERO + origin.elapsed();
     println!("listening on {}", socket.local_addr());
@@ -22,21 +22,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .register(&mut source, Token(0), Interest::READABLE)?;
 
     loop {
-        let received = socket.receive(&mut core, now());
+        let received = socket.receive(now(), &mut core);
         while let Some(event) = core.poll_event(&mut inbox)? {
-            if let Event::Message {
-                peer,
-                channel,
-                delivery,
-                payload,
-                ..
-            } = event
+            if let Event::Message { peer, channel, delivery, payload, .. } = event
                 && let Err(error) = core.send(peer, channel, delivery, payload)
             {
                 eprintln!("no echo for {peer:?}: {error}");
             }
         }
-        let sent = socket.transmit(&mut core, now());
+        let sent = socket.transmit(now(), &mut core);
 
         let (interest, timeout) = match (received, sent) {
             (Progress::More, _) | (_, Progress::More) => (Interest::READABLE, Some(Duration::ZERO)),

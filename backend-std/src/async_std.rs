@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use async_io::{Async, Timer};
 
 use crate::asynchronous::{self, Direction, Runtime};
-pub use crate::asynchronous::{Closed, Connection, Endpoint, Message, Target};
+pub use crate::asynchronous::{Connection, Disconnected, Endpoint, Message, ServerAddress};
 #[cfg(feature = "rpc")]
 pub use crate::asynchronous::{Notice, RpcError};
 

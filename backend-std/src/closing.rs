@@ -17,11 +17,11 @@ pub(crate) fn begin(core: &mut proto::Host<'_>) {
 
 /// Sends what can leave at once, then one DISCONNECT to each peer.
 pub(crate) fn cut_off(core: &mut proto::Host<'_>, socket: &mut Socket, now: Instant) {
-    while socket.transmit(core, now) == Progress::More {}
+    while socket.transmit(now, core) == Progress::More {}
     for peer in connections(core) {
         let _ = core.disconnect_now(peer, 0);
     }
-    while socket.transmit(core, now) == Progress::More {}
+    while socket.transmit(now, core) == Progress::More {}
 }
 
 fn connections(core: &proto::Host<'_>) -> heapless::Vec<PeerId, MAX_PEERS> {

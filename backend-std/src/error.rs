@@ -2,7 +2,7 @@
 
 use std::io;
 
-use senet_proto::{ConfigError, ConnectError, InboxTooSmall};
+use senet_proto::{ConfigError, EnableError, InboxTooSmall};
 
 /// Why a host could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -11,6 +11,9 @@ pub enum BindError {
     /// A setting is out of range.
     #[error(transparent)]
     Config(#[from] ConfigError),
+    /// Encryption or error correction could not be turned on.
+    #[error(transparent)]
+    Enable(#[from] EnableError),
     /// The system refused, most often because the port is taken.
     #[error(transparent)]
     Io(#[from] io::Error),
@@ -19,7 +22,7 @@ pub enum BindError {
 /// Why a connection attempt could not start or, where it is awaited, failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum DialError {
+pub enum ConnectError {
     /// The name is malformed or unknown.
     #[error("cannot resolve the address: {0}")]
     Resolve(io::Error),
@@ -28,12 +31,12 @@ pub enum DialError {
     NoAddress,
     /// The core refused.
     #[error(transparent)]
-    Connect(#[from] ConnectError),
+    Core(#[from] senet_proto::ConnectError),
     /// The server refused or never answered. Only an awaited connection reports this here;
     /// elsewhere it is an event.
     #[cfg(feature = "async")]
     #[error(transparent)]
-    Failed(crate::asynchronous::Closed),
+    Failed(crate::asynchronous::Disconnected),
     /// The async host has been shut down.
     #[cfg(feature = "async")]
     #[error("the host has been shut down")]

@@ -8,7 +8,7 @@ use crate::asynchronous::EventHost;
 
 impl Connections for crate::Host {
     fn close(&mut self, peer: PeerId) {
-        self.core_mut().close(peer);
+        (**self).close(peer);
     }
 }
 

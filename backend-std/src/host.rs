@@ -13,7 +13,9 @@ use senet_proto::{
 
 use crate::bell::{Bell, Waker};
 use crate::socket::BLOCKED_TICK;
-use crate::{BindError, Datagram, DialError, Progress, ServiceError, Socket, SocketStats, proto};
+use crate::{
+    BindError, ConnectError, Datagram, Progress, ServiceError, Socket, SocketStats, proto,
+};
 
 /// For this long after the socket was served, waiting events are handed out without a system call,
 /// so that the replies to a batch leave together.
@@ -26,7 +28,7 @@ const OVERTIME_BATCHES: u32 = 16;
 /// An ENet host on a UDP socket, driven by calls to [`service`](Self::service).
 ///
 /// It dereferences to the core's [`Host`](proto::Host), which has the rest of the operations:
-/// `broadcast`, `disconnect`, `pause`, `peer`, `set_filter` and so on. Nothing is allocated after
+/// `inbox`, `broadcast`, `disconnect`, `pause`, `peer`, `set_filter` and so on. Nothing is allocated after
 /// construction, except by the system's resolver when a name is dialled.
 ///
 /// Dropping it sends what the windows allow and tells each peer, once and without waiting, that the
@@ -82,18 +84,15 @@ impl Host {
         Instant::ZERO + self.origin.elapsed()
     }
 
-    /// A buffer for [`service`](Self::service) that fits any message. The system backs its pages
-    /// only as messages reach them.
-    pub fn inbox(&self) -> Box<[u8]> {
-        let config = self.core.config();
-        vec![0; config.max_message.max(config.mtu)].into()
-    }
-
     /// Starts to connect, with `data` for the other end's [`Event::Connected`].
     ///
-    /// This blocks only to resolve a name. The outcome is a [`Event::Connected`] or
+    /// This blocks only to resolve a name. The outcome is an [`Event::Connected`] or
     /// [`Event::Disconnected`]. See [`Socket::connect`] for names with several addresses.
-    pub fn connect(&mut self, address: impl ToSocketAddrs, data: u32) -> Result<PeerId, DialError> {
+    pub fn connect(
+        &mut self,
+        address: impl ToSocketAddrs,
+        data: u32,
+    ) -> Result<PeerId, ConnectError> {
         self.connect_with(address, ConnectOptions::new().with_data(data))
     }
 
@@ -102,10 +101,10 @@ impl Host {
         &mut self,
         address: impl ToSocketAddrs,
         options: ConnectOptions,
-    ) -> Result<PeerId, DialError> {
-        let addresses = address.to_socket_addrs().map_err(DialError::Resolve)?;
+    ) -> Result<PeerId, ConnectError> {
+        let addresses = address.to_socket_addrs().map_err(ConnectError::Resolve)?;
         let now = self.now();
-        self.socket.connect(&mut self.core, now, addresses, options)
+        self.socket.connect(now, &mut self.core, addresses, options)
     }
 
     /// Queues a message. It leaves with the next [`service`](Self::service) or
@@ -136,9 +135,27 @@ impl Host {
         Ok(self.core.poll_event(inbox)?)
     }
 
+    /// Like [`service`](Self::service), but waits for as long as it takes. Neither the [`Waker`] nor
+    /// a foreign datagram ends the wait.
+    pub fn next_event<'b>(&mut self, inbox: &'b mut [u8]) -> Result<Event<'b>, ServiceError> {
+        while !self.serve(Duration::MAX, |_| false)? {}
+        Ok(self.core.poll_event(inbox)?.expect("the core has an event"))
+    }
+
     /// Like [`service`](Self::service), but only says whether there is an event, and leaves it in
     /// the core. The program can then look at a message's size before it takes it.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<bool> {
+        self.serve(timeout, |host| {
+            host.bell.take_ring() || host.socket.has_foreign()
+        })
+    }
+
+    /// Serves the socket until there is an event, which it reports, or `timeout`, or an interruption.
+    fn serve(
+        &mut self,
+        timeout: Duration,
+        is_interrupted: impl Fn(&Self) -> bool,
+    ) -> io::Result<bool> {
         let started = self.now();
         if started - self.served < BATCH_TIME && self.core.has_event() {
             return Ok(true);
@@ -147,18 +164,18 @@ impl Host {
         let mut overtime = 0;
         let mut blocked = self.transmit();
         loop {
-            let interrupted = self.bell.take_ring() || self.socket.has_foreign();
+            let interrupted = is_interrupted(self);
             if !interrupted && !self.backlog && !self.core.has_event() {
                 self.sleep(deadline, blocked)?;
             }
             self.served = self.now();
-            self.backlog = self.socket.receive(&mut self.core, self.served) == Progress::More;
+            self.backlog = self.socket.receive(self.served, &mut self.core) == Progress::More;
             blocked = self.transmit();
 
             if self.core.has_event() {
                 return Ok(true);
             }
-            if interrupted || self.bell.take_ring() || self.socket.has_foreign() {
+            if interrupted || is_interrupted(self) {
                 return Ok(false);
             }
             if self.served >= deadline {
@@ -200,16 +217,6 @@ impl Host {
         }
     }
 
-    /// The core, where dereferencing does not reach, as in generic code.
-    pub fn core(&self) -> &proto::Host<'static> {
-        &self.core
-    }
-
-    /// The core, mutably.
-    pub fn core_mut(&mut self) -> &mut proto::Host<'static> {
-        &mut self.core
-    }
-
     /// Counts of system calls, datagrams and socket errors.
     pub fn socket_stats(&self) -> SocketStats {
         SocketStats {
@@ -234,7 +241,7 @@ impl Host {
     fn transmit(&mut self) -> bool {
         loop {
             let now = self.now();
-            match self.socket.transmit(&mut self.core, now) {
+            match self.socket.transmit(now, &mut self.core) {
                 Progress::More => {}
                 progress => return progress == Progress::Blocked,
             }

@@ -28,7 +28,7 @@ pub use senet_proto as proto;
 pub use senet_proto::*;
 
 pub use bell::Waker;
-pub use error::{BindError, DialError, ServiceError};
+pub use error::{BindError, ConnectError, ServiceError};
 pub use host::Host;
 pub use socket::{Datagram, Progress, Socket, SocketOptions, SocketStats};
 

@@ -118,7 +118,7 @@ async fn run_clients(seconds: u32, count: u32, server: SocketAddr) -> Outcome {
                 )
                 .await?;
             }
-            match connection.close(0).await {
+            match connection.disconnect_later(0).await {
                 end if end.reason == DisconnectReason::Local => Outcome::Ok(()),
                 end => Err(end.into()),
             }

@@ -6,7 +6,7 @@
 use std::error::Error;
 use std::thread;
 
-use senet_tokio::{Config, Event, EventHost, Socket, SocketOptions, Transport, proto, random_seed};
+use senet_tokio::{Config, Event, EventHost, Socket, SocketOptions, proto, random_seed};
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
@@ -30,7 +30,7 @@ fn main() -> Outcome {
 #[tokio::main(flavor = "current_thread")]
 async fn serve(number: usize, socket: Socket) -> Outcome {
     let core = proto::Host::new(Config::new(), random_seed()?)?;
-    let mut host = EventHost::from_parts(core, socket)?;
+    let host = EventHost::from_parts(core, socket)?;
     let mut inbox = Vec::new();
     while let Some(event) = host.next_event(&mut inbox).await {
         match event {

@@ -45,7 +45,7 @@ async fn serve(member: Connection, lines: Lines) {
             }
             line = heard.recv() => {
                 // A member who cannot keep up is dropped, and delays nobody.
-                let Ok((author, line)) = line else { break member.abort(0) };
+                let Ok((author, line)) = line else { break member.disconnect_now(0) };
                 if author != member.id() && member.send(0, Delivery::Reliable, line.as_bytes()).await.is_err() {
                     break;
                 }

@@ -15,14 +15,18 @@
 
 mod runtime;
 
-pub use senet_std::asynchronous::{self, Closed, Connection, Endpoint, Message, Target};
+pub use senet_std::asynchronous::{
+    self, Connection, Disconnected, Endpoint, Message, ServerAddress,
+};
 #[cfg(feature = "rpc")]
 pub use senet_std::asynchronous::{Notice, RpcError};
 #[cfg(any(feature = "fastlz", feature = "zlib", feature = "zstd"))]
 pub use senet_std::compress;
 pub use senet_std::proto::{self, *};
+#[cfg(feature = "encryption")]
+pub use senet_std::random_key;
 pub use senet_std::{
-    BindError, Datagram, DialError, Socket, SocketOptions, SocketStats, random_seed,
+    BindError, ConnectError, Datagram, Socket, SocketOptions, SocketStats, random_seed,
 };
 
 pub use runtime::Tokio;

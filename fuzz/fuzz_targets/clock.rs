@@ -15,7 +15,7 @@ const SOURCE: u8 = 0;
 libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u32, [u16; 2], i32, &[u8])>| {
     let mut outbox = outbox::Outbox::default();
     let mut now = Instant::from_millis(1000);
-    let mut clock = Clock::follower(0, SOURCE, Instant::ZERO);
+    let mut clock = Clock::follower(Instant::ZERO, 0, SOURCE);
     let mut offset = 1u64 << 40;
     for (action, wait, [out, back], jump, bytes) in steps {
         let earlier = clock.time(now);
@@ -24,10 +24,10 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u32, [u16; 2], i32, &[u8])>| {
         assert!(before >= earlier);
 
         match action % 8 {
-            0 => _ = clock.handle_message(&mut outbox, now, SOURCE, 0, bytes, now),
-            1 => clock.handle_timeout(&mut outbox, now),
+            0 => _ = clock.handle_message(now, &mut outbox, SOURCE, 0, bytes, now),
+            1 => clock.handle_timeout(now, &mut outbox),
             2 => clock.lead(now),
-            3 => clock.follow(SOURCE, now),
+            3 => clock.follow(now, SOURCE),
             4 => offset = offset.wrapping_add_signed(i64::from(jump) << (action / 8)),
             // A run of answers that are possible, so that the filter fills.
             _ => {
@@ -36,7 +36,7 @@ libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u32, [u16; 2], i32, &[u8])>| {
                 let asked = (answered - u64::from(out)).to_le_bytes();
                 let answer = [&[1][..], &asked, &shared, &shared].concat();
                 for _ in 0..=jump as u8 % 32 {
-                    clock.handle_message(&mut outbox, now, SOURCE, 0, &answer, now);
+                    clock.handle_message(now, &mut outbox, SOURCE, 0, &answer, now);
                 }
             }
         }

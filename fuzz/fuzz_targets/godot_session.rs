@@ -113,7 +113,7 @@ impl Game {
     fn join(&mut self, client: u32) {
         for (end, link) in [(client, SERVER), (SERVER, client)] {
             let (session, host) = self.at(end);
-            session.handle_connected(host, Instant::ZERO, link, client);
+            session.handle_connected(Instant::ZERO, host, link, client);
         }
     }
 
@@ -167,7 +167,7 @@ impl Game {
             (2, _) if end != SERVER => self.join(end),
             (3, _) => _ = session.kick(host, peer),
             (4, _) => _ = session.complete_auth(host, peer),
-            (5, _) => session.handle_timeout(host, Instant::ZERO),
+            (5, _) => session.handle_timeout(Instant::ZERO, host),
             (6, _) => host.is_full ^= true,
             (7, _) => _ = session.synchronize(host),
             (8, _) => _ = session.add_scene(PATHS[usize::from(byte(1)) % PATHS.len()], &UNIT),

@@ -34,9 +34,9 @@ fn valid_messages() -> Result<Outbox, CallError> {
     rpc.call(&mut outbox, to, ChatRpc::say("hi"))?;
     rpc.call(&mut outbox, to, ChatRpc::hear("hi"))?;
     rpc.call_with(&mut outbox, &mut game, to, ShipsRpc::turn(1, 90.0))?;
-    rpc.request(&mut outbox, now, 0, timeout, ChatRpc::divide(6, 3))?;
-    rpc.request(&mut outbox, now, 0, timeout, ChatRpc::repeat(3))?;
-    rpc.request(&mut outbox, now, 0, timeout, ShipsRpc::inspect(1))?;
+    rpc.request(now, &mut outbox, 0, timeout, ChatRpc::divide(6, 3))?;
+    rpc.request(now, &mut outbox, 0, timeout, ChatRpc::repeat(3))?;
+    rpc.request(now, &mut outbox, 0, timeout, ShipsRpc::inspect(1))?;
     Ok(outbox)
 }
 
@@ -46,7 +46,7 @@ libfuzzer_sys::fuzz_target!(|messages: Vec<(u8, u8, &[u8])>| {
     rpc.set_server(Party::Local);
     let request = ChatRpc::divide(1, 1);
     let ticket = rpc
-        .request(&mut outbox, Instant::ZERO, CLIENT, Duration::MAX, request)
+        .request(Instant::ZERO, &mut outbox, CLIENT, Duration::MAX, request)
         .unwrap();
     let mut replies = 0;
 

@@ -253,7 +253,7 @@ fn a_broadcast_reaches_the_only_peer() {
     assert_eq!(
         net.ends[0]
             .host
-            .broadcast(1, Delivery::Reliable, &[7; 1000], None, |_, _| ()),
+            .broadcast(1, Delivery::Reliable, &[7; 1000]),
         1
     );
     net.run_for(Duration::from_secs(1));

@@ -9,8 +9,8 @@ use std::time::Duration;
 pub use player::{Player, Seen};
 pub use script::play_script;
 use senet_proto::room::{
-    HandoverKey, Listing, MemberId, OpenError, Profile, Recipients, Relay, RelayConfig, RelayEvent,
-    Room, RoomConfig,
+    HandoverKey, Listing, MemberId, OpenError, Profile, Relay, RelayConfig, RelayEvent, Room,
+    RoomConfig, Target,
 };
 use senet_proto::sim::{Conditions, HostNode, Network, NodeId, Program, Rng, Socket};
 use senet_proto::{Config, Delivery, Event, Host, Instant, SendError};
@@ -224,7 +224,7 @@ impl Party {
     pub fn send(
         &mut self,
         player: PlayerId,
-        to: impl Into<Recipients>,
+        to: impl Into<Target>,
         payload: &[u8],
     ) -> Result<(), SendError> {
         self.act(player, |room, host, _| {
@@ -261,7 +261,7 @@ impl Party {
         });
         let word = self.seeds.next_u64().to_le_bytes();
         for &player in players {
-            while let Err(error) = self.send(player, Recipients::All, &word) {
+            while let Err(error) = self.send(player, Target::All, &word) {
                 assert_eq!(error, SendError::Full, "{:?}", self.topology);
                 let known = self[player].seen.len();
                 self.until(&[player], |player| {

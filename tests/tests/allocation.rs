@@ -48,7 +48,7 @@ fn exercise(mut hosts: [&mut Host<'_, u32>; 2], bytes: &[u8]) -> Seen {
                     message,
                     SendOptions::new().with_receipt(),
                 );
-                hosts[1].broadcast(0, delivery, message, None, |_, _| {});
+                hosts[1].broadcast(0, delivery, message);
                 black_box((hosts[0].peer(peer), hosts[0].stats()));
             }
             (500, Some(peer)) => _ = hosts[0].disconnect_later(peer, 0),

@@ -78,7 +78,7 @@ fn a_peer_that_stops_answering_arp_does_not_hold_up_the_other() {
             let sent = lan.now;
             // Unreliable, so that no resend hides a datagram that was thrown out.
             let host = &mut lan.program(server).host;
-            host.broadcast(0, Delivery::Unreliable, &[tick], None, |_, _| ());
+            host.broadcast(0, Delivery::Unreliable, &[tick]);
             lan.run_for(TICK);
             assert_eq!(lan.program(live).messages.last(), Some(&vec![tick]));
             let delay = *lan.program(live).arrivals.last().unwrap() - sent;
@@ -94,10 +94,7 @@ fn a_peer_that_stops_answering_arp_does_not_hold_up_the_other() {
 
         lan.chips[dead].plugged_in = true;
         let host = &mut lan.program(server).host;
-        assert_eq!(
-            host.broadcast(1, Delivery::Reliable, b"back", None, |_, _| ()),
-            2
-        );
+        assert_eq!(host.broadcast(1, Delivery::Reliable, b"back"), 2);
         lan.run_for(5 * SECOND);
         assert!(lan.program(dead).messages.contains(&b"back".to_vec()));
     }

@@ -66,7 +66,7 @@ impl Client {
             let Some(event) = self.host.service(&mut inbox, timeout)? else {
                 continue;
             };
-            if let Some(line) = format.event(&event).filter(|_| format.json) {
+            if let Some(line) = format.event(event).filter(|_| format.json) {
                 output::print(line)?;
             }
             match event {

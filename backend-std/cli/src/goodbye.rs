@@ -14,7 +14,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// abruptly. `report` hears the last events, until it fails.
 pub fn disconnect_all(
     host: &mut Host,
-    mut report: impl FnMut(&Event<'_>) -> Result<()>,
+    mut report: impl FnMut(Event<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut inbox = host.inbox();
     let deadline = host.now() + GOODBYE;
@@ -33,7 +33,7 @@ pub fn disconnect_all(
             let _ = host.disconnect_now(peer, 0);
         }
         while let Some(event) = host.poll_event(&mut inbox)? {
-            outcome = outcome.and_then(|()| report(&event));
+            outcome = outcome.and_then(|()| report(event));
         }
         host.flush();
         if out_of_time || host.is_idle() {

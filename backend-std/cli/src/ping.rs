@@ -73,7 +73,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// What the server sends by itself is none of our business.
-fn print_ending(format: Format, event: &Event<'_>) -> Result<()> {
+fn print_ending(format: Format, event: Event<'_>) -> Result<()> {
     match event {
         Event::Disconnected { .. } if format.json => {
             format.event(event).map_or(Ok(()), output::print)
@@ -147,7 +147,7 @@ impl Pinger {
     fn serve(&mut self, timeout: Duration) -> Result<()> {
         match self.client.host.service(&mut self.inbox, timeout)? {
             Some(event @ Event::Disconnected { reason, data, .. }) => {
-                print_ending(self.format, &event)?;
+                print_ending(self.format, event)?;
                 Err(self.client.explain(reason, data))
             }
             _ => Ok(()),

@@ -33,13 +33,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             continue;
         };
         let now = host.now();
-        match session.handle_event(&mut host, now, &event) {
-            Some(Event::Call {
-                from,
-                method: "hello",
-                arguments,
-                ..
-            }) => {
+        match session.handle_event(now, &mut host, event) {
+            Some(Event::Call { from, method: "hello", arguments, .. }) => {
                 let Ok((name,)) = arguments.to::<(&str,)>() else {
                     continue;
                 };

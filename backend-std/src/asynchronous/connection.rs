@@ -46,7 +46,7 @@ pub struct Message {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{reason}")]
 #[non_exhaustive]
-pub struct Closed {
+pub struct Disconnected {
     /// The cause.
     pub reason: DisconnectReason,
     /// The number that was given when closing or refusing.
@@ -58,7 +58,7 @@ impl Connection {
         Self(Arc::new(Handle { shared, link }))
     }
 
-    pub(super) async fn established(&self) -> Result<(), Closed> {
+    pub(super) async fn established(&self) -> Result<(), Disconnected> {
         let Handle { shared, link } = &*self.0;
         let outcome = shared.when(&link.readable, |_| match link.opened.get() {
             Some(_) => Some(Ok(())),
@@ -92,7 +92,7 @@ impl Connection {
     /// Safe to cancel, as in `select!`: a message leaves the core only in the poll that returns it.
     /// While nobody calls this, the peer's messages collect up to its cap, and then it alone is held
     /// back.
-    pub async fn recv(&self) -> Result<Message, Closed> {
+    pub async fn recv(&self) -> Result<Message, Disconnected> {
         let Handle { shared, link } = &*self.0;
         shared
             .when(&link.readable, |state| self.take(state).transpose())
@@ -100,7 +100,7 @@ impl Connection {
     }
 
     /// Takes the next message if one is waiting.
-    pub fn try_recv(&self) -> Result<Option<Message>, Closed> {
+    pub fn try_recv(&self) -> Result<Option<Message>, Disconnected> {
         let taken = self.take(&mut self.0.shared.lock())?;
         // Finding nothing may be just what let the core report the end.
         match self.0.link.closed.get() {
@@ -174,8 +174,8 @@ impl Connection {
     /// other end sees `data`. Messages not yet taken are discarded.
     ///
     /// The reason is [`DisconnectReason::Local`] if all went well. A peer that stays alive but takes
-    /// nothing can delay this for ever; [`abort`](Self::abort) ends it regardless.
-    pub async fn close(&self, data: u32) -> Closed {
+    /// nothing can delay this for ever; [`disconnect_now`](Self::disconnect_now) ends it regardless.
+    pub async fn disconnect_later(&self, data: u32) -> Disconnected {
         let Handle { shared, link } = &*self.0;
         self.0.close(data);
         shared
@@ -185,7 +185,7 @@ impl Connection {
 
     /// Ends the connection at once. Queued messages are dropped, and the other end is told with one
     /// datagram that is not repeated.
-    pub fn abort(&self, data: u32) {
+    pub fn disconnect_now(&self, data: u32) {
         let _ = self.0.shared.lock().core.disconnect_now(self.id(), data);
         self.0.close(data);
     }
@@ -211,7 +211,7 @@ impl Connection {
         queued.await
     }
 
-    fn take(&self, state: &mut State) -> Result<Option<Message>, Closed> {
+    fn take(&self, state: &mut State) -> Result<Option<Message>, Disconnected> {
         if let Some(&closed) = self.0.link.closed.get() {
             return Err(closed);
         }

@@ -88,7 +88,7 @@ impl<R: Runtime> Driver<R> {
 
         let mut sent = Progress::Blocked;
         let mut transmit = || {
-            sent = socket.transmit(core, now);
+            sent = socket.transmit(now, core);
             sent == Progress::Blocked
         };
         let tried = if self.blocked {
@@ -110,7 +110,7 @@ impl<R: Runtime> Driver<R> {
         } else if self.due.is_none_or(|due| due > now + BLOCKED_TICK) {
             self.due = Some(now + BLOCKED_TICK);
         }
-        let mut receive = || socket.receive(core, now) == Progress::Done;
+        let mut receive = || socket.receive(now, core) == Progress::Done;
         let mut read = self
             .runtime
             .poll_socket(cx, Direction::Read, &mut receive)?

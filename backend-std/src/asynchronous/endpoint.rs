@@ -24,13 +24,19 @@ impl Endpoint {
         self.0.clock.now()
     }
 
-    /// Lends the core to `action`, for a broadcast, a setting or a netcode module. The driver then
+    /// Lends the core to `action`, for a setting, a counter or a netcode module. The driver then
     /// sends whatever was queued.
     ///
     /// The host is locked meanwhile: `action` should be brief, and must not use or drop this host
     /// or one of its connections. Where there are connections, leave events and pausing to them.
     pub fn with_core<T>(&self, action: impl FnOnce(&mut proto::Host<'static>) -> T) -> T {
         action(&mut self.0.lock().core)
+    }
+
+    /// Queues a message for every open connection that has room, and returns how many those are.
+    /// See the core's [`broadcast`](proto::Host::broadcast).
+    pub fn broadcast(&self, channel: u8, delivery: Delivery, payload: &[u8]) -> usize {
+        self.with_core(|core| core.broadcast(channel, delivery, payload))
     }
 
     /// Counts of system calls, datagrams and socket errors.

@@ -6,16 +6,18 @@ use std::ops::Deref;
 use std::time::Duration;
 use std::{fmt, io};
 
-use senet_proto::{Config, ConnectOptions, Delivery, Event, PeerId, SendError, Transport};
+use senet_proto::{
+    Config, ConnectOptions, Delivery, EnableError, Event, MessageId, PeerId, SendError, Transport,
+};
 
-use super::{Endpoint, Runtime, Target, driver};
-use crate::{BindError, DialError, Socket, proto};
+use super::{Endpoint, Runtime, ServerAddress, driver};
+use crate::{BindError, ConnectError, Socket, proto};
 
 /// An async host that gives the core's events as they are, for a game loop in one task and for the
 /// netcode modules.
 ///
-/// Act on the events through [`with_core`](Endpoint::with_core) or [`Transport`]. Dropping the host
-/// closes each connection once its queued messages are acknowledged.
+/// What it lacks of the core's operations is reached through [`with_core`](Endpoint::with_core).
+/// Dropping the host closes each connection once its queued messages are acknowledged.
 pub struct EventHost<R> {
     endpoint: Endpoint,
     runtime: PhantomData<fn() -> R>,
@@ -24,7 +26,18 @@ pub struct EventHost<R> {
 impl<R: Runtime> EventHost<R> {
     /// Makes a host that accepts and dials on `address`, and spawns its driver.
     pub fn bind(address: impl ToSocketAddrs, config: Config) -> Result<Self, BindError> {
-        let (core, socket) = crate::server_parts(address, config)?;
+        Self::bind_with(address, config, |_| Ok(()))
+    }
+
+    /// Like [`bind`](Self::bind), but lends the core to `prepare` before the first datagram is read:
+    /// for a filter, a compressor, encryption or error correction.
+    pub fn bind_with(
+        address: impl ToSocketAddrs,
+        config: Config,
+        prepare: impl FnOnce(&mut proto::Host<'static>) -> Result<(), EnableError>,
+    ) -> Result<Self, BindError> {
+        let (mut core, socket) = crate::server_parts(address, config)?;
+        prepare(&mut core)?;
         Ok(Self::from_parts(core, socket)?)
     }
 
@@ -34,7 +47,8 @@ impl<R: Runtime> EventHost<R> {
         Ok(Self::from_parts(core, socket)?)
     }
 
-    /// Joins a new core to a socket. The clock starts at zero.
+    /// Joins a new core to a socket, for [`SocketOptions`](crate::SocketOptions) other than the
+    /// defaults. The clock starts at zero.
     pub fn from_parts(core: proto::Host<'static>, socket: Socket) -> io::Result<Self> {
         let endpoint = Endpoint(driver::start::<R>(core, socket, None)?);
         Ok(Self {
@@ -43,20 +57,24 @@ impl<R: Runtime> EventHost<R> {
         })
     }
 
-    /// Resolves `target` and starts to connect. The outcome is an [`Event::Connected`] or
+    /// Resolves `address` and starts to connect. The outcome is an [`Event::Connected`] or
     /// [`Event::Disconnected`].
-    pub async fn connect(&self, target: impl Into<Target>, data: u32) -> Result<PeerId, DialError> {
-        self.connect_with(target, ConnectOptions::new().with_data(data))
+    pub async fn connect(
+        &self,
+        address: impl Into<ServerAddress>,
+        data: u32,
+    ) -> Result<PeerId, ConnectError> {
+        self.connect_with(address, ConnectOptions::new().with_data(data))
             .await
     }
 
     /// Like [`connect`](Self::connect), with options.
     pub async fn connect_with(
         &self,
-        target: impl Into<Target>,
+        address: impl Into<ServerAddress>,
         options: ConnectOptions,
-    ) -> Result<PeerId, DialError> {
-        let addresses = target.into().resolve::<R>().await?;
+    ) -> Result<PeerId, ConnectError> {
+        let addresses = address.into().resolve::<R>().await?;
         self.dial(addresses, options)
     }
 
@@ -72,7 +90,7 @@ impl<R: Runtime> EventHost<R> {
                 return state.is_stopped().then_some(None);
             }
             let inbox = inbox.take()?;
-            if let Some(waiting) = state.core.next_message() {
+            if let Some(waiting) = state.core.peek_next() {
                 inbox.resize(waiting.len.max(inbox.len()), 0);
             }
             Some(
@@ -87,11 +105,23 @@ impl<R: Runtime> EventHost<R> {
 }
 
 impl<R> EventHost<R> {
+    /// Queues the whole message, or refuses it and says why. [`Event::Writable`] follows
+    /// [`SendError::Full`].
+    pub fn send(
+        &self,
+        peer: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<MessageId, SendError> {
+        self.with_core(|core| core.send(peer, channel, delivery, payload))
+    }
+
     pub(super) fn dial(
         &self,
         addresses: Vec<SocketAddr>,
         options: ConnectOptions,
-    ) -> Result<PeerId, DialError> {
+    ) -> Result<PeerId, ConnectError> {
         self.endpoint.0.lock().dial(self.now(), addresses, options)
     }
 

@@ -6,11 +6,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use senet_proto::{Config, ConnectOptions};
+use senet_proto::{Config, ConnectOptions, EnableError};
 
 use super::links::Links;
-use super::{Connection, Endpoint, Runtime, Target, driver};
-use crate::{BindError, DialError, Socket, proto};
+use super::{Connection, Endpoint, Runtime, ServerAddress, driver};
+use crate::{BindError, ConnectError, Socket, proto};
 
 /// An async host whose connections are handles that can move to tasks of their own.
 ///
@@ -26,7 +26,18 @@ impl<R: Runtime> Host<R> {
     ///
     /// `[::]:7777` serves IPv4 and IPv6, or IPv4 alone on a machine without IPv6.
     pub fn bind(address: impl ToSocketAddrs, config: Config) -> Result<Self, BindError> {
-        let (core, socket) = crate::server_parts(address, config)?;
+        Self::bind_with(address, config, |_| Ok(()))
+    }
+
+    /// Like [`bind`](Self::bind), but lends the core to `prepare` before the first datagram is read:
+    /// for a filter, a compressor, encryption or error correction.
+    pub fn bind_with(
+        address: impl ToSocketAddrs,
+        config: Config,
+        prepare: impl FnOnce(&mut proto::Host<'static>) -> Result<(), EnableError>,
+    ) -> Result<Self, BindError> {
+        let (mut core, socket) = crate::server_parts(address, config)?;
+        prepare(&mut core)?;
         Ok(Self::from_parts(core, socket)?)
     }
 
@@ -36,8 +47,8 @@ impl<R: Runtime> Host<R> {
         Ok(Self::from_parts(core, socket)?)
     }
 
-    /// Joins a new core to a socket: for socket options, and for a filter or a compressor that has
-    /// to be in place before the first datagram. The clock starts at zero.
+    /// Joins a new core to a socket, for [`SocketOptions`](crate::SocketOptions) other than the
+    /// defaults. The clock starts at zero.
     pub fn from_parts(core: proto::Host<'static>, socket: Socket) -> io::Result<Self> {
         let links = Links::new(core.config().peers);
         let endpoint = Endpoint(driver::start::<R>(core, socket, Some(links))?);
@@ -64,20 +75,20 @@ impl<R: Runtime> Host<R> {
     /// See [`Socket::connect`] for names with several addresses.
     pub async fn connect(
         &self,
-        target: impl Into<Target>,
+        address: impl Into<ServerAddress>,
         data: u32,
-    ) -> Result<Connection, DialError> {
-        self.connect_with(target, ConnectOptions::new().with_data(data))
+    ) -> Result<Connection, ConnectError> {
+        self.connect_with(address, ConnectOptions::new().with_data(data))
             .await
     }
 
     /// Like [`connect`](Self::connect), with options.
     pub async fn connect_with(
         &self,
-        target: impl Into<Target>,
+        address: impl Into<ServerAddress>,
         options: ConnectOptions,
-    ) -> Result<Connection, DialError> {
-        let addresses = target.into().resolve::<R>().await?;
+    ) -> Result<Connection, ConnectError> {
+        let addresses = address.into().resolve::<R>().await?;
         let shared = &self.endpoint.0;
         let link = {
             let mut state = shared.lock();
@@ -89,7 +100,10 @@ impl<R: Runtime> Host<R> {
                 .add(peer)
         };
         let connection = Connection::new(Arc::clone(shared), link);
-        connection.established().await.map_err(DialError::Failed)?;
+        connection
+            .established()
+            .await
+            .map_err(ConnectError::Failed)?;
         Ok(connection)
     }
 }

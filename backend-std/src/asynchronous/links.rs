@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use event_listener::Event as Signal;
 use senet_proto::{Event, PeerId};
 
-use super::Closed;
+use super::Disconnected;
 use super::shared::EVERYONE;
 use crate::proto;
 
@@ -19,7 +19,7 @@ pub(super) struct Link {
     pub peer: PeerId,
     /// The remote address and the connect data.
     pub opened: OnceLock<(SocketAddr, u32)>,
-    pub closed: OnceLock<Closed>,
+    pub closed: OnceLock<Disconnected>,
     pub readable: Signal,
     pub writable: Signal,
 }
@@ -92,7 +92,7 @@ impl Links {
     pub fn dispatch(&mut self, core: &mut proto::Host<'_>) -> bool {
         let mut arrived = false;
         while core.has_event() {
-            if let Some(waiting) = core.next_message() {
+            if let Some(waiting) = core.peek_next() {
                 match self.slot(waiting.peer).filter(|slot| slot.has_reader) {
                     Some(slot) => {
                         // Writers too: the connection may have ended behind this message.
@@ -116,7 +116,7 @@ impl Links {
                     peer, reason, data, ..
                 })) => {
                     if let Some(Slot { link, .. }) = self.slots[peer.index()].take() {
-                        link.closed.get_or_init(|| Closed { reason, data });
+                        link.closed.get_or_init(|| Disconnected { reason, data });
                         link.wake();
                     }
                 }

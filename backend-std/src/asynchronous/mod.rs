@@ -17,14 +17,14 @@ mod outcomes;
 #[cfg(feature = "rpc")]
 mod rpc_host;
 mod runtime;
+mod server_address;
 mod shared;
-mod target;
 
-pub use self::connection::{Closed, Connection, Message};
+pub use self::connection::{Connection, Disconnected, Message};
 pub use self::endpoint::Endpoint;
 pub use self::event_host::EventHost;
 pub use self::host::Host;
 #[cfg(feature = "rpc")]
 pub use self::rpc_host::{Notice, RpcError, RpcHost};
 pub use self::runtime::{Direction, Runtime};
-pub use self::target::Target;
+pub use self::server_address::ServerAddress;

@@ -13,8 +13,8 @@ use senet_proto::rpc::{
 use senet_proto::{ConnectOptions, Event, PeerId};
 
 use super::outcomes::Outcomes;
-use super::{Closed, Endpoint, EventHost, Runtime, Target};
-use crate::DialError;
+use super::{Disconnected, Endpoint, EventHost, Runtime, ServerAddress};
+use crate::ConnectError;
 
 /// An async host that runs an [`rpc::Endpoint`]: a task of its own serves incoming calls on the
 /// handler `H`, and any task can await a request.
@@ -33,7 +33,7 @@ struct Inner<R, E, H> {
     host: EventHost<R>,
     /// Held from sending a request or a dial until it is awaited, so that its outcome cannot come first.
     calls: Mutex<(E, H)>,
-    dials: Outcomes<PeerId, Result<(), Closed>>,
+    dials: Outcomes<PeerId, Result<(), Disconnected>>,
     replies: Outcomes<RequestId, Result<Vec<u8>, RequestError>>,
 }
 
@@ -107,22 +107,33 @@ where
     }
 
     /// Connects, and makes that peer the endpoint's server. Cancelling abandons the attempt.
-    pub async fn connect(&self, target: impl Into<Target>, data: u32) -> Result<PeerId, DialError> {
-        let addresses = target.into().resolve::<R>().await?;
+    pub async fn connect(
+        &self,
+        address: impl Into<ServerAddress>,
+        data: u32,
+    ) -> Result<PeerId, ConnectError> {
+        self.connect_with(address, ConnectOptions::new().with_data(data))
+            .await
+    }
+
+    /// Like [`connect`](Self::connect), with options.
+    pub async fn connect_with(
+        &self,
+        address: impl Into<ServerAddress>,
+        options: ConnectOptions,
+    ) -> Result<PeerId, ConnectError> {
+        let addresses = address.into().resolve::<R>().await?;
         let (peer, outcome) = {
             let _calls = self.0.lock();
-            let peer = self
-                .0
-                .host
-                .dial(addresses, ConnectOptions::new().with_data(data))?;
+            let peer = self.0.host.dial(addresses, options)?;
             (peer, self.0.dials.expect(peer))
         };
         let abandon = OnDrop(|| _ = self.with_core(|core| core.disconnect_now(peer, 0)));
         outcome
             .wait()
             .await
-            .ok_or(DialError::ShutDown)?
-            .map_err(DialError::Failed)?;
+            .ok_or(ConnectError::ShutDown)?
+            .map_err(ConnectError::Failed)?;
         std::mem::forget(abandon);
         Ok(peer)
     }
@@ -139,7 +150,7 @@ where
         let (id, outcome) = {
             let (endpoint, _) = &mut *self.0.lock();
             let id = endpoint
-                .request(&mut &**self, self.now(), peer, timeout, call)?
+                .request(self.now(), &mut &**self, peer, timeout, call)?
                 .id();
             (id, self.0.replies.expect(id))
         };
@@ -181,7 +192,12 @@ where
             }
             Event::Disconnected {
                 peer, reason, data, ..
-            } => _ = self.0.dials.settle(peer, Err(Closed { reason, data })),
+            } => {
+                _ = self
+                    .0
+                    .dials
+                    .settle(peer, Err(Disconnected { reason, data }))
+            }
             _ => {}
         }
         let handled = endpoint.handle_event(&mut &**self, handler, event);

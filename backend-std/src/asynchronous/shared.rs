@@ -9,7 +9,7 @@ use event_listener::Event as Signal;
 use senet_proto::{ConnectOptions, Instant, PeerId};
 
 use super::links::Links;
-use crate::{DialError, Socket, SocketStats, proto};
+use crate::{ConnectError, Socket, SocketStats, proto};
 
 pub(super) const EVERYONE: usize = usize::MAX;
 
@@ -124,12 +124,12 @@ impl State {
         now: Instant,
         addresses: Vec<SocketAddr>,
         options: ConnectOptions,
-    ) -> Result<PeerId, DialError> {
+    ) -> Result<PeerId, ConnectError> {
         match &mut self.port {
             Port::Open(socket) if !self.closing => {
-                socket.connect(&mut self.core, now, addresses, options)
+                socket.connect(now, &mut self.core, addresses, options)
             }
-            _ => Err(DialError::ShutDown),
+            _ => Err(ConnectError::ShutDown),
         }
     }
 

@@ -25,7 +25,7 @@ use self::foreign::ForeignQueue;
 use self::outbox::Outbox;
 use self::reader::Reader;
 use self::udp::Udp;
-use crate::{DialError, proto};
+use crate::{ConnectError, proto};
 
 /// While the socket is blocked the core's deadline stays in the past, since it has something to
 /// send. Its timers then run at this interval instead.
@@ -120,13 +120,13 @@ impl Socket {
     /// machine.
     pub fn connect(
         &mut self,
-        core: &mut proto::Host<'_>,
         now: Instant,
+        core: &mut proto::Host<'_>,
         addresses: impl IntoIterator<Item = SocketAddr>,
         options: ConnectOptions,
-    ) -> Result<PeerId, DialError> {
+    ) -> Result<PeerId, ConnectError> {
         let candidates = dial::candidates(addresses, |address| self.udp.reaches(address));
-        let &first = candidates.first().ok_or(DialError::NoAddress)?;
+        let &first = candidates.first().ok_or(ConnectError::NoAddress)?;
         let peer = core.connect_with(now, first, options)?;
         self.dials.forget_settled(core);
         self.dials.add(peer, candidates);
@@ -137,7 +137,7 @@ impl Socket {
     ///
     /// After a pause of the program the timers wait until the backlog has been read, so that no peer
     /// is timed out while its answer lies in the socket.
-    pub fn receive(&mut self, core: &mut proto::Host<'_>, now: Instant) -> Progress {
+    pub fn receive(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
         if now - self.last_read > PAUSE && self.catch_up == 0 {
             self.catch_up = CATCH_UP_BATCHES;
         }
@@ -165,7 +165,7 @@ impl Socket {
     }
 
     /// Sends a bounded batch of what `core` has to send.
-    pub fn transmit(&mut self, core: &mut proto::Host<'_>, now: Instant) -> Progress {
+    pub fn transmit(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
         let mut progress = Progress::More;
         if self.outbox.is_empty() {
             self.dials.forget_settled(core);

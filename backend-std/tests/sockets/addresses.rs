@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
-use senet_std::{Config, DialError, Host};
+use senet_std::{Config, ConnectError, Host};
 
 use crate::support::*;
 
@@ -96,15 +96,15 @@ fn an_address_that_cannot_work_is_refused_at_once() {
 
     assert!(matches!(
         host.connect("127.0.0.1", 0),
-        Err(DialError::Resolve(_))
+        Err(ConnectError::Resolve(_))
     ));
     assert!(matches!(
         host.connect("127.0.0.1:0", 0),
-        Err(DialError::NoAddress)
+        Err(ConnectError::NoAddress)
     ));
     assert!(matches!(
         host.connect("[::1]:1", 0),
-        Err(DialError::NoAddress)
+        Err(ConnectError::NoAddress)
     ));
 }
 

@@ -17,7 +17,7 @@ fn a_broadcast_to_fifty_peers_is_one_call_and_their_answers_two() {
     server.service(&mut [], Duration::ZERO).unwrap();
     let before = server.socket_stats();
 
-    server.broadcast(0, Delivery::Unreliable, b"tick", None, |_, error| {
+    server.broadcast_with(0, Delivery::Unreliable, b"tick", None, |_, error| {
         panic!("{error}")
     });
     server.flush();

@@ -121,12 +121,12 @@ fn one_receive_call_reads_a_bounded_batch() {
     }
 
     assert_eq!(
-        socket.receive(&mut core, senet_std::Instant::ZERO),
+        socket.receive(senet_std::Instant::ZERO, &mut core),
         Progress::More
     );
     assert_eq!(socket.stats().datagrams_received, 64);
     assert_eq!(
-        socket.receive(&mut core, senet_std::Instant::ZERO),
+        socket.receive(senet_std::Instant::ZERO, &mut core),
         Progress::Done
     );
     assert_eq!(socket.stats().foreign_dropped, 100);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_lite::future;
 use senet_tokio::asynchronous::{EventHost, Notice, RpcError, RpcHost};
 use senet_tokio::rpc::{self, CallError, Context, Party, Refusal, Remote, RequestError};
-use senet_tokio::{DialError, DisconnectReason, Event, PeerId};
+use senet_tokio::{ConnectError, DisconnectReason, Event, PeerId};
 
 use crate::support::*;
 
@@ -169,5 +169,5 @@ async fn a_refused_dial_says_why<R: Runtime>() {
         .await
         .unwrap_err();
 
-    assert!(matches!(error, DialError::Failed(end) if end.reason == DisconnectReason::Refused));
+    assert!(matches!(error, ConnectError::Failed(end) if end.reason == DisconnectReason::Refused));
 }

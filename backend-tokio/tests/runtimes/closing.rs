@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_lite::future;
 use senet_tokio::Delivery::Reliable;
 use senet_tokio::DisconnectReason::{Local, Remote};
-use senet_tokio::{Connection, DialError, DisconnectReason, SendError};
+use senet_tokio::{ConnectError, Connection, DisconnectReason, SendError};
 
 use crate::connections::fill;
 use crate::support::*;
@@ -47,7 +47,8 @@ async fn close_waits_for_delivery_and_carries_its_data<R: Runtime>() {
     let (sender, reader) = join(&host::<R>(small())).await;
     let queued = fill::<R>(&sender).await;
 
-    let (closed, end) = future::zip(sender.close(42), read_to_end(&reader, queued)).await;
+    let (closed, end) =
+        future::zip(sender.disconnect_later(42), read_to_end(&reader, queued)).await;
 
     assert_eq!((closed.reason, end), (Local, (Remote, 42)));
     assert_eq!(
@@ -60,7 +61,7 @@ async fn both_ends_can_close_with_full_queues<R: Runtime>() {
     let (one, other) = join(&host::<R>(small())).await;
     future::zip(fill::<R>(&one), fill::<R>(&other)).await;
 
-    let ends = future::zip(one.close(0), other.close(0)).await;
+    let ends = future::zip(one.disconnect_later(0), other.disconnect_later(0)).await;
 
     assert!(
         matches!(
@@ -80,7 +81,7 @@ async fn a_waiting_sender_hears_of_the_end_even_behind_unread_messages<R: Runtim
     fill::<R>(&sender).await;
 
     let sending = async { while sender.send(0, Reliable, &numbered(0)).await.is_ok() {} };
-    future::zip(sending, async { reader.abort(9) }).await;
+    future::zip(sending, async { reader.disconnect_now(9) }).await;
 
     assert_eq!(read_to_end(&sender, 1).await, (Remote, 9));
 }
@@ -99,7 +100,7 @@ async fn a_connection_that_ended_before_it_was_accepted_keeps_its_messages<R: Ru
         while server.with_core(|core| core.peers().next().is_none()) {
             R::sleep(Duration::from_millis(1)).await;
         }
-        visitor.close(5).await;
+        visitor.disconnect_later(5).await;
 
         assert_eq!(
             read_to_end(&server.accept().await.unwrap(), count).await,
@@ -118,7 +119,7 @@ async fn connections_that_nobody_accepts_are_bounded<R: Runtime>() {
         while server.with_core(|core| core.peers().next().is_none()) {
             R::sleep(Duration::from_millis(1)).await;
         }
-        visitor.close(0).await;
+        visitor.disconnect_later(0).await;
     }
 
     let mut visits = Vec::new();
@@ -132,13 +133,13 @@ async fn connections_that_nobody_accepts_are_bounded<R: Runtime>() {
 async fn an_old_handle_never_reaches_the_next_owner_of_its_slot<R: Runtime>() {
     let server = host::<R>(small().with_peers(1));
     let (first, old) = join(&server).await;
-    first.close(0).await;
+    first.disconnect_later(0).await;
     assert_eq!(read_to_end(&old, 0).await, (Remote, 0));
     let (second, new) = join(&server).await;
     second.send(0, Reliable, b"mine").await.unwrap();
 
     assert!(old.try_send(0, Reliable, b"stale").is_err() && old.try_recv().is_err());
-    old.abort(0);
+    old.disconnect_now(0);
     drop(old);
 
     assert_eq!(new.recv().await.unwrap().payload, b"mine");
@@ -163,7 +164,7 @@ async fn shutdown_drains_then_ends_every_wait_and_frees_the_port<R: Runtime>() {
     assert_eq!(read_to_end(&served, 1).await, (Local, 0));
     assert!(matches!(
         server.connect(served.remote_addr(), 0).await,
-        Err(DialError::ShutDown)
+        Err(ConnectError::ShutDown)
     ));
     UdpSocket::bind(server.local_addr()).unwrap();
 }

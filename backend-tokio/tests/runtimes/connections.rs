@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_lite::future;
 use senet_tokio::Delivery::{Reliable, Unreliable, Unsequenced};
 use senet_tokio::asynchronous::Host;
-use senet_tokio::{Config, Connection, DialError, DisconnectReason, SendError};
+use senet_tokio::{Config, ConnectError, Connection, DisconnectReason, SendError};
 
 use crate::support::*;
 
@@ -115,10 +115,12 @@ async fn a_failed_dial_says_why<R: Runtime>() {
     let portless = impatient.connect("127.0.0.1", 0).await.unwrap_err();
 
     assert!(
-        matches!(refused, DialError::Failed(end) if (end.reason, end.data) == (DisconnectReason::Refused, 13))
+        matches!(refused, ConnectError::Failed(end) if (end.reason, end.data) == (DisconnectReason::Refused, 13))
     );
-    assert!(matches!(ignored, DialError::Failed(end) if end.reason == DisconnectReason::Timeout));
-    assert!(matches!(portless, DialError::Resolve(_)));
+    assert!(
+        matches!(ignored, ConnectError::Failed(end) if end.reason == DisconnectReason::Timeout)
+    );
+    assert!(matches!(portless, ConnectError::Resolve(_)));
 }
 
 async fn a_cancelled_dial_frees_its_slot<R: Runtime>() {

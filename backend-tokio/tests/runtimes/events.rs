@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use senet_tokio::Delivery::Reliable;
 use senet_tokio::asynchronous::EventHost;
-use senet_tokio::{DisconnectReason, Event, Socket, SocketOptions, Transport, proto};
+use senet_tokio::{DisconnectReason, Event, Socket, SocketOptions, proto};
 
 use crate::support::*;
 
@@ -17,8 +17,8 @@ on_every_runtime!(
 );
 
 async fn events_arrive_in_order_and_can_be_answered_in_the_loop<R: Runtime>() {
-    let mut server = EventHost::<R>::bind(LOOPBACK, small()).unwrap();
-    let mut client = EventHost::<R>::client(small()).unwrap();
+    let server = EventHost::<R>::bind(LOOPBACK, small()).unwrap();
+    let client = EventHost::<R>::client(small()).unwrap();
     let to_server = client.connect(server.local_addr(), 7).await.unwrap();
     R::spawn(async move {
         let mut inbox = Vec::new();
@@ -91,8 +91,9 @@ async fn a_broadcast_through_the_core_wakes_the_driver<R: Runtime>() {
     let pairs = [join(&server).await, join(&server).await];
     R::sleep(Duration::from_millis(100)).await;
 
-    server
-        .with_core(|core| core.broadcast(0, Reliable, b"all", None, |_, error| panic!("{error}")));
+    server.with_core(|core| {
+        core.broadcast_with(0, Reliable, b"all", None, |_, error| panic!("{error}"))
+    });
 
     for (client, _served) in &pairs {
         assert_eq!(client.recv().await.unwrap().payload, b"all");

@@ -4,7 +4,7 @@ use std::net::UdpSocket;
 use std::time::Duration;
 
 use senet_tokio::Delivery::Reliable;
-use senet_tokio::{BindError, Config, DialError, DisconnectReason, Host, Tokio};
+use senet_tokio::{BindError, Config, ConnectError, DisconnectReason, Host, Tokio};
 use tokio::time::{Instant, sleep};
 
 use crate::connections::{echo, fill};
@@ -20,7 +20,7 @@ async fn on_the_paused_clock_a_dial_times_out_after_exactly_twenty_seconds() {
         .await
         .unwrap_err();
 
-    assert!(matches!(error, DialError::Failed(end) if end.reason == DisconnectReason::Timeout));
+    assert!(matches!(error, ConnectError::Failed(end) if end.reason == DisconnectReason::Timeout));
     assert!(
         (20_000..=20_001).contains(&started.elapsed().as_millis()),
         "{:?}",

@@ -82,7 +82,7 @@ impl<P: Copy + Eq> Clock<P> {
     }
 
     /// A clock that takes its time from the connected peer `source`. It owns `channel`.
-    pub fn follower(channel: u8, source: P, now: Instant) -> Self {
+    pub fn follower(now: Instant, channel: u8, source: P) -> Self {
         Self {
             channel,
             track: None,
@@ -91,7 +91,7 @@ impl<P: Copy + Eq> Clock<P> {
     }
 
     /// Takes the time from `source` from now on, as after a host migration.
-    pub fn follow(&mut self, source: P, now: Instant) {
+    pub fn follow(&mut self, now: Instant, source: P) {
         self.following = Some(Following::new(source, now));
     }
 
@@ -139,7 +139,7 @@ impl<P: Copy + Eq> Clock<P> {
     }
 
     /// Sends a probe if one is due. One that the transport refuses counts as lost.
-    pub fn handle_timeout<T>(&mut self, transport: &mut T, now: Instant)
+    pub fn handle_timeout<T>(&mut self, now: Instant, transport: &mut T)
     where
         T: Transport<Peer = P> + ?Sized,
     {
@@ -160,8 +160,8 @@ impl<P: Copy + Eq> Clock<P> {
     /// Takes a message that `arrived` from `peer`, at or before `now`.
     pub fn handle_message<T>(
         &mut self,
-        transport: &mut T,
         now: Instant,
+        transport: &mut T,
         peer: P,
         channel: u8,
         payload: &[u8],
@@ -212,7 +212,7 @@ impl<P: Copy + Eq> Clock<P> {
         if !following.filter.add(bounds) {
             following.outliers += 1;
             if following.outliers == OUTLIERS_BEFORE_RESTART {
-                self.follow(peer, now);
+                self.follow(now, peer);
             }
             return Handled::Discarded;
         }

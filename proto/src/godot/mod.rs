@@ -18,7 +18,7 @@
 //! # let (now, mut inbox) = (Instant::ZERO, [0; 1024]);
 //! while let Some(event) = host.poll_event(&mut inbox)? {
 //!     if let Some(Event::Call { from, method: "hello", arguments, .. }) =
-//!         session.handle_event(&mut host, now, &event)
+//!         session.handle_event(now, &mut host, event)
 //!         && let Ok((name,)) = arguments.to::<(&str,)>()
 //!     {
 //!         session.call(&mut host, Target::Peer(from), game, "welcome", &[name.into()])?;

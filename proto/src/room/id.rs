@@ -38,29 +38,29 @@ impl fmt::Display for MemberId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-pub enum Recipients {
+pub enum Target {
     /// One member.
-    One(MemberId),
+    Member(MemberId),
     /// Every other member.
     All,
     /// Every other member but this one.
     AllBut(MemberId),
 }
 
-impl Recipients {
+impl Target {
     pub(super) fn includes(self, member: MemberId, sender: MemberId) -> bool {
         member != sender
             && match self {
-                Self::One(one) => member == one,
+                Self::Member(one) => member == one,
                 Self::All => true,
                 Self::AllBut(one) => member != one,
             }
     }
 }
 
-impl From<MemberId> for Recipients {
+impl From<MemberId> for Target {
     fn from(member: MemberId) -> Self {
-        Self::One(member)
+        Self::Member(member)
     }
 }
 

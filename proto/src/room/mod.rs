@@ -39,7 +39,7 @@ mod view;
 pub use config::{JoinMode, RoomConfig};
 pub use error::{DrainError, NotAuthority, OpenError, ShareError, TooLong};
 pub use event::{EndReason, LeaveReason, Refusal, RoomEvent};
-pub use id::{JoinRequest, MemberId, Recipients};
+pub use id::{JoinRequest, MemberId, Target};
 pub use label::{Label, LabelError, Profile};
 pub use lobby::{Listing, Lobby, LobbyEvent};
 pub use member::{Room, RoomTransport};

@@ -191,8 +191,8 @@ where
     /// Sends a request to `peer`. An [`Event::Reply`] will say how it ended, within `timeout`.
     pub fn request<R>(
         &mut self,
-        transport: &mut impl Transport<Peer = P>,
         now: Instant,
+        transport: &mut impl Transport<Peer = P>,
         peer: P,
         timeout: Duration,
         call: Call<impl Arguments, Returns<R>>,

@@ -98,7 +98,7 @@ pub struct Echo;
 
 impl Program for Echo {
     fn before_event(&mut self, host: &mut Host<'static>) {
-        while let Some(next) = host.next_message()
+        while let Some(next) = host.peek_next()
             && next.delivery.is_reliable()
             && host.check_send(next.peer, next.channel, next.delivery, next.len)
                 == Err(SendError::Full)

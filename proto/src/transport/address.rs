@@ -200,6 +200,7 @@ impl<'a, A> Transmit<'a, A> {
 /// What a host made of a datagram.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum Received {
     /// It belonged to a connection or asked for one, and has been dealt with.
     Enet,

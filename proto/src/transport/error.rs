@@ -52,7 +52,6 @@ pub enum ConnectError {
 }
 
 /// Why encryption or error correction was not turned on.
-#[cfg(any(feature = "encryption", feature = "fec"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]

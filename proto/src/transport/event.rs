@@ -279,3 +279,5 @@ impl fmt::Display for DisconnectReason {
         formatter.write_str(self.words().1)
     }
 }
+
+impl core::error::Error for DisconnectReason {}

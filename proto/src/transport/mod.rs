@@ -28,9 +28,9 @@ mod store;
 pub use address::{Address, PackedAddress, Received, Route, Transmit};
 pub use config::{Config, Congestion};
 pub use engine::Memory;
-#[cfg(any(feature = "encryption", feature = "fec"))]
-pub use error::EnableError;
-pub use error::{ConfigError, ConnectError, InboxTooSmall, InvariantError, NoSuchPeer, SendError};
+pub use error::{
+    ConfigError, ConnectError, EnableError, InboxTooSmall, InvariantError, NoSuchPeer, SendError,
+};
 pub use event::{DisconnectReason, Event, Waiting};
 pub use host::{Host, MemoryUse, PeerInfo, PeerState};
 pub use id::{MessageId, PeerId};

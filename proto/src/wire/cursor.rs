@@ -99,13 +99,13 @@ impl<'a> Writer<'a> {
     }
 
     /// How many more bytes fit.
-    pub fn room(&self) -> usize {
+    pub(crate) fn room(&self) -> usize {
         self.buffer.len() - self.len
     }
 
     /// Takes the next `len` bytes for the caller to fill.
     #[inline]
-    pub fn claim(&mut self, len: usize) -> Result<&mut [u8], BufferFull> {
+    pub(crate) fn claim(&mut self, len: usize) -> Result<&mut [u8], BufferFull> {
         let end = self.len.checked_add(len).ok_or(BufferFull)?;
         let claimed = self.buffer.get_mut(self.len..end).ok_or(BufferFull)?;
         self.len = end;

@@ -102,7 +102,7 @@ fn the_shared_time_carries_on_when_the_roles_change() {
     let before = [LEADER, FOLLOWER].map(|who| pair.time(who));
     let [old, new] = &mut pair.machines;
     new.clock.lead(new.local(pair.now));
-    old.clock.follow(FOLLOWER, old.local(pair.now));
+    old.clock.follow(old.local(pair.now), FOLLOWER);
     assert_eq!(
         (old.clock.source(), new.clock.poll_timeout()),
         (Some(FOLLOWER), None)

@@ -13,18 +13,18 @@ fn message(kind: u8, micros: &[u64]) -> Vec<u8> {
 
 fn deliver(clock: &mut Clock<u8>, from: u8, micros: u64, payload: &[u8]) -> Handled {
     let now = Instant::from_micros(micros);
-    clock.handle_message(&mut Outbox::default(), now, from, CHANNEL, payload, now)
+    clock.handle_message(now, &mut Outbox::default(), from, CHANNEL, payload, now)
 }
 
 #[test]
 fn golden_bytes() {
     let mut outbox = Outbox::default();
     let now = Instant::from_micros(0x0102);
-    Clock::follower(CHANNEL, LEADER, now).handle_timeout(&mut outbox, now);
+    Clock::follower(now, CHANNEL, LEADER).handle_timeout(now, &mut outbox);
     let probe = vec![0, 2, 1, 0, 0, 0, 0, 0, 0];
     let (arrived, now) = (Instant::from_micros(7), Instant::from_micros(9));
     let handled =
-        Clock::leader(CHANNEL).handle_message(&mut outbox, now, FOLLOWER, CHANNEL, &probe, arrived);
+        Clock::leader(CHANNEL).handle_message(now, &mut outbox, FOLLOWER, CHANNEL, &probe, arrived);
     assert_eq!(handled, Handled::Answered);
 
     let answer = b"\x01\x02\x01\0\0\0\0\0\0\x07\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0".to_vec();
@@ -40,24 +40,24 @@ fn golden_bytes() {
 #[test]
 fn the_timeout_is_exact_and_a_full_queue_does_not_make_it_spin() {
     let mut outbox = Outbox::default();
-    let mut clock = Clock::follower(CHANNEL, LEADER, Instant::ZERO);
+    let mut clock = Clock::follower(Instant::ZERO, CHANNEL, LEADER);
     for sent in 0..200 {
         let due = clock.poll_timeout().unwrap();
         if let Some(before) = due.as_micros().checked_sub(1) {
-            clock.handle_timeout(&mut outbox, Instant::from_micros(before));
+            clock.handle_timeout(Instant::from_micros(before), &mut outbox);
         }
         assert_eq!(outbox.sent.len(), sent);
-        clock.handle_timeout(&mut outbox, due);
+        clock.handle_timeout(due, &mut outbox);
     }
     let due = clock.poll_timeout().unwrap();
     outbox.full.push(LEADER);
-    clock.handle_timeout(&mut outbox, due);
+    clock.handle_timeout(due, &mut outbox);
     assert!(clock.poll_timeout().unwrap() > due);
 }
 
 #[test]
 fn only_possible_answers_from_the_source_count() {
-    let mut clock = Clock::follower(CHANNEL, LEADER, Instant::from_micros(1000));
+    let mut clock = Clock::follower(Instant::from_micros(1000), CHANNEL, LEADER);
     let good = message(1, &[1000, 50, 60]);
     assert_eq!(deliver(&mut clock, 9, 2000, &good), Handled::Discarded);
     assert_eq!(
@@ -84,7 +84,7 @@ fn only_possible_answers_from_the_source_count() {
 
 #[test]
 fn an_outlier_changes_nothing_and_synchronisation_is_reported_once() {
-    let mut clock = Clock::follower(CHANNEL, LEADER, Instant::ZERO);
+    let mut clock = Clock::follower(Instant::ZERO, CHANNEL, LEADER);
     let mut exchange = |round: u64, offset: u64| {
         let (asked, shared) = (round * 20_000, round * 20_000 + 500 + offset);
         deliver(
@@ -111,7 +111,7 @@ fn an_outlier_changes_nothing_and_synchronisation_is_reported_once() {
 
 #[test]
 fn other_messages_are_named_and_not_answered() {
-    let mut clock = Clock::follower(CHANNEL, LEADER, Instant::ZERO);
+    let mut clock = Clock::follower(Instant::ZERO, CHANNEL, LEADER);
     let probe = message(0, &[1]);
     assert_eq!(deliver(&mut clock, 2, 5, &probe), Handled::Unanswered);
     for bad in [
@@ -125,14 +125,14 @@ fn other_messages_are_named_and_not_answered() {
     }
     let now = Instant::ZERO;
     assert_eq!(
-        clock.handle_message(&mut Outbox::default(), now, 2, 0, &probe, now),
+        clock.handle_message(now, &mut Outbox::default(), 2, 0, &probe, now),
         Handled::Foreign
     );
 }
 
 #[test]
 fn a_jump_to_the_end_of_time_does_not_step_the_clock_by_rounding() {
-    let mut clock = Clock::follower(CHANNEL, LEADER, Instant::ZERO);
+    let mut clock = Clock::follower(Instant::ZERO, CHANNEL, LEADER);
     for round in 1..200 {
         let offset = if round < 40 {
             70_000

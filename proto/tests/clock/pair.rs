@@ -49,7 +49,7 @@ impl Pair {
     pub fn new(seed: u64) -> Self {
         let mut rng = Rng::new(seed);
         let origins = [rng.below(1 << 44), rng.below(1 << 44)];
-        let follower = Clock::follower(CHANNEL, LEADER, Instant::from_micros(origins[1]));
+        let follower = Clock::follower(Instant::from_micros(origins[1]), CHANNEL, LEADER);
         Self {
             machines: [
                 Machine {
@@ -103,7 +103,7 @@ impl Pair {
                 let before = machine.clock.time(now);
                 machine
                     .clock
-                    .handle_message(&mut outbox, now, 1 - to, CHANNEL, &payload, arrived);
+                    .handle_message(now, &mut outbox, 1 - to, CHANNEL, &payload, arrived);
                 assert!(
                     before.is_none() || before == machine.clock.time(now),
                     "the time stepped"
@@ -114,7 +114,7 @@ impl Pair {
             for machine in &mut self.machines {
                 machine
                     .clock
-                    .handle_timeout(&mut outbox, machine.local(self.now));
+                    .handle_timeout(machine.local(self.now), &mut outbox);
             }
             self.post(outbox);
             self.read_follower();

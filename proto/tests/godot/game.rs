@@ -130,7 +130,7 @@ impl<T: Storage> Game<T> {
     /// Connects `link` to `end`, and leaves what follows undelivered.
     pub fn connect(&mut self, end: usize, link: usize, data: u32) {
         let (session, host) = self.at(end);
-        let event = session.handle_connected(host, Instant::ZERO, link, data);
+        let event = session.handle_connected(Instant::ZERO, host, link, data);
         self.record(end, event);
     }
 

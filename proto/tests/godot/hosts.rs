@@ -76,7 +76,7 @@ impl Program for Player {
         socket: &mut Socket,
         event: senet_proto::Event<'_>,
     ) {
-        match self.session.handle_event(host, socket.now(), &event) {
+        match self.session.handle_event(socket.now(), host, event) {
             Some(Event::Call {
                 from, arguments, ..
             }) => self.calls.push((from, arguments.to::<(i64,)>().unwrap().0)),

@@ -429,9 +429,9 @@ fn godot_4_authentication() {
     replay.game.join(B);
     let (session, host) = replay.game.at(S);
     assert_eq!(session.poll_timeout(), Some(Instant::from_millis(3000)));
-    session.handle_timeout(host, Instant::from_millis(2999));
+    session.handle_timeout(Instant::from_millis(2999), host);
     assert!(host.closed.is_empty());
-    session.handle_timeout(host, Instant::from_millis(3000));
+    session.handle_timeout(Instant::from_millis(3000), host);
     assert_eq!(session.poll_timeout(), None);
     assert_eq!(
         replay.check().1,

@@ -19,8 +19,8 @@ fn ask<R>(
     call: Call<impl Arguments, Returns<R>>,
 ) -> (Ticket<R>, Sent) {
     let ticket = end.rpc.request(
-        &mut end.outbox,
         Instant::from_millis(millis),
+        &mut end.outbox,
         peer,
         TIMEOUT,
         call,
@@ -159,8 +159,8 @@ fn open_requests_are_limited_and_unsent_or_cancelled_ones_do_not_count() {
     let [_, mut client] = party();
     let try_one = |end: &mut End| {
         end.rpc.request(
-            &mut end.outbox,
             Instant::ZERO,
+            &mut end.outbox,
             0,
             TIMEOUT,
             ChatRpc::divide(1, 1),

@@ -39,8 +39,8 @@ fn golden_bytes() {
     messages.push(end.sent());
     end.rpc
         .request(
-            &mut end.outbox,
             Instant::ZERO,
+            &mut end.outbox,
             1,
             Duration::MAX,
             LampRpc::get(),
@@ -81,8 +81,8 @@ fn a_request_cannot_be_passed_off_as_a_call() {
     let mut end = End::new(0, LampRpc);
     end.rpc
         .request(
-            &mut end.outbox,
             Instant::ZERO,
+            &mut end.outbox,
             1,
             Duration::MAX,
             LampRpc::get(),

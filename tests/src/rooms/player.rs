@@ -5,9 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use senet_proto::room::discovery::Beacon;
-use senet_proto::room::{
-    EndReason, JoinRequest, LeaveReason, MemberId, Recipients, Room, RoomEvent,
-};
+use senet_proto::room::{EndReason, JoinRequest, LeaveReason, MemberId, Room, RoomEvent, Target};
 use senet_proto::sim::{Program, Socket};
 use senet_proto::{Delivery, Event, Host, Instant, SendError};
 
@@ -235,7 +233,7 @@ impl Player {
         let channel = COUNTING_CHANNELS[self.counted as usize % 2];
         match self
             .room
-            .send(host, Recipients::All, channel, Delivery::Reliable, &payload)
+            .send(host, Target::All, channel, Delivery::Reliable, &payload)
         {
             Ok(()) => self.counted += 1,
             Err(error) => counter.blocked = error == SendError::Full,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use senet_proto::room::discovery::{Beacon, Query};
-use senet_proto::room::{Label, Listing, MemberId, Recipients, RelayConfig, Room};
+use senet_proto::room::{Label, Listing, MemberId, RelayConfig, Room, Target};
 use senet_proto::sim::Conditions;
 use senet_proto::{Delivery, Host};
 
@@ -53,7 +53,7 @@ fn step(party: &mut Party, players: &mut Vec<PlayerId>, action: u8, target: u8, 
         (5, _) => {
             _ = party.send(
                 player,
-                [Recipients::All, member.into(), Recipients::AllBut(member)][bytes.len() % 3],
+                [Target::All, member.into(), Target::AllBut(member)][bytes.len() % 3],
                 bytes,
             )
         }

@@ -210,7 +210,7 @@ impl World {
             .collect();
         let queued =
             end.host_mut()
-                .broadcast(0, delivery, &message.payload, except, |refused, _| {
+                .broadcast_with(0, delivery, &message.payload, except, |refused, _| {
                     reached.retain(|&peer| peer != refused);
                 });
         assert_eq!(

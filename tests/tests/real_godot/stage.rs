@@ -182,7 +182,7 @@ impl Stage {
             .unwrap()
         {
             let now = self.host.now();
-            if let Some(event) = self.session.handle_event(&mut self.host, now, &event) {
+            if let Some(event) = self.session.handle_event(now, &mut self.host, event) {
                 self.reports[SENET].extend(describe(&self.session, event));
             }
         }

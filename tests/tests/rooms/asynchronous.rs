@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use senet_tokio::room::{Recipients, Room, RoomConfig, RoomEvent};
+use senet_tokio::room::{Room, RoomConfig, RoomEvent, Target};
 use senet_tokio::{Config, Delivery, EventHost};
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -21,7 +21,7 @@ async fn greet(host: &EventHost, mut room: Room, greeting: &[u8]) -> Vec<u8> {
             match event {
                 RoomEvent::Joined { member, .. } if room.me() != Some(member) => {
                     host.with_core(|core| {
-                        room.send(core, Recipients::All, 0, Delivery::Reliable, greeting)
+                        room.send(core, Target::All, 0, Delivery::Reliable, greeting)
                     })
                     .unwrap();
                 }

@@ -1,7 +1,7 @@
 //! Ids, and the one order of joins and leaves.
 
 use senet_proto::SendError;
-use senet_proto::room::{EndReason, LeaveReason, Recipients};
+use senet_proto::room::{EndReason, LeaveReason, Target};
 use senet_tests::rooms::{Seen, Topology};
 
 use crate::{assert_one_order, clean, id, label, lossy, ms, start_counting};
@@ -87,7 +87,7 @@ fn a_leave_says_why_and_its_id_is_not_given_again() {
         );
         assert_eq!(party[newcomer].me(), id(6));
         assert_eq!(
-            party.send(leaver, Recipients::All, b""),
+            party.send(leaver, Target::All, b""),
             Err(SendError::NotConnected)
         );
     }

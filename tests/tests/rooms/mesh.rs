@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use senet_proto::room::Recipients;
+use senet_proto::room::Target;
 use senet_proto::sim::{Conditions, Nat, NatKind};
 use senet_tests::rooms::{Party, PlayerId, Seen, Topology};
 
@@ -196,7 +196,7 @@ fn a_member_that_wants_no_mesh_is_never_dialled() {
     party.config.mesh = false;
     let [private] = party.gather();
 
-    party.send(a, Recipients::All, b"hello").unwrap();
+    party.send(a, Target::All, b"hello").unwrap();
     party.assert_room(&[a, b, private], 1);
 
     assert!(is_direct(&party, a, b));

@@ -1,6 +1,6 @@
 //! Sending to one, to all and to all but one, and what happens when someone cannot keep up.
 
-use senet_proto::room::{EndReason, LeaveReason, Recipients};
+use senet_proto::room::{EndReason, LeaveReason, Target};
 use senet_proto::sim::Conditions;
 use senet_proto::{Delivery, SendError, Transport};
 use senet_tests::rooms::{Party, PlayerId, Seen, Topology};
@@ -16,9 +16,9 @@ fn a_message_reaches_exactly_its_recipients_with_its_true_sender() {
             let from = players[sender as usize - 1];
 
             party.send(from, id(one), b"one").unwrap();
-            party.send(from, Recipients::All, b"all").unwrap();
+            party.send(from, Target::All, b"all").unwrap();
             party
-                .send(from, Recipients::AllBut(id(excluded)), b"most")
+                .send(from, Target::AllBut(id(excluded)), b"most")
                 .unwrap();
             party.net.run_for(ms(500));
 
@@ -202,7 +202,7 @@ fn a_member_that_filled_its_connection_can_still_share_and_leave_in_good_order()
         let mut party = clean(topology);
         let [authority, rest @ ..] = party.gather::<3>();
         let sent = (0..)
-            .take_while(|_| party.send(authority, Recipients::All, &[0; 100]).is_ok())
+            .take_while(|_| party.send(authority, Target::All, &[0; 100]).is_ok())
             .count();
 
         party.share(authority, &[1; 1024]);

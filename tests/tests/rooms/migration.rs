@@ -1,7 +1,7 @@
 //! Going on without the host.
 
 use senet_proto::SendError;
-use senet_proto::room::{EndReason, LeaveReason, Recipients};
+use senet_proto::room::{EndReason, LeaveReason, Target};
 use senet_proto::sim::Rng;
 use senet_tests::rooms::{Party, PlayerId, Seen, Topology};
 
@@ -164,13 +164,10 @@ fn a_send_between_hosts_is_refused_and_then_invited() {
     party.net.remove(host);
     party.until(&[b], |player| player.seen.contains(&Seen::Migrating));
 
-    assert_eq!(
-        party.send(b, Recipients::All, b"early"),
-        Err(SendError::Full)
-    );
+    assert_eq!(party.send(b, Target::All, b"early"), Err(SendError::Full));
     party.until(&[b], |player| player.seen.contains(&Seen::Writable));
 
-    assert_eq!(party.send(b, Recipients::All, b"now"), Ok(()));
+    assert_eq!(party.send(b, Target::All, b"now"), Ok(()));
     party.until(&[a], |player| player.heard().eq([(3, &b"now"[..])]));
 }
 

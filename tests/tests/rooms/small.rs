@@ -2,7 +2,7 @@
 
 use allocation_counter::measure;
 use senet_proto::room::{
-    PeerSlot, Recipients, Relay, RelayConfig, Room, RoomConfig, RoomEvent, RoomSlot,
+    PeerSlot, Relay, RelayConfig, Room, RoomConfig, RoomEvent, RoomSlot, Target,
 };
 use senet_proto::{Config, Delivery, Host, Instant, Memory};
 
@@ -61,7 +61,7 @@ fn a_relay_and_its_members_play_and_migrate_without_allocating() {
                     }
                 }
                 if tick == 50 {
-                    room.send(host, Recipients::All, 1, Delivery::Reliable, b"hello")
+                    room.send(host, Target::All, 1, Delivery::Reliable, b"hello")
                         .unwrap();
                 }
             }

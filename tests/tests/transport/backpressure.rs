@@ -182,7 +182,7 @@ fn a_message_can_be_measured_without_taking_it_and_a_short_inbox_loses_nothing()
     pair.run_for(secs(1));
 
     let (host, peer) = pair.host();
-    let waiting = host.next_message().unwrap();
+    let waiting = host.peek_next().unwrap();
     assert_eq!(
         (waiting.peer, waiting.channel, waiting.len),
         (peer, 2, 5000)
@@ -192,10 +192,7 @@ fn a_message_can_be_measured_without_taking_it_and_a_short_inbox_loses_nothing()
         Some(InboxTooSmall { needed: 5000 })
     );
     host.pause(peer).unwrap();
-    assert_eq!(
-        (host.next_message(), host.peek(peer)),
-        (None, Some(waiting))
-    );
+    assert_eq!((host.peek_next(), host.peek(peer)), (None, Some(waiting)));
     assert_eq!(
         host.receive(peer, &mut [0; 5000])
             .unwrap()

@@ -354,7 +354,7 @@ fn a_broadcast_reaches_every_peer_with_room_and_reports_the_others() {
 
     let (message, mut refused) = (Message::reliable(1, 10 * KIB), Vec::new());
     let before = host.memory().outgoing;
-    let queued = host.broadcast(
+    let queued = host.broadcast_with(
         0,
         message.delivery,
         &message.payload,

@@ -31,13 +31,10 @@ fn offer(star: &mut Star, client: usize, delivery: Delivery) -> Result<(), SendE
 #[test]
 fn an_unreliable_broadcast_behind_a_stuck_message_gives_up_the_reserve() {
     let mut star = star_with_a_stuck_client();
-    let queued = star.server().host_mut().broadcast(
-        0,
-        Delivery::Unreliable,
-        &payload(0, 9 * KIB),
-        None,
-        |_, _| {},
-    );
+    let queued = star
+        .server()
+        .host_mut()
+        .broadcast(0, Delivery::Unreliable, &payload(0, 9 * KIB));
     assert_eq!(
         (queued, offer(&mut star, 1, Delivery::Reliable)),
         (2, Err(SendError::Full))
@@ -72,7 +69,7 @@ fn a_broadcast_with_more_fragments_than_a_peer_has_blocks_reaches_everyone() {
     let clients = [Library::Senet, Library::Stock].map(|library| star.join(library));
     let message = Message::reliable(0, 64 * KIB);
 
-    let queued = star.server().host_mut().broadcast(
+    let queued = star.server().host_mut().broadcast_with(
         0,
         message.delivery,
         &message.payload,

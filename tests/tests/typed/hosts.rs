@@ -62,7 +62,7 @@ impl Program for Game {
                     ..
                 },
             ) => {
-                self.clock = Clock::follower(CLOCK_CHANNEL, peer, socket.now());
+                self.clock = Clock::follower(socket.now(), CLOCK_CHANNEL, peer);
             }
             (
                 None,
@@ -75,14 +75,14 @@ impl Program for Game {
                 },
             ) => {
                 self.clock
-                    .handle_message(host, socket.now(), peer, channel, payload, arrived);
+                    .handle_message(socket.now(), host, peer, channel, payload, arrived);
             }
             _ => {}
         }
     }
 
     fn update(&mut self, host: &mut Host<'static>, socket: &mut Socket) {
-        self.clock.handle_timeout(host, socket.now());
+        self.clock.handle_timeout(socket.now(), host);
         self.rpc.handle_timeout(socket.now());
         while let Some(event) = self.rpc.poll_event() {
             self.note(event);
@@ -130,7 +130,7 @@ fn requests_and_the_clock_work_over_hosts_until_the_server_vanishes() {
         );
         node.program
             .rpc
-            .request(&mut node.host, now, peer, timeout, MathsRpc::double(number))
+            .request(now, &mut node.host, peer, timeout, MathsRpc::double(number))
             .unwrap();
     };
     (0..30).for_each(|number| ask(&mut network, number, 10));

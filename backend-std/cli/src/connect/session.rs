@@ -45,8 +45,8 @@ struct Ledger {
 }
 
 impl Ledger {
-    fn handle_event(&mut self, event: &Event<'_>) {
-        match *event {
+    fn handle_event(&mut self, event: Event<'_>) {
+        match event {
             Event::Message { .. } => self.received += 1,
             Event::Delivered { .. } => self.unacked -= 1,
             Event::Disconnected { reason, data, .. } => self.ended = Some((reason, data)),
@@ -120,8 +120,8 @@ impl<'a> Session<'a> {
 
             let received = self.ledger.received;
             while let Some(event) = host.poll_event(&mut inbox)? {
-                self.ledger.handle_event(&event);
-                self.sink.handle_event(&event);
+                self.ledger.handle_event(event);
+                self.sink.handle_event(event);
                 if self.sink.is_behind() {
                     break;
                 }

@@ -150,7 +150,7 @@ impl Sink {
         })
     }
 
-    pub fn handle_event(&self, event: &Event<'_>) {
+    pub fn handle_event(&self, event: Event<'_>) {
         let payload = match event {
             Event::Message { payload, .. } if self.wants_payloads => Some(payload.to_vec()),
             _ => None,

@@ -6,10 +6,10 @@ use super::{Format, Record, hex, preview};
 
 impl Format {
     /// The line for `event`, if it has one.
-    pub fn event(self, event: &Event<'_>) -> Option<String> {
+    pub fn event(self, event: Event<'_>) -> Option<String> {
         let peer = event.peer().index();
         let record = |name| Record::event(name).with("peer", peer);
-        Some(match *event {
+        Some(match event {
             Event::Connected { address, data, .. } if self.json => record("connected")
                 .with("address", address.to_string())
                 .with("data", data)

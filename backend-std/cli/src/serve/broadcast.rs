@@ -46,19 +46,19 @@ impl Mode for Broadcast {
         ready
     }
 
-    fn handle_event(&mut self, host: &mut Host, event: &Event<'_>) -> Result<()> {
+    fn handle_event(&mut self, host: &mut Host, event: Event<'_>) -> Result<()> {
         let Event::Message {
             peer: sender,
             channel,
             delivery,
             payload,
             ..
-        } = *event
+        } = event
         else {
             return Ok(());
         };
         let mut refusals = Vec::new();
-        host.broadcast(channel, delivery, payload, Some(sender), |peer, error| {
+        host.broadcast_with(channel, delivery, payload, Some(sender), |peer, error| {
             refusals.push((peer, error))
         });
         refusals

@@ -22,8 +22,8 @@ impl Mode for Echo {
             || host.check_send(peer, channel, delivery, len) != Err(SendError::Full)
     }
 
-    fn handle_event(&mut self, host: &mut Host, event: &Event<'_>) -> Result<()> {
-        match *event {
+    fn handle_event(&mut self, host: &mut Host, event: Event<'_>) -> Result<()> {
+        match event {
             Event::Message {
                 peer,
                 channel,

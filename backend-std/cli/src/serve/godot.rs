@@ -81,12 +81,12 @@ impl Mode for Godot {
         is_overdue
     }
 
-    fn handle_event(&mut self, host: &mut Host, event: &Event<'_>) -> Result<()> {
+    fn handle_event(&mut self, host: &mut Host, event: Event<'_>) -> Result<()> {
         if let Event::Writable { .. } | Event::Disconnected { .. } = event {
             self.release(host);
         }
         let now = host.now();
-        match self.session.handle_event(host, now, event) {
+        match self.session.handle_event(now, host, event) {
             Some(godot::Event::Rejected {
                 requested, reason, ..
             }) => {

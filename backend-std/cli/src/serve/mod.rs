@@ -83,7 +83,7 @@ impl Args {
 struct Listen;
 
 impl Mode for Listen {
-    fn handle_event(&mut self, _: &mut Host, _: &Event<'_>) -> Result<()> {
+    fn handle_event(&mut self, _: &mut Host, _: Event<'_>) -> Result<()> {
         Ok(())
     }
 }

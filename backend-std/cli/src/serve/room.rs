@@ -118,8 +118,8 @@ impl Mode for Rooms {
             .with_max_message(MAX_MESSAGE)
     }
 
-    fn handle_event(&mut self, host: &mut Host, event: &Event<'_>) -> Result<()> {
-        let change = self.relay(host).handle_event(host.now(), host, *event);
+    fn handle_event(&mut self, host: &mut Host, event: Event<'_>) -> Result<()> {
+        let change = self.relay(host).handle_event(host.now(), host, event);
         change.map_or(Ok(()), |change| self.report(change))
     }
 

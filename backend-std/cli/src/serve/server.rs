@@ -23,7 +23,7 @@ pub trait Mode {
         true
     }
 
-    fn handle_event(&mut self, host: &mut Host, event: &Event<'_>) -> Result<()>;
+    fn handle_event(&mut self, host: &mut Host, event: Event<'_>) -> Result<()>;
 
     /// When [`handle_timeout`](Self::handle_timeout) next has work, on the host's clock.
     fn poll_timeout(&self) -> Option<Instant> {
@@ -46,7 +46,7 @@ pub fn serve(
     host: &mut Host,
     mode: &mut dyn Mode,
     interrupt: &Interrupt,
-    mut report: impl FnMut(&Event<'_>) -> Result<()>,
+    mut report: impl FnMut(Event<'_>) -> Result<()>,
 ) -> Result<()> {
     let outcome = serve_until(interrupt, host, mode, &mut report);
     let farewell = goodbye::disconnect_all(host, |event| {
@@ -63,7 +63,7 @@ fn serve_until(
     interrupt: &Interrupt,
     host: &mut Host,
     mode: &mut dyn Mode,
-    report: &mut impl FnMut(&Event<'_>) -> Result<()>,
+    report: &mut impl FnMut(Event<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut inbox = host.inbox();
     let mut mismatches = Mismatches::new();
@@ -73,8 +73,8 @@ fn serve_until(
             .map_or(mismatches.due, |due| due.min(mismatches.due));
         host.wait(due - host.now())?;
         while let Some(event) = next_event(host, mode, &mut inbox)? {
-            mode.handle_event(host, &event)?;
-            report(&event)?;
+            mode.handle_event(host, event)?;
+            report(event)?;
         }
         mode.handle_timeout(host)?;
         mismatches.check(host);
@@ -87,7 +87,7 @@ fn next_event<'b>(
     mode: &mut dyn Mode,
     inbox: &'b mut [u8],
 ) -> Result<Option<Event<'b>>> {
-    while let Some(message) = host.next_message()
+    while let Some(message) = host.peek_next()
         && !mode.is_ready_for(host, message)
     {
         host.pause(message.peer)?;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use senet_std::room::{EndReason, Recipients, Room, RoomConfig, RoomEvent};
+use senet_std::room::{EndReason, Room, RoomConfig, RoomEvent, Target};
 use senet_std::{Config, Delivery, Host};
 use serde_json::{Value, json};
 
@@ -60,7 +60,7 @@ impl Member {
 
     fn say(&mut self, text: &[u8]) {
         self.room
-            .send(&mut self.host, Recipients::All, 0, Delivery::Reliable, text)
+            .send(&mut self.host, Target::All, 0, Delivery::Reliable, text)
             .unwrap();
     }
 }

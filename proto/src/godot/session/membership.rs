@@ -59,8 +59,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Takes a new connection and its connect data. For transports with events of their own.
     pub fn handle_connected(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
         now: Instant,
+        host: &mut impl Connections<Peer = P>,
         link: P,
         data: u32,
     ) -> Option<Event<'static>> {
@@ -289,7 +289,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     /// Disconnects the peers whose time to authenticate has run out.
-    pub fn handle_timeout(&mut self, host: &mut impl Connections<Peer = P>, now: Instant) {
+    pub fn handle_timeout(&mut self, now: Instant, host: &mut impl Connections<Peer = P>) {
         for (_, peer) in self.network.peers.iter_mut() {
             if deadline(peer).is_some_and(|deadline| deadline <= now) {
                 peer.close(host);

@@ -80,18 +80,18 @@ impl<S: Storage> Session<S> {
     /// first that it dialled; events of any others give nothing.
     pub fn handle_event<'a, A>(
         &mut self,
-        host: &mut impl Connections<Peer = PeerId>,
         now: Instant,
-        event: &crate::Event<'a, A>,
+        host: &mut impl Connections<Peer = PeerId>,
+        event: crate::Event<'a, A>,
     ) -> Option<Event<'a>> {
-        match *event {
+        match event {
             crate::Event::Connected {
                 peer,
                 data,
                 dialled,
                 ..
             } if dialled != self.network.is_server() => {
-                self.handle_connected(host, now, peer, data)
+                self.handle_connected(now, host, peer, data)
             }
             crate::Event::Disconnected { peer, .. } => self.handle_disconnected(host, peer),
             crate::Event::Message {

@@ -8,7 +8,7 @@ use core::mem;
 use super::Hub;
 use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST, Status};
 use crate::room::message::{Goodbye, MAX_ENVELOPE};
-use crate::room::{MemberId, Recipients};
+use crate::room::{MemberId, Target};
 use crate::{Delivery, PeerId};
 
 /// Lets ordinary play go on beside a large transfer.
@@ -18,7 +18,7 @@ const ALLOWANCES_PER_BACKLOG: usize = 64;
 #[derive(Clone, Copy)]
 pub(in crate::room) struct Parcel<'a> {
     pub from: MemberId,
-    pub to: Recipients,
+    pub to: Target,
     pub channel: u8,
     pub delivery: Delivery,
     pub head: &'a [u8],

@@ -6,7 +6,7 @@ use crate::room::io::{Io, Resident};
 use crate::room::message::{
     Entry, Goodbye, Greeting, Join, Message, Order, Reply, Request, VERSION,
 };
-use crate::room::{CONNECT_DATA, EndReason, JoinRequest, Profile, Recipients, Refusal, RoomEvent};
+use crate::room::{CONNECT_DATA, EndReason, JoinRequest, Profile, Refusal, RoomEvent, Target};
 use crate::{DisconnectReason, Event, PeerId};
 
 /// A join for the game to answer.
@@ -122,7 +122,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     fn handle_parcel(&mut self, io: &mut Io<'_>, peer: PeerId, parcel: &Parcel<'_>) -> bool {
         let Some(me) = self.me() else { return false };
         let direct =
-            parcel.to == Recipients::One(me) && self.mesh.member_at(peer) == Some(parcel.from);
+            parcel.to == Target::Member(me) && self.mesh.member_at(peer) == Some(parcel.from);
         let genuine = direct
             || self.is_hub(peer)
             || self.with_hub(io, |hub, io| hub.handle_parcel(io, peer, parcel)) == Some(true);

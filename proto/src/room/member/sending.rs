@@ -8,7 +8,7 @@ use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST};
 use crate::room::message::{Goodbye, MAX_ENVELOPE, MAX_HEAD, Message, Signal};
 use crate::room::notices::Notice;
 use crate::room::terms::Channels;
-use crate::room::{MemberId, Recipients};
+use crate::room::{MemberId, Target};
 use crate::{Address, Delivery, Host, Instant, PeerId, SendError, Transport};
 
 /// What refused a send.
@@ -29,7 +29,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     pub fn send<A: Address>(
         &mut self,
         host: &mut Host<'_, A>,
-        to: impl Into<Recipients>,
+        to: impl Into<Target>,
         channel: u8,
         delivery: Delivery,
         payload: &[u8],
@@ -48,7 +48,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     fn send_game(
         &mut self,
         io: &mut Io<'_>,
-        to: Recipients,
+        to: Target,
         channel: u8,
         delivery: Delivery,
         payload: &[u8],
@@ -57,7 +57,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             .me()
             .filter(|_| self.leaving.is_none())
             .ok_or(SendError::NotConnected)?;
-        if matches!(to, Recipients::One(member) if member == from || self.view.get(member).is_none())
+        if matches!(to, Target::Member(member) if member == from || self.view.get(member).is_none())
         {
             return Err(SendError::NoSuchPeer);
         }

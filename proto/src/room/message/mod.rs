@@ -11,7 +11,7 @@ use core::net::SocketAddr;
 use super::secret::{Key, Pass, Tag};
 use super::terms::{Offer, Terms};
 use super::{
-    JoinMode, JoinRequest, Label, LeaveReason, Listing, MemberId, Profile, Recipients, Refusal,
+    JoinMode, JoinRequest, Label, LeaveReason, Listing, MemberId, Profile, Refusal, Target,
 };
 use crate::codec::{self, Decode, DecodeError, Encode, Reader};
 
@@ -29,7 +29,7 @@ pub(super) enum Message {
     /// The tail is the game's payload. A hub checks `from` and forwards the bytes as they are.
     Game {
         from: MemberId,
-        to: Recipients,
+        to: Target,
     },
     /// Travels as a game message does, so it keeps its place among them.
     Signal {

@@ -99,9 +99,9 @@ fn samples() -> Vec<(&'static str, Message)> {
     let entry = |entry| Message::Entry { number: 5, entry };
     let (request, reply, greeting) = (Message::Request, Message::Reply, Message::Greeting);
     vec![
-        ("game-one", game(Recipients::One(two))),
-        ("game-all", game(Recipients::All)),
-        ("game-all-but", game(Recipients::AllBut(three))),
+        ("game-one", game(Target::Member(two))),
+        ("game-all", game(Target::All)),
+        ("game-all-but", game(Target::AllBut(three))),
         ("switch", signal(Signal::Switch)),
         ("fence", signal(Signal::Fence)),
         ("flush", signal(Signal::Flush)),
@@ -244,8 +244,8 @@ fn an_envelope_takes_from_2_to_11_bytes() {
     let len = |from, to| Message::Game { from, to }.emit(&mut [0; MAX_HEAD]).len();
     let last = MemberId::new(u32::MAX);
 
-    assert_eq!(len(MemberId::FIRST, Recipients::All), 2);
-    assert_eq!(len(last, Recipients::AllBut(last)), MAX_ENVELOPE);
+    assert_eq!(len(MemberId::FIRST, Target::All), 2);
+    assert_eq!(len(last, Target::AllBut(last)), MAX_ENVELOPE);
     let signal = Message::Signal {
         from: last,
         to: last,

@@ -61,9 +61,16 @@ impl<A: Address> Host<'_, A> {
         self.engine.check_send(peer, channel, delivery, len)
     }
 
-    /// Queues a message, stored once, for every open connection but `except`. Returns how many
-    /// took it, and calls `refused` for each of the others.
-    pub fn broadcast(
+    /// Queues a message, stored once, for every open connection that [`send`](Self::send) would
+    /// take it for, and returns how many those are. A peer with a full queue misses it, reliable or
+    /// not: [`broadcast_with`](Self::broadcast_with) names such peers.
+    pub fn broadcast(&mut self, channel: u8, delivery: Delivery, payload: &[u8]) -> usize {
+        self.broadcast_with(channel, delivery, payload, None, |_, _| {})
+    }
+
+    /// As [`broadcast`](Self::broadcast), but leaves out `except`, and calls `refused` for each peer
+    /// that did not take the message.
+    pub fn broadcast_with(
         &mut self,
         channel: u8,
         delivery: Delivery,
@@ -149,7 +156,7 @@ impl<A: Address> Host<'_, A> {
     ///
     /// An echo server looks here, asks [`check_send`](Self::check_send), and pauses the sender
     /// until `Writable`. So it never holds a message that it has no room for.
-    pub fn next_message(&mut self) -> Option<Waiting> {
+    pub fn peek_next(&mut self) -> Option<Waiting> {
         self.engine.next_message()
     }
 

@@ -78,6 +78,12 @@ impl<A: Address> Host<'_, A> {
             seed,
         ))
     }
+
+    /// A buffer for [`poll_event`](Self::poll_event) that fits any message. The system backs its
+    /// pages only as messages reach them.
+    pub fn inbox(&self) -> alloc::boxed::Box<[u8]> {
+        alloc::vec![0; self.config().max_message.max(self.config().mtu)].into()
+    }
 }
 
 impl<'m, A: Address> Host<'m, A> {

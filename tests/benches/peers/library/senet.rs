@@ -131,8 +131,7 @@ impl Endpoint for Core {
     }
 
     fn broadcast(&mut self, payload: &[u8]) {
-        self.host
-            .broadcast(0, Delivery::Reliable, payload, None, |_, _| {});
+        self.host.broadcast(0, Delivery::Reliable, payload);
     }
 
     fn resent_bytes(&self) -> Option<u64> {
@@ -152,7 +151,7 @@ pub fn blocking_pair(setup: &Setup) -> [Box<dyn Endpoint>; 2] {
     let [a, b] = [0, 1].map(|side| {
         let mut host = senet_std::Host::bind((Ipv4Addr::LOCALHOST, 0), config(setup))
             .expect("loopback sockets open");
-        equip(host.core_mut(), setup, side);
+        equip(&mut host, setup, side);
         host
     });
     let (a_address, b_address) = (a.local_addr(), b.local_addr());
