@@ -206,3 +206,21 @@ impl Entropy {
         [a, b, c, d, e, f, g, h]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Safe code cannot look at a value once it is dropped, so this pins the types that wipe.
+    #[test]
+    fn all_that_the_noise_crate_holds_of_a_key_is_wiped() {
+        fn is_secret<T: 'static, const LEN: usize>() -> bool {
+            core::any::TypeId::of::<T>() == core::any::TypeId::of::<Secret<LEN>>()
+        }
+
+        assert!(core::mem::needs_drop::<Secret>());
+        assert!(is_secret::<<Blake2s as Hash>::Block, 64>(), "HMAC's pads");
+        assert!(is_secret::<<Blake2s as Hash>::Output, KEY_LEN>());
+        assert!(is_secret::<<ChaChaPoly as Cipher>::Key, KEY_LEN>());
+    }
+}

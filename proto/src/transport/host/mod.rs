@@ -5,6 +5,8 @@ mod inspect;
 #[cfg(any(feature = "encryption", feature = "fec"))]
 mod layers;
 mod messages;
+#[cfg(all(test, feature = "encryption", feature = "sim", feature = "stats"))]
+mod tests;
 
 use core::fmt;
 use core::net::SocketAddr;
