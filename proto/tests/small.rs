@@ -71,16 +71,19 @@ struct Net {
 }
 
 impl Net {
-    fn connected(seed: u64) -> Self {
-        let ends = vec![End::new(seed), End::new(!seed)];
-        let mut net = Self {
+    fn of(ends: Vec<End>, seed: u64) -> Self {
+        Self {
             now: Instant::ZERO,
             ends,
             flying: Vec::new(),
             faults: 0,
             longest_to_pass: MTU,
             random: seed,
-        };
+        }
+    }
+
+    fn connected(seed: u64) -> Self {
+        let mut net = Self::of(vec![End::new(seed), End::new(!seed)], seed);
         net.dial(1);
         assert!(net.ends.iter().all(|end| end.peer.is_some()));
         net
@@ -284,4 +287,40 @@ fn a_checksum_is_refused_without_its_feature_rather_than_left_out() {
     let mut memory = Memory::<1, 1, 4096>::new();
     let host = Host::<u32>::with_memory(&mut memory, CONFIG.with_checksum(true), 0);
     assert_eq!(host.is_ok(), cfg!(feature = "checksum"));
+}
+
+#[test]
+fn a_lent_filter_refuses_and_admits() {
+    let mut net = Net::of(vec![End::new(1), End::new(2), End::new(3)], 0);
+    let only_two = |address, _| if address == 2 { Ok(()) } else { Err(403) };
+    net.ends[0].host.lend_filter(Box::leak(Box::new(only_two)));
+
+    net.dial(1);
+    net.dial(2);
+
+    assert_eq!((net.ends[1].peer, net.ends[1].endings.len()), (None, 1));
+    assert!(net.ends[2].peer.is_some());
+}
+
+#[cfg(feature = "compression")]
+#[test]
+fn a_lent_compressor_shortens_datagrams() {
+    use senet_proto::wire::{MAX_MTU, RangeCoder};
+
+    let mut net = Net::of(vec![End::new(1), End::new(2)], 0);
+    for end in &mut net.ends {
+        let (coder, scratch) = (Box::new(RangeCoder::new()), Box::new([0; MAX_MTU]));
+        end.host
+            .lend_compressor(Box::leak(coder), Box::leak(scratch));
+    }
+    net.dial(1);
+    net.longest_to_pass = 100;
+
+    assert!(net.ends[1].send(0, Delivery::Reliable, &[7; 500]));
+    net.run_for(Duration::from_secs(1));
+
+    assert_eq!(
+        net.ends[0].messages,
+        [(0, Delivery::Reliable, vec![7; 500])]
+    );
 }

@@ -256,3 +256,24 @@ fn a_taken_port_and_a_bad_setting_are_told_apart() {
     assert!(matches!(taken, BindError::Io(error) if error.kind() == ErrorKind::AddrInUse));
     assert!(matches!(unset, BindError::Config(_)));
 }
+
+#[test]
+fn next_event_sleeps_through_a_wake_and_a_foreign_datagram() {
+    let mut server = host_with(SocketOptions::new().with_foreign_queue(1));
+    let address = server.local_addr();
+    let browser = UdpSocket::bind(LOOPBACK).unwrap();
+    browser.send_to(b"who?", address).unwrap();
+    server.waker().wake();
+    let client = thread::spawn(move || {
+        thread::sleep(Duration::from_millis(50));
+        Client::connect(loopback_host(), address)
+    });
+
+    let event = server.next_event(&mut []).unwrap();
+
+    assert!(matches!(event, Event::Connected { .. }));
+    let stats = server.socket_stats();
+    assert!(stats.receive_calls < 30, "it spun: {stats:?}");
+    assert_eq!(server.poll_foreign().unwrap().bytes(), b"who?");
+    client.join().unwrap();
+}

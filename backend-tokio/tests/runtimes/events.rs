@@ -4,16 +4,19 @@ use std::net::UdpSocket;
 use std::time::Duration;
 
 use senet_tokio::Delivery::Reliable;
-use senet_tokio::asynchronous::EventHost;
-use senet_tokio::{DisconnectReason, Event, Socket, SocketOptions, proto};
+use senet_tokio::asynchronous::{EventHost, Host};
+use senet_tokio::{
+    BindError, ConnectError, DisconnectReason, EnableError, Event, Socket, SocketOptions, proto,
+};
 
 use crate::support::*;
 
 on_every_runtime!(
     events_arrive_in_order_and_can_be_answered_in_the_loop,
     the_driver_rests_while_events_wait,
-    a_broadcast_through_the_core_wakes_the_driver,
+    a_broadcast_wakes_the_driver,
     foreign_datagrams_can_be_awaited_and_answered,
+    a_core_that_was_prepared_serves_the_first_dial,
 );
 
 async fn events_arrive_in_order_and_can_be_answered_in_the_loop<R: Runtime>() {
@@ -85,15 +88,13 @@ async fn the_driver_rests_while_events_wait<R: Runtime>() {
     ));
 }
 
-async fn a_broadcast_through_the_core_wakes_the_driver<R: Runtime>() {
+async fn a_broadcast_wakes_the_driver<R: Runtime>() {
     // No timer comes to the driver's help within the test's limit.
     let server = host::<R>(small().with_keep_alive(2 * PATIENCE).with_timeout(None));
     let pairs = [join(&server).await, join(&server).await];
     R::sleep(Duration::from_millis(100)).await;
 
-    server.with_core(|core| {
-        core.broadcast_with(0, Reliable, b"all", None, |_, error| panic!("{error}"))
-    });
+    assert_eq!(server.broadcast(0, Reliable, b"all"), 2);
 
     for (client, _served) in &pairs {
         assert_eq!(client.recv().await.unwrap().payload, b"all");
@@ -117,4 +118,25 @@ async fn foreign_datagrams_can_be_awaited_and_answered<R: Runtime>() {
     );
     server.shutdown(PATIENCE).await;
     assert_eq!(server.recv_foreign().await, None);
+}
+
+async fn a_core_that_was_prepared_serves_the_first_dial<R: Runtime>() {
+    let refuse_all = |core: &mut proto::Host<'static>| {
+        core.set_filter(|_, data| Err(data + 1));
+        Ok(())
+    };
+    let events = EventHost::<R>::bind_with(LOOPBACK, small(), refuse_all).unwrap();
+    let connections = Host::<R>::bind_with(LOOPBACK, small(), refuse_all).unwrap();
+
+    for address in [events.local_addr(), connections.local_addr()] {
+        let outcome = host::<R>(small()).connect(address, 7).await;
+        let Err(ConnectError::Failed(end)) = outcome else {
+            panic!("{outcome:?}")
+        };
+        assert_eq!((end.reason, end.data), (DisconnectReason::Refused, 8));
+    }
+    assert!(matches!(
+        Host::<R>::bind_with(LOOPBACK, small(), |_| Err(EnableError::GroupSize)),
+        Err(BindError::Enable(EnableError::GroupSize))
+    ));
 }
