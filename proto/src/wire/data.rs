@@ -22,7 +22,7 @@ pub struct Fragment {
 
 impl Fragment {
     /// The length of a fragment's command without its payload.
-    pub const OVERHEAD: usize = 24;
+    pub(crate) const OVERHEAD: usize = 24;
 
     /// Whether a payload of `len` bytes can be this fragment of any message.
     pub fn is_consistent(&self, len: usize) -> bool {
@@ -51,7 +51,7 @@ pub enum Carrier {
 
 impl Carrier {
     /// The length of the command without its payload.
-    pub const fn overhead(&self) -> usize {
+    pub(crate) const fn overhead(&self) -> usize {
         match self {
             Self::Reliable => 6,
             Self::Unreliable(_) | Self::Unsequenced(_) => 8,

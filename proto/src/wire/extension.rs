@@ -19,7 +19,7 @@ pub struct Extension<'a> {
 
 impl Extension<'_> {
     /// The length of an extension command without its body.
-    pub const OVERHEAD: usize = 4;
+    pub(crate) const OVERHEAD: usize = 4;
     /// The kind of an [`Offer`].
     pub const OFFER: u8 = 1;
     /// The kind of the one-byte reason that precedes a DISCONNECT.

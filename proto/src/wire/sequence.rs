@@ -13,7 +13,7 @@ impl Sequence {
     }
 
     /// Whether `self` is less than half a turn ahead of `other`, and not equal to it.
-    pub const fn is_after(self, other: Self) -> bool {
+    pub(crate) const fn is_after(self, other: Self) -> bool {
         self.since(other).cast_signed() > 0
     }
 
@@ -23,7 +23,7 @@ impl Sequence {
     }
 
     /// The number `steps` earlier.
-    pub const fn minus(self, steps: u16) -> Self {
+    pub(crate) const fn minus(self, steps: u16) -> Self {
         Self(self.0.wrapping_sub(steps))
     }
 

@@ -126,6 +126,7 @@ impl Type {
 /// It is a label: elements are not checked against it. Godot 3 is sent the container without it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum ElementType<Text> {
     /// An untyped container.
     #[default]
