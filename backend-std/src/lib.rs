@@ -1,7 +1,7 @@
 //! ENet's reliable UDP on the operating system's sockets.
 //!
-//! [`Host`] is a blocking host: bind, connect, and call [`Host::service`] in a loop. [`Socket`] is
-//! the non-blocking layer under it, for programs with an event loop of their own.
+//! [`Host`] is a blocking host: bind, connect, and call [`Host::next_event`] or [`Host::service`] in
+//! a loop. [`Socket`] is the non-blocking layer under it, for programs with an event loop of their own.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/echo_server.rs")]
@@ -61,7 +61,3 @@ fn client_parts(config: Config) -> Result<(proto::Host<'static>, Socket), BindEr
         config.with_handshakes(0),
     )
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/std.md")]
-mod guide {}

@@ -46,7 +46,3 @@ pub type RpcHost<
     const REQUESTS: usize = 32,
     const BUFFER: usize = 4096,
 > = asynchronous::RpcHost<Tokio, S, H, PEERS, REQUESTS, BUFFER>;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/tokio.md")]
-mod guide {}

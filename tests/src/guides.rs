@@ -1,6 +1,23 @@
 //! Compiles and runs the code samples in `docs/`.
 //!
-//! Each page is an empty module under `#[cfg(doctest)]` whose documentation is that page.
+//! Each page is an empty module under `#[cfg(doctest)]` whose documentation is that page. The test
+//! `manual` fails if a page with a sample is missing here.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/core.md")]
+mod core_guide {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/std.md")]
+mod std_guide {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tokio.md")]
+mod tokio_guide {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/from-c-enet.md")]
+mod from_c_enet {}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/fuzzing.md")]

@@ -1,7 +1,6 @@
 //! A dedicated server for the Godot projects in this folder. Usage: `godot [3|4] [ADDRESS]`.
 
 use std::error::Error;
-use std::time::Duration;
 
 use senet_std::godot::{self, Event, Rpc, Script, Session, Target, Version};
 use senet_std::wire::RangeCoder;
@@ -29,11 +28,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let mut inbox = host.inbox();
     loop {
-        let Some(event) = host.service(&mut inbox, Duration::MAX)? else {
-            continue;
-        };
-        let now = host.now();
-        match session.handle_event(now, &mut host, event) {
+        let event = host.next_event(&mut inbox)?;
+        match session.handle_event(host.now(), &mut host, event) {
             Some(Event::Call { from, method: "hello", arguments, .. }) => {
                 let Ok((name,)) = arguments.to::<(&str,)>() else {
                     continue;

@@ -81,7 +81,7 @@ pub enum ConfigError {
     /// A setting has a value that it cannot have.
     #[error("{setting} must be from {min} to {max}")]
     OutOfRange {
-        /// The field of [`Config`](crate::Config).
+        /// The field of [`Config`](crate::Config), and its unit if that needs saying.
         setting: &'static str,
         /// Its least value.
         min: usize,
