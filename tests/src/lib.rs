@@ -12,6 +12,7 @@ mod message;
 mod model;
 mod pair;
 mod puppet;
+pub mod rig;
 pub mod rooms;
 pub mod stock;
 pub mod world;

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use senet_rig::{Elf, Sizes};
+use senet_tests::rig::{Elf, Sizes};
 use serde_json::json;
 
 fn main() -> ExitCode {

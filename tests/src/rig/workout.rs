@@ -3,10 +3,10 @@
 use std::net::{Ipv4Addr, UdpSocket};
 use std::time::Duration;
 
+use crate::libenet::{Close, Event, Kind, Options, Peer};
 use senet_proto::sim::Rng;
-use senet_tests::libenet::{Close, Event, Kind, Options, Peer};
 
-use crate::{Board, Relay};
+use super::{Board, Relay};
 
 const MAX_MESSAGE: usize = 1024;
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{output_of, script};
+use super::{output_of, script};
 
 /// One of the firmware's programs.
 #[derive(Debug)]

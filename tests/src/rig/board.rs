@@ -9,10 +9,10 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use senet_tests::libenet::PATIENCE;
+use crate::libenet::PATIENCE;
 use serde_json::{Value, json};
 
-use crate::{Elf, script};
+use super::{Elf, script};
 
 /// What cortex-m-rt fills the stack with at reset.
 const PAINT: u8 = 0xCC;

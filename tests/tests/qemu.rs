@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use senet_rig::{Board, Elf, Relay, workout};
 use senet_tests::libenet::{Close, Kind, Options, Peer};
+use senet_tests::rig::{Board, Elf, Relay, workout};
 
 #[test]
 fn the_log_decodes() {

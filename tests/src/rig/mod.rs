@@ -19,7 +19,7 @@ use std::process::{Command, Stdio};
 /// One of the firmware's scripts.
 fn script(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../firmware")
+        .join("../backend-embedded/firmware")
         .join(name)
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Board, Elf, workout};
+use super::{Board, Elf, workout};
 
 /// Bytes of each kind of memory.
 #[derive(Clone, Copy, Debug)]
