@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use senet_proto::Instant;
 use senet_proto::codec::DecodeError;
-use senet_proto::rpc::{self, Event, Interface, Refusal, Target};
+use senet_proto::rpc::{self, Event, Interface, Refusal, RequestError, Target};
 
 use crate::game::{ChatRpc, Game, ShipsRpc};
 use crate::party::{End, party};
@@ -66,6 +66,43 @@ fn golden_bytes() {
             .collect::<Vec<_>>(),
         golden
     );
+}
+
+#[test]
+fn golden_statuses() {
+    let refusals = [
+        Refusal::Unknown,
+        Refusal::Different,
+        Refusal::NotServed,
+        Refusal::Forbidden,
+        Refusal::NoSuchObject,
+        Refusal::Malformed,
+    ];
+    let errors = [RequestError::ReplyFailed]
+        .into_iter()
+        .chain(refusals.map(RequestError::Refused));
+    for (first_byte, error) in [0x07, 0x0b, 0x0f, 0x13, 0x17, 0x1b, 0x1f]
+        .into_iter()
+        .zip(errors)
+    {
+        let mut end = End::new(0, LampRpc);
+        let ticket = end
+            .rpc
+            .request(
+                Instant::ZERO,
+                &mut end.outbox,
+                1,
+                Duration::MAX,
+                LampRpc::get(),
+            )
+            .unwrap();
+        let mut failure = end.sent();
+        failure.payload = vec![first_byte, 0];
+        let Event::Reply(reply) = end.take(1, &failure) else {
+            panic!("{first_byte:#x} starts no reply");
+        };
+        assert_eq!(ticket.read(&reply), Some(Err(error)));
+    }
 }
 
 #[test]

@@ -1,10 +1,10 @@
 //! The bytes that `docs/wire.md` describes. A change here breaks every deployed peer.
 
-use senet_proto::secure::TokenSigner;
+use senet_proto::secure::{TokenError, TokenSigner};
 use senet_proto::sim::Fate;
 use senet_proto::wire::Writer;
 use senet_proto::wire::extension::Offer;
-use senet_proto::{Config, ConnectOptions, Delivery, Fec, Instant};
+use senet_proto::{Config, ConnectOptions, Delivery, DisconnectReason, Fec, Instant};
 use senet_tests::{ms, secs};
 
 use crate::fixture::*;
@@ -22,6 +22,50 @@ fn offers() {
     let mut writer = Writer::new(&mut buffer);
     offer.emit(&mut writer).unwrap();
     assert_bytes(writer.written(), "0d 01 0006 01  07 01 03  08 00");
+}
+
+#[test]
+fn close_reasons() {
+    use DisconnectReason::*;
+    let reasons = [
+        Timeout,
+        Refused,
+        ServerFull,
+        MessageTooLarge,
+        MtuTooLarge,
+        Overrun,
+        Stalled,
+        ProtocolViolation,
+        Replaced,
+        Encryption,
+        Token,
+    ];
+    for (code, reason) in (2..).zip(reasons) {
+        let mut duo = Duo::new([(); 2].map(|()| plain(Config::new())));
+        duo.connect(ConnectOptions::new());
+        let tape = duo.tape(CLIENT, Fate::Pass);
+        let [server, client] = [CLIENT, SERVER].map(|side| duo.peer(side));
+        duo.host(CLIENT)
+            .disconnect_because(server, reason, 0)
+            .unwrap();
+        duo.net.run_for(secs(1));
+
+        let sent = tape.take().concat();
+        let command = [0x0d, 0x02, 0x00, 0x01, code];
+        assert!(sent.windows(5).any(|bytes| bytes == command), "{reason:?}");
+        assert_eq!(duo.heard(SERVER).endings(), [(client, reason)]);
+    }
+}
+
+#[test]
+fn reasons_to_refuse_a_token() {
+    use TokenError::*;
+    for (data, error) in (1..).zip([Missing, Invalid, WrongServer, Expired, Spent, TooMany]) {
+        assert_eq!(
+            (error as u32, TokenError::from_data(data)),
+            (data, Some(error))
+        );
+    }
 }
 
 #[test]
@@ -62,6 +106,30 @@ fn an_encrypted_handshake() {
     assert_bytes(
         &client[2],
         "0000 6e 00000000 59945fdad17793498c0c16ce24a3b1af",
+    );
+}
+
+#[test]
+fn a_handshake_with_a_shared_key() {
+    let mut duo =
+        Duo::new([sharing(5, 1), sharing(5, 2)].map(|side| encrypting(Config::new(), side)));
+    let tapes = [CLIENT, SERVER].map(|side| duo.tape(side, Fate::Pass));
+    duo.connect(ConnectOptions::new());
+    let [client, server] = tapes.map(|tape| tape.take());
+
+    assert_bytes(
+        &client[1][12..],
+        "0d 08 0033 02 0000 f0d0751cc8a49ed5a4c83325018ba1afff1ba7e78497719d0283439f5ed11e52 \
+         2d83492f6ba27accf5027a0f18ae728b",
+    );
+    assert_bytes(
+        &server[1][4..],
+        "0d 08 0033 02 0000 13fc51e148d779d7d6a8b6022ff795809e6201dfd8534294e738afb4b14f0233 \
+         4abc393da699e0c44d9552799541f9d4",
+    );
+    assert_bytes(
+        &client[2],
+        "0000 c6 00000000 eab30f6bcc31fc3972e4cf8fcaedb04f",
     );
 }
 

@@ -6,5 +6,6 @@ mod golden;
 mod offers;
 mod repair;
 mod roaming;
+mod stored;
 mod together;
 mod tokens;

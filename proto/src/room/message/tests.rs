@@ -223,6 +223,15 @@ fn every_message_has_its_golden_bytes() {
 }
 
 #[test]
+fn connect_and_disconnect_data_keep_their_numbers() {
+    use Goodbye::*;
+    assert_eq!(crate::room::CONNECT_DATA, 0x524f_4f4d);
+    for (data, goodbye) in (0x524f_0001..).zip([Closed, TooSlow, Malformed, NotAMember, Crowded]) {
+        assert_eq!((goodbye as u32, Goodbye::from_data(data)), (data, goodbye));
+    }
+}
+
+#[test]
 fn a_head_parses_back_with_or_without_a_tail_but_not_when_cut() {
     for (name, message) in samples() {
         let head = message.emit(&mut [0; MAX_HEAD]).to_vec();

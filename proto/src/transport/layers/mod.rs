@@ -5,6 +5,8 @@
 
 #[cfg(any(feature = "encryption", feature = "fec"))]
 mod content;
+#[cfg(all(test, feature = "encryption", feature = "fec"))]
+mod golden;
 #[cfg(feature = "fec")]
 mod repairs;
 #[cfg(feature = "encryption")]
