@@ -14,7 +14,7 @@ need_targets() {
                 rustup target add "$target" || return
                 continue
             fi
-            build_standard_library "$cache" "$target" &
+            exclusively "$target" build_standard_library "$cache" "$target" &
             builds+=($!)
         fi
         variable=CARGO_TARGET_$(tr 'a-z.-' 'A-Z__' <<<"$target")
@@ -28,14 +28,13 @@ need_targets() {
 
 # fetch_rust_source CACHE
 fetch_rust_source() {
-    [[ -d $1/src/lib/rustlib/src ]] && return
-    command -v micromamba >/dev/null &&
-        micromamba create -qy -p "$1/src" --no-deps -c conda-forge "rust-src=${1##*/}" >&2
+    has_conda && need_conda "$1/src" "rust-src=${1##*/}"
 }
 
 # build_standard_library CACHE TARGET
 build_standard_library() {
     local top=std build=$1/build-$2 libraries=$1/sysroot/lib/rustlib/$2/lib
+    [[ -d $libraries ]] && return
     [[ $2 == *-none* ]] && top=alloc
     echo "building the standard library for $2" >&2
     RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Zforce-unstable-if-unmarked -Cembed-bitcode=yes' \

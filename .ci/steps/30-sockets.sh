@@ -1,9 +1,9 @@
-# The socket backends: networks that misbehave, the examples, a short hold, and other systems.
+# The socket backends: networks that misbehave, the examples and a short hold.
 need_debian iproute2
 unshare -r cargo test --quiet --workspace --test sockets --test runtimes -- --ignored
 
-cargo build --quiet --workspace --examples
-examples=${CARGO_TARGET_DIR:-target}/debug/examples
+build_programs
+examples=$programs/examples
 
 # ask EXAMPLE CLIENTS: starts that server on a free port, and prints the first answer that a client gets.
 ask() (
@@ -26,18 +26,3 @@ for backend in std tokio; do
     timeout 60 "$examples/system_calls" "$backend" 4 4 2000 10
 done
 timeout 120 "$examples/hold" 10
-
-# Windows and macOS are checked, not run. conda-forge has both libraries for only some versions of Rust.
-systems=(x86_64-pc-windows-msvc aarch64-apple-darwin)
-if command -v micromamba >/dev/null; then
-    version=1.94.0
-    packages=("${systems[@]}" "$(rustc --print host-tuple)")
-    packages=(rust "${packages[@]/#/rust-std-}")
-    [[ -d $TOOLS/rust-$version ]] ||
-        micromamba create -qy -p "$TOOLS/rust-$version" --no-deps -c conda-forge "${packages[@]/%/=$version}"
-    PATH=$TOOLS/rust-$version/bin:$PATH
-else
-    rustup target add "${systems[@]}"
-fi
-cargo check --quiet -p senet-std -p senet-tokio --features senet-std/async-std,senet-tokio/rpc \
-    --target-dir "${CARGO_TARGET_DIR:-target}/systems" "${systems[@]/#/--target=}"

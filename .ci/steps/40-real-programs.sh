@@ -1,4 +1,4 @@
+# libenet and a real game's server, on real sockets.
 need_debian libenet-dev cube2-server iproute2 valgrind
-# Building the tests builds the command too, with the features that the first step used.
-cargo test --workspace --no-run --quiet
+build_programs
 cargo test --workspace --test real

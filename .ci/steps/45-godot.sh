@@ -1,30 +1,6 @@
+# Headless Godot of three versions, against senet in both roles.
+. .ci/godot.sh
 need_debian godot3-server
-
-# Unpacks Debian sid's Godot 3.6 and 4 with their own libraries, and installs nothing on the system.
-fetch_godot() (
-    local dir=$1 mirror package
-    rm -rf "$dir" && mkdir -p "$dir"/apt/{lists/partial,cache/archives/partial,none} && cd "$dir" || exit
-    mirror=${DEBIAN_MIRROR:-$(awk '/^URIs:/ { print $2; exit }' /etc/apt/sources.list.d/debian.sources)} || exit
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror sid main" >apt/sources.list
-    : >apt/status
-    local apt=(timeout 120 apt-get -qq -o Acquire::Languages=none -o Dir::Cache="$dir/apt/cache"
-        -o Dir::Etc::sourcelist="$dir/apt/sources.list" -o Dir::Etc::sourceparts="$dir/apt/none"
-        -o Dir::State::lists="$dir/apt/lists" -o Dir::State::status="$dir/apt/status")
-    "${apt[@]}" update || exit
-    "${apt[@]}" -y --no-install-recommends --download-only install godot godot3-server || exit
-    for package in apt/cache/archives/*.deb; do
-        dpkg-deb -x "$package" root || exit
-    done
-    rm -r apt
-
-    local libraries
-    libraries=$(echo "$dir"/root/usr/lib/*-linux-gnu)
-    for program in godot3-server godot; do
-        printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' "$(echo "$libraries"/ld-linux*)" \
-            "$libraries:$libraries/pulseaudio" "$dir/root/usr/bin/$program" >"$program"
-        chmod +x "$program"
-    done
-)
 
 # test_with PROGRAM MODULE: runs all but the tests for the other generation.
 test_with() {
@@ -32,13 +8,12 @@ test_with() {
     GODOT=$1 cargo test --workspace --test real_godot -- --skip "$2"
 }
 
-cargo build --workspace --bins --example godot --test real_godot
+build_programs
 test_with godot3-server godot_4::
 
-sid=$TOOLS/godot
-if [[ -x $sid/godot ]] || fetch_godot "$sid"; then
-    test_with "$sid/godot3-server" godot_4::
-    test_with "$sid/godot" godot_3::
+if need_newer_godots; then
+    test_with "$TOOLS/godot/godot3-server" godot_4::
+    test_with "$TOOLS/godot/godot" godot_3::
 else
     # They are unpinned, so a bad day in sid must not stop the build.
     printf '%s\n' '!!!' '!!! WARNING: Godot 3.6 and 4 could not be downloaded, and were NOT TESTED.' '!!!' >&2

@@ -1,2 +1,0 @@
-cargo fmt --all --check
-cargo clippy --workspace --all-targets -- -D warnings

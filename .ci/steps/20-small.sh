@@ -1,0 +1,2 @@
+# Without the core's features, much of the engine is compiled differently.
+cargo test --quiet --package senet-proto --no-default-features --test small

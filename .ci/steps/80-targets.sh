@@ -1,0 +1,9 @@
+# The embedded backend and the core on chips, with every feature that needs no allocator.
+. .ci/targets.sh
+chips=(thumbv6m-none-eabi thumbv7em-none-eabihf riscv32imc-unknown-none-elf)
+need_targets "${chips[@]}"
+
+transport=batching,compression,defmt,encryption,extensions,fec,pacing,stats,streaming
+netcode=clock,codec,fixed,godot,lockstep,replication,room,rpc,serde
+CARGO_PROFILE_RELEASE_OPT_LEVEL=0 without_warnings cargo build --release "${chips[@]/#/--target=}" \
+    --package senet-embedded --features "$transport,$netcode"
