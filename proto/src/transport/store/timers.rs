@@ -1,5 +1,7 @@
 //! Which slot needs attention next.
 
+use core::hint::select_unpredictable;
+
 use super::Table;
 use crate::Instant;
 
@@ -74,21 +76,35 @@ impl<'m> Timers<'m> {
     /// Moves the hole at `hole` to where `due` belongs, and fills it.
     fn settle(&mut self, mut hole: usize, slot: u16, due: Instant) {
         let (heap, len) = (&mut *self.heap, self.len);
-        loop {
-            let parent = hole.saturating_sub(1) / FAN;
-            let other = if hole > 0 && due < heap[parent].due {
-                parent
-            } else {
-                let children = hole * FAN + 1..len.min(hole * FAN + 1 + FAN);
-                match children.min_by_key(|&child| heap[child].due) {
-                    Some(child) if heap[child].due < due => child,
-                    _ => return place(heap, hole, slot, due),
-                }
-            };
-            place(heap, hole, heap[other].slot, heap[other].due);
-            hole = other;
+        while let Some(parent) = hole.checked_sub(1).map(|before| before / FAN)
+            && due < heap[parent].due
+        {
+            place(heap, hole, heap[parent].slot, heap[parent].due);
+            hole = parent;
         }
+        while let Some(children) = heap[..len].get(hole * FAN + 1..)
+            && let Some((child, timer)) = soonest(children)
+            && timer.due < due
+        {
+            place(heap, hole, timer.slot, timer.due);
+            hole = hole * FAN + 1 + child;
+        }
+        place(heap, hole, slot, due);
     }
+}
+
+/// The soonest of the first [`FAN`] timers, and its place among them.
+#[inline]
+fn soonest(timers: &[Timer]) -> Option<(usize, Timer)> {
+    let child = match timers.first_chunk::<FAN>() {
+        // Which one it is cannot be predicted, so this takes no branch.
+        Some([a, b, c, d]) => {
+            let (left, right) = (usize::from(b.due < a.due), 2 + usize::from(d.due < c.due));
+            select_unpredictable(c.due.min(d.due) < a.due.min(b.due), right, left)
+        }
+        None => (0..timers.len()).min_by_key(|&child| timers[child].due)?,
+    };
+    Some((child, timers[child]))
 }
 
 #[inline]
