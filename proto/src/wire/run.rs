@@ -7,41 +7,51 @@ use super::{Carrier, Sequence};
 const RELIABLE: u8 = Carrier::Reliable.first_byte();
 const UNRELIABLE: u8 = Carrier::Unreliable(Sequence(0)).first_byte();
 
-/// The header of a reliable command that has no number yet.
+/// The header of a reliable command.
 #[inline]
-pub(crate) const fn reliable_header(channel: u8, len: u16) -> [u8; 6] {
-    let [high, low] = len.to_be_bytes();
-    [RELIABLE, channel, 0, 0, high, low]
+pub(crate) const fn reliable_header(channel: u8, sequence: Sequence, len: u16) -> [u8; 6] {
+    let ([a, b], [c, d]) = (sequence.0.to_be_bytes(), len.to_be_bytes());
+    [RELIABLE, channel, a, b, c, d]
 }
 
-/// The header of an unreliable command that has no numbers yet.
+/// The header of an unreliable command.
 #[inline]
-pub(crate) const fn unreliable_header(channel: u8, len: u16) -> [u8; 8] {
-    let [high, low] = len.to_be_bytes();
-    [UNRELIABLE, channel, 0, 0, 0, 0, high, low]
+pub(crate) const fn unreliable_header(
+    channel: u8,
+    sequence: Sequence,
+    number: Sequence,
+    len: u16,
+) -> [u8; 8] {
+    let start = (UNRELIABLE as u64) << 8 | channel as u64;
+    (start << 48 | (sequence.0 as u64) << 32 | (number.0 as u64) << 16 | len as u64).to_be_bytes()
 }
 
-/// The payload length in either header.
+/// The payload length in either header, given any bytes that end with it.
 #[inline]
-pub(crate) const fn payload_len<const N: usize>(header: &[u8; N]) -> usize {
-    u16::from_be_bytes([header[N - 2], header[N - 1]]) as usize
+pub(crate) fn len_ending(bytes: &[u8]) -> u16 {
+    bytes.last_chunk().copied().map_or(0, u16::from_be_bytes)
 }
 
-/// Numbers the commands that follow one with `carrier` and `sequence`.
-pub(crate) fn number(carrier: Carrier, sequence: Sequence, followers: &mut [u8]) {
+/// Renumbers `followers`, which count up, to follow a command with `carrier` and `sequence`.
+pub(crate) fn renumber(carrier: Carrier, sequence: Sequence, followers: &mut [u8]) {
     match carrier {
-        Carrier::Unreliable(number) => number_each::<8>(sequence, number, followers),
-        _ => number_each::<6>(sequence, sequence, followers),
+        Carrier::Unreliable(number) => renumber_each::<8>(sequence, number, followers),
+        _ => renumber_each::<6>(sequence, sequence, followers),
     }
 }
 
 /// The number that counts up is the last before the length.
 #[inline]
-fn number_each<const N: usize>(sequence: Sequence, mut counter: Sequence, mut rest: &mut [u8]) {
+fn renumber_each<const N: usize>(sequence: Sequence, mut counter: Sequence, mut rest: &mut [u8]) {
     while let Some((header, after)) = rest.split_first_chunk_mut::<N>() {
+        let before = *header;
         header[2..4].copy_from_slice(&sequence.0.to_be_bytes());
         header[N - 4..N - 2].copy_from_slice(&counter.advance().0.to_be_bytes());
-        rest = after.get_mut(payload_len(header)..).unwrap_or_default();
+        // When one was right already, so are the rest.
+        match after.get_mut(len_ending(header).into()..) {
+            Some(next) if *header != before => rest = next,
+            _ => return,
+        }
     }
 }
 
@@ -88,7 +98,7 @@ impl<'a> Followers<'a> {
             && let Some((header, after)) = rest.split_first_chunk::<N>()
             && header[..N - 4] == *start
             && header[N - 4..N - 2] == counter.advance().0.to_be_bytes()
-            && let Some(after) = after.get(payload_len(header)..)
+            && let Some(after) = after.get(len_ending(header).into()..)
         {
             (rest, count) = (after, count + 1);
         }

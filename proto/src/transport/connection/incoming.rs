@@ -33,7 +33,7 @@ pub(super) struct Reading {
 }
 
 impl Peer<'_, '_> {
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn receive(&mut self, datagram: &Opened<'_>) -> Result<(), Ending> {
         let mut reading = Reading {
             sent_time: datagram.header.sent_time,

@@ -196,7 +196,7 @@ impl Peer<'_, '_> {
     }
 
     /// What a connection that has been acted on needs next.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn next_step(&mut self) -> Step {
         match self.review() {
             Err(ending) => Step::End(ending),
@@ -240,7 +240,7 @@ impl Peer<'_, '_> {
     }
 
     /// The next time that [`on_timer`](Self::on_timer) has work. After that call it lies ahead.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn deadline(&self) -> Alarm {
         let others = match self.waits_for_answer() {
             true => self.session.give_up,

@@ -127,6 +127,12 @@ impl Connection {
         self.session.owes_connected | self.session.owes_writable | self.sender.has_receipt()
     }
 
+    /// Whether its next event is a message that came in one record with the last.
+    #[inline]
+    pub(super) fn is_amid_bundle(&self) -> bool {
+        self.receiver.is_unpacking() && !(self.receiver.paused | self.has_notice())
+    }
+
     #[inline]
     pub(super) fn has_event(&self) -> bool {
         let in_order = if self.receiver.has_ready() {

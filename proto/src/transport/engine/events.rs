@@ -9,7 +9,7 @@ pub(crate) type PackedEvent<'b> = Event<'b, PackedAddress>;
 
 impl Engine<'_> {
     /// Queues a slot for the program's attention if it has an event.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn announce(&mut self, slot: u16) {
         if self.connections[usize::from(slot)].has_event() && !self.eventful.contains(slot) {
             self.eventful.push(slot);
@@ -70,6 +70,22 @@ impl Engine<'_> {
 
     #[inline]
     pub(crate) fn poll_event<'b>(
+        &mut self,
+        inbox: &'b mut [u8],
+    ) -> Result<Option<PackedEvent<'b>>, InboxTooSmall> {
+        if let Some(slot) = self.eventful.front()
+            && self.connections[usize::from(slot)].is_amid_bundle()
+        {
+            self.news = false;
+            let event = self.take_message(slot, inbox)?;
+            self.eventful.rotate();
+            return Ok(event);
+        }
+        self.poll_any_event(inbox)
+    }
+
+    #[inline]
+    fn poll_any_event<'b>(
         &mut self,
         inbox: &'b mut [u8],
     ) -> Result<Option<PackedEvent<'b>>, InboxTooSmall> {

@@ -187,7 +187,7 @@ impl<'m> Engine<'m> {
         self.take_step(slot, step);
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn take_step(&mut self, slot: u16, step: Step) {
         match step {
             Step::Nothing => {}

@@ -7,10 +7,10 @@ use super::record::{Incoming, flag};
 use super::{Arrival, Inbound, Receiver};
 use crate::Instant;
 use crate::transport::context::Context;
-use crate::transport::store::{Cursor, Pool, Space};
+use crate::transport::store::{Cursor, Pool, Space, copy_short};
 use crate::transport::{Delivery, Event, InboxTooSmall, PeerId, Waiting};
-use crate::wire::Carrier;
 use crate::wire::run::{self, Followers};
+use crate::wire::{Carrier, MAX_MTU};
 
 /// The next follower in the first ready record, once that record's own message has been taken.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -18,6 +18,8 @@ pub(super) struct Unpacking {
     arrived: Instant,
     payload: Cursor,
     len: u16,
+    /// How many bytes from `payload` on are known to lie side by side.
+    contiguous: u16,
     /// How many followers are left, this one included.
     left: u8,
     channel: u8,
@@ -25,14 +27,36 @@ pub(super) struct Unpacking {
 }
 
 impl Unpacking {
-    /// Moves on to the follower whose header is at `header`.
-    #[inline]
-    fn step(&mut self, pool: &Pool<'_>, header: Cursor) {
-        (self.payload, self.len) = if self.is_reliable {
-            read_header::<6>(pool, header)
-        } else {
-            read_header::<8>(pool, header)
+    /// Copies this follower's payload, and moves on to the next if there is one.
+    #[inline(always)]
+    fn read(&mut self, pool: &Pool<'_>, payload: &mut [u8]) {
+        self.left -= 1;
+        let step = payload.len() + self.delivery().whole_overhead();
+        let Some(contiguous) = usize::from(self.contiguous).checked_sub(step) else {
+            return self.read_across_blocks(pool, payload);
         };
+        let (bytes, next) = pool.view(self.payload, step);
+        copy_short(payload, &bytes[..payload.len()]);
+        (self.payload, self.len) = (next, run::len_ending(bytes));
+        self.contiguous = contiguous as u16;
+    }
+
+    #[inline(never)]
+    fn read_across_blocks(&mut self, pool: &Pool<'_>, payload: &mut [u8]) {
+        let end = pool.read(self.payload, payload);
+        if self.left > 0 {
+            self.turn_to(pool, end);
+        }
+    }
+
+    /// Moves on to the follower whose header is at `header`.
+    fn turn_to(&mut self, pool: &Pool<'_>, header: Cursor) {
+        let mut bytes = [0; 8];
+        let bytes = &mut bytes[..self.delivery().whole_overhead()];
+        (self.payload, self.len) = (pool.read(header, bytes), run::len_ending(bytes));
+        // This guesses that the rest are as long. A wrong guess only costs another look.
+        let rest = usize::from(self.left) * (usize::from(self.len) + bytes.len());
+        self.contiguous = pool.contiguous(self.payload, rest.min(MAX_MTU)) as u16;
     }
 
     #[inline]
@@ -123,7 +147,7 @@ impl Receiver {
             (unpacking.arrived, unpacking.left) = (record.arrived(), record.followers as u8);
             (unpacking.channel, unpacking.is_reliable) =
                 (record.node.key.channel, record.delivery().is_reliable());
-            unpacking.step(pool, end);
+            unpacking.turn_to(pool, end);
         }
     }
 
@@ -153,7 +177,7 @@ impl Receiver {
         };
         let needed = usize::from(unpacking.len);
         let payload = inbox.get_mut(..needed).ok_or(InboxTooSmall { needed })?;
-        let end = cx.shared.pool.read(unpacking.payload, payload);
+        unpacking.read(&cx.shared.pool, payload);
         let event = Event::Message {
             peer,
             channel: unpacking.channel,
@@ -163,18 +187,9 @@ impl Receiver {
         };
         self.ready_bytes -= needed as u32;
         cx.counters.update(|stats| stats.messages_received += 1);
-        unpacking.left -= 1;
-        match unpacking.left {
-            0 => self.free_first(cx),
-            _ => unpacking.step(&cx.shared.pool, end),
+        if unpacking.left == 0 {
+            self.free_first(cx);
         }
         Ok(Some(event))
     }
-}
-
-/// Returns where the payload starts, and its length.
-#[inline]
-fn read_header<const N: usize>(pool: &Pool<'_>, at: Cursor) -> (Cursor, u16) {
-    let mut header = [0; N];
-    (pool.read(at, &mut header), run::payload_len(&header) as u16)
 }

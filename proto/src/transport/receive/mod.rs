@@ -144,7 +144,7 @@ impl Receiver {
             || arrival.delivery == Delivery::Unreliable && arrival.fragment.is_none()
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn make_ready(&mut self, cx: &mut Context<'_, '_>, block: Block) {
         self.ready_bytes += cx.shared.pool.record::<Incoming>(block).len;
         self.ready.push(&mut cx.shared.pool, block);
@@ -240,7 +240,7 @@ impl Receiver {
         Ok(Some(event))
     }
 
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn free_first(&mut self, cx: &mut Context<'_, '_>) {
         let Some(block) = self.ready.pop(&mut cx.shared.pool) else {
             return;

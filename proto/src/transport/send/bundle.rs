@@ -1,20 +1,24 @@
 //! Lets a burst of small messages share one record.
 //!
 //! While a channel's last message is unsent, more of its kind are appended to its payload as they
-//! will travel, lacking only their numbers. The bundle is then scheduled, logged, sent again and
-//! freed as one, so each further message costs little more than its copy.
+//! will travel, with the numbers that they get if nothing goes before them. The bundle is then
+//! scheduled, logged, sent again and freed as one, so each further message costs little more than
+//! its copy.
 
+use super::account::Account;
 use super::record::{Outgoing, flag};
 use super::{Message, Outbound, Sender};
-use crate::transport::context::{Agreed, Context};
-use crate::transport::store::Cursor;
+use crate::transport::context::{Agreed, Context, Shared};
+use crate::transport::store::{Block, Cursor};
 use crate::transport::{Delivery, MessageId};
-use crate::wire::run;
+use crate::wire::{Carrier, run};
 
 /// A bundle leaves this much of its datagram for acks.
 const ROOM_FOR_ACKS: u32 = 32;
 /// A peer with less credit than this could be overrun by one bundle.
 const AMPLE_CREDIT: u16 = 512;
+/// No more than 255 messages fit in this.
+const MOST_FOLLOWING: u32 = u8::MAX as u32 * Carrier::Reliable.overhead() as u32;
 
 /// The end of a channel's last message, while others may follow it.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -22,6 +26,8 @@ pub(super) struct Bundle {
     end: Cursor,
     /// The bytes that may still be added. Zero once it is closed.
     room: u16,
+    /// How many messages follow the first.
+    followers: u8,
     is_reliable: bool,
 }
 
@@ -60,7 +66,8 @@ impl Sender {
                 .min(Message::limit(cx, message.delivery));
             *bundle = Bundle {
                 end,
-                room: most.saturating_sub(message.len) as u16,
+                room: most.saturating_sub(message.len).min(MOST_FOLLOWING) as u16,
+                followers: 0,
                 is_reliable: message.delivery.is_reliable(),
             };
         }
@@ -76,50 +83,53 @@ impl Sender {
         delivery: Delivery,
         payload: &[u8],
     ) -> Option<MessageId> {
-        let bundle = channel.bundle.get_mut()?;
-        let len = delivery.whole_overhead() + payload.len();
-        if len > usize::from(bundle.room)
-            || delivery
-                != if bundle.is_reliable {
-                    Delivery::Reliable
-                } else {
-                    Delivery::Unreliable
-                }
-        {
-            return None;
+        let bundle = channel.bundle.get_mut().filter(|bundle| bundle.room > 0)?;
+        let (block, len) = (channel.queue.last()?, payload.len() as u16);
+        let ahead = u16::from(bundle.followers) + 2;
+        match (delivery, bundle.is_reliable) {
+            (Delivery::Reliable, true) => {
+                let header = run::reliable_header(number, channel.reliable.plus(ahead), len);
+                bundle.append(&mut self.account, cx.shared, block, header, payload)?
+            }
+            (Delivery::Unreliable, false) => {
+                let count = channel.unreliable.plus(ahead);
+                let header = run::unreliable_header(number, channel.reliable, count, len);
+                bundle.append(&mut self.account, cx.shared, block, header, payload)?
+            }
+            _ => return None,
         }
-        let (block, shared) = (channel.queue.last()?, &mut *cx.shared);
-        if len > shared.pool.room_at(bundle.end) {
-            self.account.enlarge(shared, block, len as u32)?;
-        }
-        bundle.end = match bundle.is_reliable {
-            true => shared.pool.append_with(
-                bundle.end,
-                run::reliable_header(number, payload.len() as u16),
-                payload,
-            ),
-            false => shared.pool.append_with(
-                bundle.end,
-                run::unreliable_header(number, payload.len() as u16),
-                payload,
-            ),
-        };
-        let last = shared.pool.block_at(bundle.end);
-        let record: &mut Outgoing = shared.pool.record_mut(block);
-        if record.spare == 0 {
-            (record.node.flags, record.id) = (record.node.flags | flag::BUNDLE, record.len);
-        }
-        record.len += len as u32;
-        (record.total, record.link, record.spare) = (record.len, last, record.spare + 1);
-        bundle.room = if record.spare == u8::MAX {
-            0
-        } else {
-            bundle.room - len as u16
-        };
-
         self.account.bytes += payload.len() as u64;
         self.account.messages += 1;
         cx.counters.update(|stats| stats.messages_sent += 1);
         Some(self.new_id())
+    }
+}
+
+impl Bundle {
+    /// Adds a command to the record `block`, if it fits and can be paid for.
+    #[inline(always)]
+    fn append<const N: usize>(
+        &mut self,
+        account: &mut Account,
+        shared: &mut Shared<'_>,
+        block: Block,
+        header: [u8; N],
+        payload: &[u8],
+    ) -> Option<()> {
+        let len = N + payload.len();
+        let room = usize::from(self.room).checked_sub(len)?;
+        if len > shared.pool.room_at(self.end) {
+            account.enlarge(shared, block, len as u32)?;
+        }
+        self.end = shared.pool.append_with(self.end, header, payload);
+        (self.room, self.followers) = (room as u16, self.followers + 1);
+        let last = shared.pool.block_at(self.end);
+        let record: &mut Outgoing = shared.pool.record_mut(block);
+        if self.followers == 1 {
+            (record.node.flags, record.id) = (record.node.flags | flag::BUNDLE, record.len);
+        }
+        record.len += len as u32;
+        (record.total, record.link, record.spare) = (record.len, last, self.followers);
+        Some(())
     }
 }

@@ -73,7 +73,7 @@ impl Flight {
     }
 
     /// Takes out a command that has been acked.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn land(&mut self, cx: &mut Context<'_, '_>, block: Block) {
         let record: &mut Outgoing = cx.shared.pool.record_mut(block);
         record.node.flags |= flag::ACKED;
@@ -112,7 +112,7 @@ impl Flight {
     }
 
     /// When the oldest command counts as lost, and whether a later one is known to have arrived.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn verdict(&self, cx: &Context<'_, '_>, rtt: &Rtt) -> Option<(Instant, bool)> {
         let record: &Outgoing = cx.shared.pool.record(self.log.first()?);
         let sent = cx.shared.clock.now.before(cx.shared.clock.age(record.time));
@@ -145,7 +145,7 @@ impl Flight {
     ///
     /// When nothing at all is acked, only a datagram's worth is sent again. Its ack then tells
     /// about all the rest.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn detect_losses(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) -> u32 {
         let mut count = 0;
         while let Some((due, overtaken)) = self.verdict(cx, &path.rtt)

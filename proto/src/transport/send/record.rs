@@ -153,7 +153,7 @@ impl Outgoing {
     }
 
     /// Writes this reliable command, and returns the position after its payload.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn emit(
         &self,
         pool: &Pool<'_>,
@@ -193,7 +193,7 @@ impl Outgoing {
         let payload = header.write(command);
         let rest = pool.read(self.data, payload);
         if self.followers() > 0 {
-            run::number(carrier, sequence, &mut payload[first_len as usize..]);
+            run::renumber(carrier, sequence, &mut payload[first_len as usize..]);
         }
         Ok(rest)
     }

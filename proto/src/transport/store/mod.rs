@@ -1,5 +1,6 @@
 //! Fixed-capacity containers. They know nothing of the protocol.
 
+mod copy;
 mod gated;
 mod geometry;
 #[cfg(feature = "scale")]
@@ -16,6 +17,7 @@ mod table;
 #[cfg(feature = "scale")]
 mod timers;
 
+pub(super) use copy::copy_short;
 pub(super) use gated::Gated;
 pub(super) use geometry::Geometry;
 

@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::SCALE;
-use super::{Geometry, Key, Table};
+use super::{Geometry, Key, Table, copy_short};
 
 pub(crate) const RECORD_LEN: usize = 64;
 pub(crate) const MIN_BLOCK_SIZE: usize = RECORD_LEN;
@@ -155,7 +155,7 @@ impl<'m> Pool<'m> {
     }
 
     /// Takes one block. The ledgers see to it that there is one.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn allocate(&mut self) -> Block {
         let block = self.free.some().unwrap_or_else(|| self.untouched());
         self.free = self.link(block.0);
@@ -199,7 +199,7 @@ impl<'m> Pool<'m> {
     }
 
     /// As [`append`](Self::append), for `header` and then `payload`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn append_with<const N: usize>(
         &mut self,
         end: Cursor,
@@ -207,22 +207,32 @@ impl<'m> Pool<'m> {
         payload: &[u8],
     ) -> Cursor {
         let (start, len) = (end.0 as usize, N + payload.len());
-        if len <= self.room_at(end)
-            && let Some((first, rest)) = self
-                .bytes_mut()
-                .get_mut(start..start + len)
-                .and_then(<[u8]>::split_first_chunk_mut)
+        if (len <= self.room_at(end) || self.take_neighbour(end, len))
+            && let Some(command) = self.bytes_mut().get_mut(start..start + len)
+            && let Some((first, rest)) = command.split_first_chunk_mut()
         {
             *first = header;
-            rest.copy_from_slice(payload);
+            copy_short(rest, payload);
             return Cursor(end.0 + len as u32);
         }
-        let end = self.append(end, &header);
-        self.append(end, payload)
+        let end = self.append_blocks(end, &header);
+        self.append_blocks(end, payload)
+    }
+
+    /// Adds the next free block to a chain, if it lies right behind and makes room for `len` bytes.
+    #[inline]
+    fn take_neighbour(&mut self, end: Cursor, len: usize) -> bool {
+        let (room, block) = (self.room_at(end), self.free);
+        let suits = block.0 == end.0 + room as u32 && len <= room + self.mask() as usize + 1;
+        if suits {
+            self.free = self.link(block.0);
+            self.set_link(end.0 - 1, block);
+        }
+        suits
     }
 
     /// Adds `bytes` to the chain that ends at `end`, and returns its new end.
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn append(&mut self, end: Cursor, bytes: &[u8]) -> Cursor {
         if !SCALE || bytes.len() > self.room_at(end) {
             return self.append_blocks(end, bytes);
@@ -253,10 +263,10 @@ impl<'m> Pool<'m> {
     /// where that run ends, and the block after it.
     #[inline]
     fn run(&self, block: Block, wanted: usize) -> (usize, Block) {
-        let mut limit = block.0;
+        let (mut limit, mut index) = (block.0, (block.0 >> self.geometry.shift()) as usize);
         loop {
-            let next = self.link(limit);
-            limit += self.mask() + 1;
+            let next = self.word(index);
+            (limit, index) = (limit + self.mask() + 1, index + 1);
             if !SCALE || next.0 != limit || limit as usize >= wanted {
                 return (limit as usize, next);
             }
@@ -284,6 +294,22 @@ impl<'m> Pool<'m> {
             }
             (block, start, out) = (next, next.0 as usize, rest);
         }
+    }
+
+    /// How many of a chain's next `len` bytes lie side by side.
+    pub(crate) fn contiguous(&self, cursor: Cursor, len: usize) -> usize {
+        let (limit, _) = self.run(self.block_at(cursor), cursor.0 as usize + len);
+        len.min(limit - cursor.0 as usize)
+    }
+
+    /// `len` bytes that are [`contiguous`](Self::contiguous), and the position after them.
+    #[inline]
+    pub(crate) fn view(&self, cursor: Cursor, len: usize) -> (&[u8], Cursor) {
+        let start = cursor.0 as usize;
+        (
+            &self.bytes()[start..start + len],
+            Cursor(cursor.0 + len as u32),
+        )
     }
 
     /// Moves the `len` bytes of chain `source` to the chain that ends at `end`, and returns its new

@@ -55,7 +55,7 @@ impl Peers {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle(&mut self, event: Event<'_>, reader: &mut Reader) {
         match event {
             Event::Message {
