@@ -60,6 +60,36 @@ fn bursts_of_small_messages_cross_a_bad_link_whatever_the_pool() {
 }
 
 #[test]
+fn a_burst_arrives_in_order_whatever_its_lengths_and_whatever_is_queued_before_it() {
+    let lengths: [fn(u64) -> u64; 4] = [|_| 0, |_| 32, |id| id % 70, |id| id * 37 % 300];
+    for (cast, from) in casts_and_sides() {
+        let mut pair = Setup::new(cast)
+            .both(Config::new().with_mtu(4096))
+            .connect();
+        let mut sent = Vec::new();
+        for length in lengths {
+            // Runs of 300 are longer than a record counts, and the short ones wait behind them.
+            let runs = [
+                (Delivery::Unreliable, 300),
+                (Delivery::Reliable, 3),
+                (Delivery::Unreliable, 3),
+                (Delivery::Reliable, 300),
+            ];
+            let burst: Vec<_> = runs
+                .into_iter()
+                .flat_map(|(delivery, count)| {
+                    (0..count).map(move |id| Message::new(delivery, id, length(id) as usize))
+                })
+                .collect();
+            pair.queue(from, &burst);
+            pair.run_for(secs(2));
+            sent.extend(burst);
+        }
+        assert_same_messages(&pair.at(from.other()).messages, &sent);
+    }
+}
+
+#[test]
 fn unreliable_messages_never_repeat_and_sequenced_ones_never_go_back() {
     for (cast, from) in casts_and_sides() {
         for (delivery, len) in [
