@@ -15,7 +15,9 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
-const USAGE: &str = "usage: hold SECONDS [CONNECTIONS]";
+const USAGE: &str = "usage: hold SECONDS [CONNECTIONS], for at least 10 seconds";
+/// A shorter run would count the first touch of each buffer as growth.
+const SHORTEST_RUN: u32 = 10;
 const PERIOD: Duration = Duration::from_secs(1);
 const SAMPLES: u32 = 10;
 const DIALS_AT_ONCE: u32 = 200;
@@ -38,6 +40,7 @@ async fn main() -> Outcome {
     let seconds: u32 = arguments
         .next()
         .and_then(|text| text.parse().ok())
+        .filter(|&seconds| seconds >= SHORTEST_RUN)
         .ok_or(USAGE)?;
     let count: u32 = arguments
         .next()
