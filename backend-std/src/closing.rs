@@ -5,7 +5,7 @@ use senet_proto::{Instant, PeerId};
 use crate::{Progress, Socket, proto};
 
 /// The most that ENet's header can name.
-const MAX_PEERS: usize = 4095;
+const MAX_PEERS: usize = senet_proto::wire::NO_SLOT as usize;
 
 /// Stops accepting, and closes each connection once its queue has drained.
 pub(crate) fn begin(core: &mut proto::Host<'_>) {

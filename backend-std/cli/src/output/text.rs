@@ -1,6 +1,6 @@
 //! A peer's bytes, made harmless to a terminal.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 use std::io::{self, Write};
 
 /// How much of a payload a JSON `hex` field holds.
@@ -58,11 +58,7 @@ pub fn preview(payload: &[u8]) -> String {
 
 /// The start of a payload, in hexadecimal.
 pub fn hex(payload: &[u8]) -> String {
-    let mut hex = String::new();
-    for byte in payload.iter().take(HEX_BYTES) {
-        write!(hex, "{byte:02x}").expect("a String takes any text");
-    }
-    hex
+    hex::encode(&payload[..payload.len().min(HEX_BYTES)])
 }
 
 #[cfg(test)]

@@ -51,6 +51,23 @@ struct Call<'a> {
     transfer: Option<Transfer>,
 }
 
+impl<'a> Call<'a> {
+    fn method(
+        node: NodeId,
+        name: &'a str,
+        arguments: &'a [Variant<'a>],
+        transfer: Option<Transfer>,
+    ) -> Self {
+        Self {
+            node,
+            name,
+            is_property: false,
+            arguments,
+            transfer,
+        }
+    }
+}
+
 impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Godot's `rpc` and `rpc_id`: calls `method` of `node` on the peers of `target` that see it.
     ///
@@ -64,17 +81,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         method: &str,
         arguments: &[Variant<'_>],
     ) -> Result<Called, CallError> {
-        self.invoke(
-            host,
-            target,
-            Call {
-                node,
-                name: method,
-                is_property: false,
-                arguments,
-                transfer: None,
-            },
-        )
+        let call = Call::method(node, method, arguments, None);
+        self.invoke(host, target, call)
     }
 
     /// As [`call`](Self::call), with another transfer than the method's: Godot 3's `rpc_unreliable`.
@@ -87,17 +95,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         arguments: &[Variant<'_>],
         transfer: Transfer,
     ) -> Result<Called, CallError> {
-        self.invoke(
-            host,
-            target,
-            Call {
-                node,
-                name: method,
-                is_property: false,
-                arguments,
-                transfer: Some(transfer),
-            },
-        )
+        let call = Call::method(node, method, arguments, Some(transfer));
+        self.invoke(host, target, call)
     }
 
     /// Godot 3's `rset` and `rset_unreliable`.
