@@ -49,6 +49,7 @@ impl From<Id> for Variant<'_> {
 /// Whom a packet is for. Its sender is never sent it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum Target {
     /// Everyone: Godot's 0.
     All,

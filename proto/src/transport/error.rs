@@ -103,6 +103,7 @@ pub enum ConfigError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[error("the next message needs an inbox of {needed} bytes")]
+#[non_exhaustive]
 pub struct InboxTooSmall {
     /// Its length.
     pub needed: usize,

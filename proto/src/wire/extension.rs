@@ -77,6 +77,7 @@ pub struct Offer {
 /// The longest messages that an end takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Sizes {
     /// The longest reliable one.
     pub reliable: u32,
@@ -87,6 +88,7 @@ pub struct Sizes {
 /// How an end counts its room for reliable commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct InitialCredit {
     /// A unit of credit is `1 << unit_shift` bytes. A command costs its payload and 64 bytes,
     /// rounded up to whole units.
@@ -185,6 +187,7 @@ fn item<'w>(item: u8, len: u8, writer: &'w mut Writer<'_>) -> Result<Fields<'w>,
 /// A receiver's room for further reliable commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Zeroable)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Credit {
     /// How many units may be unacked, at most [`Credit::MAX_UNITS`].
     pub units: u16,
@@ -200,6 +203,7 @@ impl Credit {
 /// What precedes the ranges in a ranged ack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct AckSummary {
     /// The sent time of the last datagram that wanted an ack.
     pub sent_time: u16,

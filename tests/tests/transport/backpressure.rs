@@ -1,6 +1,6 @@
 //! A sender hears "full" and then "writable"; a receiver can hold one peer back.
 
-use senet_proto::{Config, DisconnectReason, InboxTooSmall, SendError, SendOptions};
+use senet_proto::{Config, DisconnectReason, SendError, SendOptions};
 use senet_tests::{Cast, Library, Message, Setup, Side, assert_same_messages, ms, secs};
 
 use crate::{KIB, MIB, Star, chip};
@@ -187,10 +187,7 @@ fn a_message_can_be_measured_without_taking_it_and_a_short_inbox_loses_nothing()
         (waiting.peer, waiting.channel, waiting.len),
         (peer, 2, 5000)
     );
-    assert_eq!(
-        host.poll_event(&mut [0; 4999]).err(),
-        Some(InboxTooSmall { needed: 5000 })
-    );
+    assert_eq!(host.poll_event(&mut [0; 4999]).unwrap_err().needed, 5000);
     host.pause(peer).unwrap();
     assert_eq!((host.peek_next(), host.peek(peer)), (None, Some(waiting)));
     assert_eq!(
