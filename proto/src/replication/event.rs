@@ -1,0 +1,54 @@
+//! What a server and a client tell the game.
+
+use super::{ObjectId, Refusal};
+
+/// What a [`Server`](super::Server) or a [`Client`](super::Client) made of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Handled {
+    /// It is on another channel, and so is the caller's to handle.
+    Foreign,
+    /// On the server, a new client is ready for the world. On a client, the server has begun to
+    /// send it.
+    Ready,
+    /// The server does not serve this client. Both ends hear it.
+    Refused(Refusal),
+    /// It was taken into account.
+    Taken,
+    /// It was overtaken, or came from a peer that has no part in the game. Nothing changed.
+    Discarded,
+    /// It breaks the protocol.
+    Malformed,
+}
+
+/// A change to what a client has in view.
+///
+/// Events are not queued: those that are not polled merge, so that an object which comes and goes
+/// between two polls causes none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum ViewEvent {
+    /// An object was made, or came into view.
+    Entered {
+        /// The object.
+        id: ObjectId,
+        /// The server's tick of its newest state.
+        tick: u64,
+    },
+    /// An object's state changed, or whether this client owns it.
+    Updated {
+        /// The object.
+        id: ObjectId,
+        /// The server's tick of its newest state.
+        tick: u64,
+    },
+    /// An object is no longer in view.
+    Left {
+        /// The object.
+        id: ObjectId,
+        /// Whether it was destroyed. Otherwise it may enter again.
+        destroyed: bool,
+    },
+}

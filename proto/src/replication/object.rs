@@ -1,0 +1,87 @@
+//! What a game shares, and how it is named.
+
+use core::fmt;
+
+use crate::codec::{Decode, Delta, Encode};
+
+/// Names an object on the server and on every client. No other object ever gets the same id.
+///
+/// It travels in the codec, so objects can refer to one another and calls can be aimed at them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, Delta)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct ObjectId {
+    pub(super) index: u32,
+    pub(super) generation: u32,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.index, self.generation)
+    }
+}
+
+/// The state of a replicated object.
+///
+/// Implement it on an enum to register several *classes*: each variant is one, with fields and
+/// formats of its own. A server refuses a client whose classes or input are declared differently.
+/// Every method has a default, and turns on one more feature.
+pub trait Object: Delta + Clone {
+    /// What a player does in one tick. The default stands in until a client's first input comes.
+    type Input: Delta + Clone + Default;
+
+    /// Where it is on the ground, for [`Interest::Grid`](super::Interest::Grid). An object that is
+    /// nowhere, as by default, is near everyone.
+    fn position(&self) -> Option<[f32; 2]> {
+        None
+    }
+
+    /// Its share of a tight budget: an object of 4 is sent four times as often as one of 1.
+    /// 0 counts as 1.
+    fn priority(&self) -> u8 {
+        1
+    }
+
+    /// Resets the fields that only its owner may see. Everyone else is sent the result.
+    fn conceal(&mut self) {}
+
+    /// The state that lies the share `t` of the way from `self` to `other`. To extrapolate, `t` is
+    /// negative.
+    ///
+    /// Take whatever does not blend from `self`, and return `self` for a teleport.
+    #[must_use]
+    fn interpolate(&self, other: &Self, t: f32) -> Self {
+        let _ = (other, t);
+        self.clone()
+    }
+
+    /// Copies from the server's state of an avatar the fields that prediction neither reads nor
+    /// writes, such as a score. A change to those is then no error.
+    fn adopt(&mut self, actual: &Self) {
+        let _ = actual;
+    }
+
+    /// Whether this prediction is close enough to the server's state of the same tick to stand. By
+    /// default the two must be the same on the wire.
+    fn tolerates(&self, actual: &Self) -> bool {
+        self.unchanged(actual)
+    }
+}
+
+/// What an object is to one client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub(super) enum Role {
+    Other,
+    Owned,
+    Avatar,
+}
+
+impl Role {
+    /// What a client to which `object` has this role may know of it.
+    pub fn disclose<O: Object>(self, object: &O) -> O {
+        let mut copy = object.clone();
+        if self == Self::Other {
+            copy.conceal();
+        }
+        copy
+    }
+}

@@ -1,0 +1,148 @@
+//! What one client knows of one object.
+
+use super::flight::{Datagrams, Flight};
+use super::world::{Entry, World};
+use crate::codec::{EncodeError, Writer};
+use crate::replication::object::Role;
+use crate::replication::wire::{KEPT_STATES, Occurrence, Record, Records};
+use crate::replication::{Object, ObjectId};
+
+/// An object's priority grows by one for each this many of its records that go unacked. Otherwise
+/// a path that always drops the end of a burst would always drop the same objects.
+const UNACKED_A_POINT: u16 = 8;
+
+/// One slot of a client's view. The client keeps the object in the slot of the same number.
+pub(super) struct Link {
+    pub id: ObjectId,
+    pub role: Role,
+    /// The record that ends it, once the object is out of view.
+    parting: Option<Occurrence>,
+    /// Whether the client may have heard of the object.
+    mentioned: bool,
+    /// The tick of the newest record that the client has acked: the baseline.
+    acked: Option<u64>,
+    /// The datagrams with later records.
+    carriers: Datagrams,
+    /// How many later records there are, those that have left the window included.
+    unacked: u16,
+    weight: u8,
+    priority: u32,
+}
+
+impl Link {
+    pub fn new(id: ObjectId, role: Role) -> Self {
+        Self {
+            id,
+            role,
+            parting: None,
+            mentioned: false,
+            acked: None,
+            carriers: 0,
+            unacked: 0,
+            weight: 1,
+            priority: 0,
+        }
+    }
+
+    pub fn is_parting(&self) -> bool {
+        self.parting.is_some()
+    }
+
+    /// Whether the client may be showing the object.
+    pub fn is_shown(&self) -> bool {
+        self.mentioned && !self.is_parting()
+    }
+
+    /// Whether the client is known not to hold the object, so that the slot can be used again.
+    pub fn is_over(&self) -> bool {
+        self.is_parting() && (self.acked.is_some() || !self.mentioned)
+    }
+
+    pub fn take_acks(&mut self, flight: &Flight) {
+        if let Some(tick) = flight.settle(&mut self.carriers) {
+            self.acked = Some(tick);
+            self.unacked = self.carriers.count_ones() as u16;
+        }
+    }
+
+    /// A new role shows other fields, so no earlier state can be a baseline.
+    pub fn set_role(&mut self, role: Role) {
+        if core::mem::replace(&mut self.role, role) != role {
+            self.forget_acks();
+        }
+    }
+
+    pub fn part(&mut self, how: Occurrence) {
+        self.parting = Some(how);
+        self.forget_acks();
+    }
+
+    fn forget_acks(&mut self) {
+        (self.acked, self.carriers, self.unacked) = (None, 0, 0);
+    }
+
+    /// Adds a snapshot's worth to the priority and returns it, if there is something to send.
+    /// `entry` is the object, unless the link is parting.
+    pub fn accumulate<O: Object, P>(&mut self, entry: Option<&Entry<O, P>>) -> Option<u32> {
+        if let Some(entry) = entry {
+            // Prediction must also hear that the avatar has *not* moved.
+            if self.role == Role::Avatar {
+                return Some(u32::MAX);
+            }
+            // Only a record from after the last change tells the client that the object rests.
+            if self.acked > Some(entry.changed(self.role)) {
+                self.priority = 0;
+                return None;
+            }
+            self.weight = entry.published.state.priority().max(1);
+        }
+        let gain = u32::from(self.weight) + u32::from(self.unacked / UNACKED_A_POINT);
+        self.priority = self.priority.saturating_add(gain).min(u32::MAX - 1);
+        Some(self.priority)
+    }
+
+    /// Appends the record of `tick` for this link, which is in `slot`.
+    pub fn write<O: Object, P: Copy>(
+        &self,
+        slot: usize,
+        world: &World<'_, O, P>,
+        tick: u64,
+        records: &mut Records,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), EncodeError> {
+        if let Some(how) = self.parting {
+            return records.write(writer, slot, Record::Event(how));
+        }
+        let entry = world.get(self.id).expect("a link parts with its object");
+        let Self { id, role, .. } = *self;
+        let state = role.disclose(&entry.published.state);
+        let resting = entry.changed(role) < tick;
+
+        if let Some(acked) = self.acked
+            && usize::from(self.unacked) < KEPT_STATES
+            && let baseline = world.history.at(&entry.published, acked)
+            && baseline.since <= acked
+        {
+            let (before, start, age) = (*records, writer.bit_len(), tick - acked);
+            let written = records
+                .write(writer, slot, Record::Delta { age, resting })
+                .and_then(|()| writer.write_delta(&state, &role.disclose(&baseline.state)));
+            if written.is_ok() {
+                return written;
+            }
+            // A delta can be longer than the state, and only the state is known to fit a message.
+            *records = before;
+            writer.rewind(start);
+        }
+        let whole = Occurrence::Whole { id, role, resting };
+        records.write(writer, slot, Record::Event(whole))?;
+        writer.write(&state)
+    }
+
+    pub fn sent_in(&mut self, datagram: Datagrams) {
+        self.mentioned = true;
+        self.carriers |= datagram;
+        self.unacked = self.unacked.saturating_add(1);
+        self.priority = 0;
+    }
+}

@@ -1,0 +1,185 @@
+//! The objects, as the game changes them and as they were at the end of each tick.
+
+use super::grid::Grid;
+use super::history::{History, Version};
+use crate::codec::{self, EncodeError};
+use crate::replication::object::Role;
+use crate::replication::table::{Table, Vacant};
+use crate::replication::{MAX_OBJECT_SIZE, Object, ObjectId, SpawnError, Unsendable};
+
+pub(super) struct Slot<O, P> {
+    generation: u32,
+    /// Whether it is on the list of those to publish.
+    touched: bool,
+    next_free: Option<u32>,
+    entry: Option<Entry<O, P>>,
+}
+
+impl<O, P> Vacant for Slot<O, P> {
+    const VACANT: Self = Self {
+        generation: 0,
+        touched: false,
+        next_free: None,
+        entry: None,
+    };
+}
+
+pub(super) struct Entry<O, P> {
+    /// The game's copy.
+    pub state: O,
+    pub owner: Option<P>,
+    /// What clients are sent. It lags `state` by less than the codec's precision.
+    pub published: Version<O>,
+    pub position: Option<[f32; 2]>,
+    pub born: u64,
+    /// When a field last changed that is not for the owner only.
+    public_since: u64,
+}
+
+impl<O, P> Entry<O, P> {
+    /// The last tick at which a client to which it has this role could see it change.
+    pub fn changed(&self, role: Role) -> u64 {
+        match role {
+            Role::Other => self.public_since,
+            Role::Owned | Role::Avatar => self.published.since,
+        }
+    }
+}
+
+pub(super) struct World<'m, O, P> {
+    slots: Table<'m, Slot<O, P>>,
+    /// How many slots have ever been used.
+    used: usize,
+    first_free: Option<u32>,
+    touched: Table<'m, u32>,
+    touched_len: usize,
+    pub grid: Grid<'m>,
+    pub history: History<'m, O>,
+}
+
+impl<'m, O: Object, P: Copy> World<'m, O, P> {
+    pub fn new(
+        slots: Table<'m, Slot<O, P>>,
+        touched: Table<'m, u32>,
+        grid: Grid<'m>,
+        history: History<'m, O>,
+    ) -> Self {
+        Self {
+            slots,
+            used: 0,
+            first_free: None,
+            touched,
+            touched_len: 0,
+            grid,
+            history,
+        }
+    }
+
+    /// Adds an object that is first published at `tick`.
+    pub fn spawn(&mut self, state: O, owner: Option<P>, tick: u64) -> Result<ObjectId, SpawnError> {
+        let public = Role::Other.disclose(&state);
+        check(&state, &public, &mut [0; MAX_OBJECT_SIZE]).map_err(SpawnError::Unsendable)?;
+        let index = match self.first_free {
+            Some(index) => index as usize,
+            None if self.used < self.slots.len() => self.used,
+            None => return Err(SpawnError::Full),
+        };
+        self.used = self.used.max(index + 1);
+        self.grid.place(index, state.position());
+        let slot = &mut self.slots[index];
+        self.first_free = slot.next_free.take();
+        slot.entry = Some(Entry {
+            published: Version::first(state.clone(), tick),
+            position: state.position(),
+            state,
+            owner,
+            born: tick,
+            public_since: tick,
+        });
+        Ok(ObjectId {
+            index: index as u32,
+            generation: slot.generation,
+        })
+    }
+
+    pub fn despawn(&mut self, id: ObjectId) -> Option<O> {
+        self.get(id)?;
+        self.grid.remove(id.index as usize);
+        let slot = &mut self.slots[id.index as usize];
+        // A slot that has run out of generations is retired, so that no id ever comes back.
+        if let Some(generation) = slot.generation.checked_add(1) {
+            slot.generation = generation;
+            slot.next_free = self.first_free.replace(id.index);
+        }
+        slot.entry.take().map(|entry| entry.state)
+    }
+
+    pub fn get(&self, id: ObjectId) -> Option<&Entry<O, P>> {
+        let (found, entry) = self.at(id.index as usize)?;
+        (found == id).then_some(entry)
+    }
+
+    /// The object will be looked at for changes when the tick ends.
+    pub fn get_mut(&mut self, id: ObjectId) -> Option<&mut Entry<O, P>> {
+        self.get(id)?;
+        let slot = &mut self.slots[id.index as usize];
+        if !core::mem::replace(&mut slot.touched, true) {
+            self.touched[self.touched_len] = id.index;
+            self.touched_len += 1;
+        }
+        slot.entry.as_mut()
+    }
+
+    pub fn at(&self, index: usize) -> Option<(ObjectId, &Entry<O, P>)> {
+        let slot = self.slots.get(index)?;
+        let id = ObjectId {
+            index: index as u32,
+            generation: slot.generation,
+        };
+        Some((id, slot.entry.as_ref()?))
+    }
+
+    /// The indices at which there may be an object.
+    pub fn indices(&self) -> core::ops::Range<usize> {
+        0..self.used
+    }
+
+    /// Makes the game's changes the state of `tick`, except those that the codec refuses.
+    pub fn publish(&mut self, tick: u64) -> Result<(), Unsendable> {
+        let mut outcome = Ok(());
+        let mut scratch = [0; MAX_OBJECT_SIZE];
+        for &index in &self.touched[..core::mem::take(&mut self.touched_len)] {
+            let slot = &mut self.slots[index as usize];
+            slot.touched = false;
+            let is_changed =
+                |entry: &&mut Entry<O, P>| !entry.state.unchanged(&entry.published.state);
+            let Some(entry) = slot.entry.as_mut().filter(is_changed) else {
+                continue;
+            };
+            let public = Role::Other.disclose(&entry.state);
+            if let Err(cause) = check(&entry.state, &public, &mut scratch) {
+                let generation = slot.generation;
+                let id = ObjectId { index, generation };
+                outcome = Err(Unsendable { id, cause });
+                continue;
+            }
+            if !public.unchanged(&Role::Other.disclose(&entry.published.state)) {
+                entry.public_since = tick;
+            }
+            entry.position = entry.state.position();
+            self.grid.place(index as usize, entry.position);
+            self.history
+                .supersede(&mut entry.published, entry.state.clone(), tick);
+        }
+        outcome
+    }
+}
+
+/// Whether both forms of an object can be sent.
+fn check<O: Object>(state: &O, public: &O, scratch: &mut [u8]) -> Result<(), EncodeError> {
+    codec::encode(state, scratch)?;
+    if !public.unchanged(state) {
+        codec::encode(public, scratch)?;
+    }
+    Ok(())
+}
