@@ -14,6 +14,21 @@ pub struct ObjectId {
     pub(super) generation: u32,
 }
 
+impl ObjectId {
+    /// The id as one number, to keep in an engine's own tables.
+    pub const fn to_bits(self) -> u64 {
+        (self.generation as u64) << 32 | self.index as u64
+    }
+
+    /// The id that [`to_bits`](Self::to_bits) turned into `bits`.
+    pub const fn from_bits(bits: u64) -> Self {
+        Self {
+            index: bits as u32,
+            generation: (bits >> 32) as u32,
+        }
+    }
+}
+
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.index, self.generation)
@@ -35,7 +50,7 @@ pub trait Object: Delta + Clone {
         None
     }
 
-    /// Its share of a tight budget: an object of 4 is sent four times as often as one of 1.
+    /// Its share of a tight budget: an object of 4 is sent about four times as often as one of 1.
     /// 0 counts as 1.
     fn priority(&self) -> u8 {
         1

@@ -1,1 +1,20 @@
-//! Replication on the simulator.
+//! A server and its clients in a room of the simulator, and with messages carried by hand.
+
+mod game;
+#[path = "../support/outbox.rs"]
+mod outbox;
+mod pair;
+mod stage;
+
+mod budget;
+mod calls;
+mod convergence;
+mod golden;
+mod handshake;
+mod hostile;
+mod inputs;
+mod interest;
+mod interpolation;
+mod objects;
+mod prediction;
+mod rewind;

@@ -69,7 +69,7 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
     where
         T: Transport<Peer = P> + ?Sized,
     {
-        let batch = self.config.batch.into();
+        let batch = u64::from(self.config.batch);
         let Some(session) = self.session.as_mut().filter(|s| s.unsent >= batch) else {
             return Ok(());
         };
