@@ -1,6 +1,6 @@
 //! Messages larger than memory, received and sent in pieces on the stock wire.
 
-use senet_proto::{DisconnectReason, SendError};
+use senet_proto::{Config, DisconnectReason, SendError};
 use senet_tests::{Cast, Close, Message, Pair, Setup, Side, assert_same_messages, ms, secs};
 
 use crate::{KIB, chip};
@@ -98,6 +98,37 @@ fn a_stream_that_waits_for_its_writer_holds_up_no_other_channel_and_does_not_tim
         pair.expect_messages(Side::Theirs, 2, secs(2));
 
         assert_eq!(pair.at(Side::Theirs).messages[1], message);
+    }
+}
+
+/// The receiver has room for the stream alone, so what is sent meanwhile stays with the sender.
+#[test]
+fn what_waits_for_a_stream_to_end_leaves_the_stream_room_to_go_on() {
+    let least = |config: Config| config.with_memory(Some(config.min_memory()));
+    let crowded = least(Config::new().with_peers(16).with_max_message(16 * KIB));
+    let roomier = crowded.with_memory(Some(crowded.min_memory() + 8 * KIB));
+    for ours in [crowded, roomier, chip()] {
+        for len in [1, 81, KIB] {
+            let mut pair = Setup {
+                ours,
+                theirs: crowded,
+                ..Setup::new(Cast::SENET)
+            }
+            .connect();
+            let stream = Message::reliable(1, 8 * KIB);
+            let (host, peer) = pair.host();
+            let pieces = 2 * (host.peer(peer).unwrap().max_unfragmented - 16);
+            host.begin_stream(peer, 0, 8 * KIB).unwrap();
+            write_all(&mut pair, &stream.payload[..pieces]);
+            pair.run_for(secs(1));
+            let others: Vec<_> = (0..60).map(|id| Message::reliable(id, len).on(1)).collect();
+            pair.queue(Side::Ours, &others);
+            pair.run_for(secs(1));
+
+            write_all(&mut pair, &stream.payload[pieces..]);
+            pair.expect_messages(Side::Theirs, 61, secs(30));
+            assert!(pair.at(Side::Theirs).messages.contains(&stream));
+        }
     }
 }
 

@@ -18,6 +18,14 @@ pub(super) enum Source {
     Reserve,
 }
 
+/// The state of a channel that asks for room.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Asking {
+    Idle,
+    Backlogged,
+    DryStream,
+}
+
 /// The blocks that a message needs.
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(crate) struct Need {
@@ -59,6 +67,9 @@ pub(crate) struct Account {
     /// What is unsent or unacked.
     pub(crate) bytes: u64,
     pub(crate) messages: u32,
+    /// Streams that are part sent and have nothing in the pool. The receiver may refuse all else
+    /// until they end, so room for the next piece of each is kept from everything else.
+    pub(super) dry_streams: u8,
     pub(crate) progress: Progress,
 }
 
@@ -72,24 +83,42 @@ impl Account {
     }
 
     #[inline]
+    pub(super) fn has_dry_stream(&self) -> bool {
+        cfg!(feature = "streaming") && self.dry_streams > 0
+    }
+
+    /// The blocks that are kept for dry streams, but for `except` of them.
+    #[inline]
+    pub(super) fn kept(&self, cx: &Context<'_, '_>, except: u8) -> u32 {
+        match self.has_dry_stream() {
+            true => u32::from(self.dry_streams.saturating_sub(except)) * piece_blocks(cx),
+            false => 0,
+        }
+    }
+
+    /// Where `blocks` for a channel in `state` can come from.
+    #[inline]
     pub(super) fn source(
         &self,
         cx: &mut Context<'_, '_>,
         blocks: u32,
-        backlog: bool,
+        state: Asking,
     ) -> Option<Source> {
-        if blocks
-            <= self
-                .allowance(cx.shared, backlog)
-                .min(cx.shared.outgoing.available(self.used))
-        {
+        let (ledger, resumes) = (&cx.shared.outgoing, state == Asking::DryStream);
+        let room = self
+            .allowance(cx.shared, state == Asking::Backlogged)
+            .min(ledger.available(self.used));
+        // One stream can count on the reserve, unless this peer's own message has it.
+        let quota = ledger.quota();
+        let reserve_serves = quota.reserve > 0 && ledger.holder() != Some(cx.slot);
+        if blocks + self.kept(cx, u8::from(resumes) + u8::from(reserve_serves)) <= room {
             return Some(Source::Ordinary);
         }
-        let quota = cx.shared.outgoing.quota();
-        let only_way = self.messages == 0 || blocks > quota.cap - quota.cap / 8;
+        let only_way = resumes || self.messages == 0 || blocks > quota.cap - quota.cap / 8;
         (SCALE
             && only_way
             && blocks <= quota.reserve
+            && self.kept(cx, resumes.into()) <= room
             && cx.shared.outgoing.ask_for_reserve(cx.slot))
         .then_some(Source::Reserve)
     }
@@ -134,7 +163,7 @@ impl Account {
             .min(shared.outgoing.available(self.used));
         let record: &mut Outgoing = shared.pool.record_mut(block);
         let blocks = Some(shared.budget.geometry.blocks_for(record.len + len) - record.charge)
-            .filter(|&blocks| blocks <= room)?;
+            .filter(|&blocks| blocks <= room && !self.has_dry_stream())?;
         record.charge += blocks;
         shared.outgoing.charge(&mut self.used, blocks);
         Some(())
@@ -150,7 +179,7 @@ impl Account {
         let record: &mut Outgoing = shared.pool.record_mut(message);
         if record.spare > 0 {
             record.spare -= 1;
-        } else if shared.outgoing.available(self.used) > 0 {
+        } else if shared.outgoing.available(self.used) > 0 && !self.has_dry_stream() {
             shared.outgoing.charge(&mut self.used, 1);
             record.charge += 1;
         } else {
@@ -209,4 +238,10 @@ impl Account {
             }
         }
     }
+}
+
+/// The most that one piece of a stream takes.
+#[inline]
+pub(super) fn piece_blocks(cx: &Context<'_, '_>) -> u32 {
+    cx.shared.pool.blocks_for(cx.terms.fragment_len())
 }

@@ -216,6 +216,9 @@ impl Sender {
             let flags = record.node.flags;
             self.land(cx, block, batch);
             channel.pop_command(&mut cx.shared.pool, block);
+            if flags & flag::PIECE != 0 && channel.has_dry_stream() {
+                self.account.dry_streams += 1;
+            }
             if flags & flag::RECEIPT != 0 {
                 if flags & flag::RESERVE != 0 {
                     self.account.progress.finish();

@@ -61,6 +61,11 @@ impl Sender {
             (messages, bytes) == (account.messages, account.bytes),
             "a peer's queue depth is that of its records",
         )?;
+        let dry = channels.iter().filter(|channel| channel.has_dry_stream());
+        ensure(
+            dry.count() == usize::from(account.dry_streams),
+            "room is kept for each dry stream",
+        )?;
 
         let weight = |block| pool.record::<Outgoing>(block).weight();
         let commands = channels.iter().flat_map(|channel| channel.commands(pool));

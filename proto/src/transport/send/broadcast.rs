@@ -105,7 +105,9 @@ impl Sender {
             .account
             .allowance(cx.shared, backlog)
             .saturating_sub(pinned);
-        let room = room.min(cx.shared.outgoing.available(self.account.used));
+        let room = room
+            .min(cx.shared.outgoing.available(self.account.used))
+            .saturating_sub(self.account.kept(cx, 0));
         // One prepaid fragment is enough to make progress.
         if need.blocks > room && need.prepaid > 1 {
             (need.blocks, need.prepaid) = (2, 1);

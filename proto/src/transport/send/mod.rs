@@ -182,6 +182,9 @@ impl Sender {
             }
             bytemuck::write_zeroes(channel);
         }
+        if cfg!(feature = "streaming") {
+            self.account.dry_streams = 0;
+        }
         let (account, receipts, next_order) = (self.account, self.receipts, self.flight.next_order);
         bytemuck::write_zeroes(self);
         (self.account, self.receipts, self.flight.next_order) = (account, receipts, next_order);

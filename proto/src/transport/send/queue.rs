@@ -1,6 +1,6 @@
 //! Accepting a message into its channel's queue, or saying why not.
 
-use super::account::{Need, Source};
+use super::account::{Asking, Need, Source, piece_blocks};
 use super::record::{Outgoing, flag};
 use super::stream::Stream;
 use super::{Outbound, Sender};
@@ -136,15 +136,19 @@ impl Sender {
         cx: &mut Context<'_, '_>,
         need: Need,
     ) -> Result<Source, SendError> {
-        let backlog = channels[usize::from(need.channel)].has_backlog();
-        self.account
-            .source(cx, need.blocks, backlog)
-            .ok_or_else(|| {
-                if self.wanted.blocks == 0 || need.blocks < self.wanted.blocks {
-                    self.wanted = need;
-                }
-                SendError::Full
-            })
+        let state = match &channels[usize::from(need.channel)] {
+            channel if channel.has_backlog() => Asking::Backlogged,
+            channel if self.account.has_dry_stream() && channel.has_dry_stream() => {
+                Asking::DryStream
+            }
+            _ => Asking::Idle,
+        };
+        self.account.source(cx, need.blocks, state).ok_or_else(|| {
+            if self.wanted.blocks == 0 || need.blocks < self.wanted.blocks {
+                self.wanted = need;
+            }
+            SendError::Full
+        })
     }
 
     pub(crate) fn is_waiting_for_room(&self) -> bool {
@@ -153,11 +157,18 @@ impl Sender {
 
     /// Whether what was refused would fit now. It says so once.
     pub(crate) fn found_room(&mut self, channels: &[Outbound], cx: &mut Context<'_, '_>) -> bool {
-        let found = self.is_waiting_for_room() && self.admit(channels, cx, self.wanted).is_ok();
+        let found = self.is_waiting_for_room()
+            && (self.admit(channels, cx, self.wanted).is_ok() || self.can_resume_stream(cx));
         if found {
             self.wanted.blocks = 0;
         }
         found
+    }
+
+    /// A dry stream's piece can fit where a smaller message does not.
+    fn can_resume_stream(&self, cx: &mut Context<'_, '_>) -> bool {
+        let piece = piece_blocks(cx);
+        self.account.has_dry_stream() && self.account.source(cx, piece, Asking::DryStream).is_some()
     }
 
     /// The old message goes only if the new one is sure to be queued.
@@ -177,7 +188,9 @@ impl Sender {
         let freed = cx.shared.pool.record::<Outgoing>(block).charge;
         let mut without = self.account;
         cx.shared.outgoing.refund(&mut without.used, freed);
-        let fits = without.source(cx, need.blocks, true).is_some();
+        let fits = without
+            .source(cx, need.blocks, Asking::Backlogged)
+            .is_some();
         cx.shared.outgoing.charge(&mut without.used, freed);
         if fits {
             self.withdraw(channel, cx, block, DropCause::Replaced);

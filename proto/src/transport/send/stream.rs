@@ -29,6 +29,17 @@ impl Stream {
     }
 }
 
+impl Outbound {
+    /// Whether part of a stream has been acked, and nothing of the rest has been written.
+    #[inline]
+    pub(super) fn has_dry_stream(&self) -> bool {
+        self.stream.get().is_some_and(|stream| {
+            stream.is_open() && stream.written > 0 && stream.filling.some().is_none()
+        }) && !self.has_backlog()
+            && self.oldest().is_none()
+    }
+}
+
 #[cfg_attr(
     not(feature = "streaming"),
     expect(dead_code, reason = "only that feature's calls lead here")
@@ -134,6 +145,7 @@ impl Sender {
             channel: number,
         };
         let source = self.admit(channels, cx, need)?;
+        self.account.dry_streams -= u8::from(channels[usize::from(number)].has_dry_stream());
 
         let block = cx.shared.pool.allocate();
         (stream.filling, stream.end) = (block, cx.shared.pool.payload(block));
