@@ -1,1 +1,6 @@
 //! Lockstep sessions on the simulator.
+
+mod game;
+mod machine;
+mod modes;
+mod table;

@@ -1,0 +1,109 @@
+//! The leader's book of hashes: what each machine claims of each state, and what was agreed.
+
+use core::ops::Range;
+
+use super::store::{Arena, Table};
+use super::{MAX_PLAYERS, Player, Tick};
+
+/// Whose hash counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Voter {
+    Referee,
+    Player(Player),
+}
+
+impl Voter {
+    fn column(self) -> usize {
+        match self {
+            Self::Referee => 0,
+            Self::Player(player) => 1 + player.index(),
+        }
+    }
+}
+
+/// The claims about one state.
+pub(super) type Votes = heapless::Vec<(Voter, u32), { MAX_PLAYERS + 1 }>;
+
+/// The claim of more than half of the voters, or else the referee's.
+pub(super) fn winner(votes: &[(Voter, u32)]) -> Option<u32> {
+    let backers = |claim| votes.iter().filter(|vote| vote.1 == claim).count();
+    let majority = votes.iter().find(|vote| backers(vote.1) * 2 > votes.len());
+    let referee = || votes.iter().find(|vote| vote.0 == Voter::Referee);
+    majority.or_else(referee).map(|vote| vote.1)
+}
+
+#[derive(Debug)]
+pub(super) struct Audit<'m> {
+    claims: Table<'m>,
+    claimed: [Range<Tick>; MAX_PLAYERS + 1],
+    /// A byte that says whether there is a winner, and then the winner.
+    winners: Table<'m>,
+    judged: Range<Tick>,
+}
+
+impl<'m> Audit<'m> {
+    pub fn new(arena: &mut Arena<'m>, history: u32, seats: usize) -> Self {
+        Self {
+            claims: arena.table(history, 4 * (seats + 1)),
+            claimed: [const { 0..0 }; MAX_PLAYERS + 1],
+            winners: arena.table(history, 5),
+            judged: 0..0,
+        }
+    }
+
+    /// The first state that has not been judged.
+    pub fn next(&self) -> Tick {
+        self.judged.end
+    }
+
+    /// Judges from `tick` on, with the claims that are there.
+    pub fn restart(&mut self, tick: Tick) {
+        self.judged = tick..tick;
+    }
+
+    pub fn forget(&mut self, voter: Voter) {
+        self.claimed[voter.column()] = 0..0;
+    }
+
+    pub fn record(&mut self, voter: Voter, tick: Tick, claim: u32) {
+        let room = self.next()..self.next() + self.claims.rows();
+        let claimed = &mut self.claimed[voter.column()];
+        if tick < claimed.end || !room.contains(&tick) {
+            return;
+        }
+        let start = if tick == claimed.end {
+            claimed.start
+        } else {
+            tick
+        };
+        *claimed = start..tick + 1;
+        self.claims.row_mut(tick)[voter.column() * 4..][..4].copy_from_slice(&claim.to_le_bytes());
+    }
+
+    /// Whether `voter` has yet to get as far as the next state.
+    pub fn awaits(&self, voter: Voter) -> bool {
+        self.claimed[voter.column()].end <= self.next()
+    }
+
+    /// What `voter` claims of the next state.
+    pub fn claim(&self, voter: Voter) -> Option<u32> {
+        let bytes = self.claims.row(self.next())[voter.column() * 4..].first_chunk()?;
+        let known = self.claimed[voter.column()].contains(&self.next());
+        known.then(|| u32::from_le_bytes(*bytes))
+    }
+
+    /// Closes the vote on the next state.
+    pub fn settle(&mut self, winner: Option<u32>) {
+        let row = self.winners.row_mut(self.judged.end);
+        row[0] = winner.is_some().into();
+        row[1..].copy_from_slice(&winner.unwrap_or(0).to_le_bytes());
+        self.judged.end += 1;
+        let oldest = self.judged.end.saturating_sub(self.winners.rows());
+        self.judged.start = self.judged.start.max(oldest);
+    }
+
+    pub fn agreed(&self, tick: Tick) -> Option<u32> {
+        let &[decided, winner @ ..] = self.winners.row(tick).first_chunk::<5>()?;
+        (self.judged.contains(&tick) && decided == 1).then(|| u32::from_le_bytes(winner))
+    }
+}

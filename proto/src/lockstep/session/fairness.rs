@@ -1,0 +1,124 @@
+//! Commit and reveal: when this player may show an input, and who has broken the rules.
+
+use super::Session;
+use super::steps::Action;
+use crate::Instant;
+use crate::lockstep::fair::{self, DIGEST_LEN};
+use crate::lockstep::store::Streams;
+use crate::lockstep::{DropReason, Foul, Player, Players, Tick};
+
+#[derive(Debug, Default)]
+pub(super) struct Reveals {
+    /// The first of this player's inputs that is still a secret.
+    next: Tick,
+    /// The tick that lacks only reveals, and since when.
+    awaited: Option<(Tick, Instant)>,
+    /// Who has been named. Once is enough.
+    pub fouled: Players,
+}
+
+/// Whether `record` is what `player` committed to for `tick`, if that commitment is here.
+pub(super) fn opens(
+    commitments: &Streams<'_>,
+    nonce: u64,
+    player: Player,
+    tick: Tick,
+    record: &[u8],
+) -> Option<bool> {
+    Some(commitments.get(player, tick)? == fair::commitment(nonce, player, tick, record))
+}
+
+impl Session<'_> {
+    /// The match's own random number, which commitments are bound to.
+    pub(super) fn nonce(&self) -> u64 {
+        self.roster.as_ref().map_or(0, |roster| roster.nonce)
+    }
+
+    /// Adds the first `len` bytes of commands in the draft to this player's stream.
+    pub(super) fn give_input(&mut self, len: usize) {
+        let Some(me) = self.player() else { return };
+        let (tick, nonce) = (self.stores.streams.end(me), self.nonce());
+        let record = &mut self.stores.draft.row_mut(0)[..self.stores.log.frames.salt() + len];
+        if self.config.mode.is_fair() {
+            record[..DIGEST_LEN].copy_from_slice(&self.secret.salt(nonce, tick));
+            let commitment = fair::commitment(nonce, me, tick, record);
+            self.stores.commitments.push(me, &commitment);
+        }
+        self.stores.streams.push(me, record);
+    }
+
+    /// The players whose commitments for `tick` are needed and not here.
+    pub(super) fn uncommitted(&self, tick: Tick) -> Players {
+        let lacks = |&player: &Player| {
+            self.config.mode.is_fair() && self.stores.commitments.end(player) <= tick
+        };
+        self.present_at(tick).iter().filter(lacks).collect()
+    }
+
+    /// The first of this player's inputs that the others may not see.
+    pub(super) fn shown(&self, me: Player) -> Tick {
+        match self.config.mode.is_fair() {
+            true => self.reveals.next,
+            false => self.stores.streams.end(me),
+        }
+    }
+
+    /// Lets go of each input for which all have committed. A ballot may add a player from its hold on.
+    pub(super) fn reveal(&mut self) {
+        let Some(me) = self.player().filter(|_| self.config.mode.is_fair()) else {
+            return;
+        };
+        let (streams, hold) = (&self.stores.streams, self.ballot.map(|ballot| ballot.hold));
+        let secrets = self.reveals.next.max(streams.start(me))..streams.end(me);
+        let is_secret = |&tick: &Tick| {
+            hold.is_some_and(|hold| tick >= hold) || !self.uncommitted(tick).is_empty()
+        };
+        self.reveals.next = secrets.clone().find(is_secret).unwrap_or(secrets.end);
+    }
+
+    /// Names those who have kept the next frame waiting for too long, after everyone had committed.
+    pub(super) fn watch_reveals(&mut self) {
+        let tick = self.stores.log.end();
+        let waiting = self.config.mode.is_fair()
+            && self.first_own_frame().is_some_and(|first| first <= tick)
+            && self.may_make_frame()
+            && self.uncommitted(tick).is_empty();
+        let since = self.reveals.awaited.filter(|awaited| awaited.0 == tick);
+        let since = since.map_or(self.now, |awaited| awaited.1);
+        self.reveals.awaited = waiting.then_some((tick, since));
+        if waiting && self.now - since >= self.config.reveal_timeout {
+            for player in self.withholders(tick).iter() {
+                self.foul(player, tick, Foul::WithheldReveal);
+            }
+        }
+    }
+
+    fn withholders(&self, tick: Tick) -> Players {
+        let lately = self.now - self.config.reveal_timeout / 2;
+        let heard = self
+            .peers
+            .iter()
+            .filter(|peer| peer.heard.is_some_and(|heard| heard >= lately));
+        let others = self
+            .present_at(tick)
+            .without(self.player().into_iter().collect());
+        let talking: Players = heard.filter_map(|peer| peer.seat).collect();
+        match others.without(talking) {
+            silent if silent.is_empty() => self.lacking(tick),
+            // It is this machine that is cut off.
+            silent if silent == others && others.len() > 1 => Players::default(),
+            // The rest may lack a commitment of one who fell silent, and so be right not to reveal.
+            _ => self.lacking(tick).without(talking),
+        }
+    }
+
+    pub(super) fn foul(&mut self, player: Player, tick: Tick, foul: Foul) {
+        if !self.reveals.fouled.contains(player) {
+            self.reveals.fouled.set(player, true);
+            self.news.push_back(Action::Foul(player, tick, foul)).ok();
+        }
+        if let Some(lead) = &mut self.lead {
+            lead.dismiss(player, DropReason::Foul(foul));
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What sessions say to one another; see `docs/lockstep-wire.md`.
+
+mod control;
+mod packet;
+mod runs;
+#[cfg(test)]
+mod tests;
+
+pub(super) use control::{
+    Ballot, Cargo, Control, Decree, MAX_CLAIMS, Need, PIECE_LEN, Piece, Promise, Status, Terms,
+    Unreadable,
+};
+pub(super) use packet::{Head, NearTick};
+pub(super) use runs::{FrameReader, RecordReader, write_frames, write_records};
+
+/// The version of this format. Every control message starts with it.
+const VERSION: u8 = 1;
+
+/// A packet takes no further records once it is this long, so that it fits a datagram as a rule.
+const PACKET_BUDGET: usize = 900;
+
+/// Bounds any message, for records of at most `record` bytes.
+pub(super) fn longest_message(seats: usize, record: usize) -> usize {
+    // Each of a packet's runs may add one item to a spent budget. Records never cost over 9 bits a byte.
+    let coded = record * 9 / 8 + 16;
+    let packet = PACKET_BUDGET + (seats + 1) * coded + 64;
+    packet.max(control::LONGEST)
+}
