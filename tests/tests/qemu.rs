@@ -26,7 +26,11 @@ fn fragmented_messages_cross_the_bridge_and_the_uart_through_loss() {
     let mut client = Peer::start(Options::default());
     let peer = client.connect(relay.port(), 0);
     workout::reliable(&mut client, peer, &[0, 1, 548, 549]);
-    workout::reliable(&mut client, peer, &[1024; 12]);
+    // One at a time. More would be held back, and libenet doubles its wait for each refusal, which
+    // on a slow line soon comes to minutes.
+    for size in 1013..=1024 {
+        workout::reliable(&mut client, peer, &[size]);
+    }
     relay.stop_losing();
 }
 
