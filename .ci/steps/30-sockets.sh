@@ -25,4 +25,4 @@ done
 for backend in std tokio; do
     timeout 60 "$examples/system_calls" "$backend" 4 4 2000 10
 done
-timeout 120 "$examples/hold" 10
+timeout 120 "$examples/hold" 20

@@ -30,27 +30,34 @@ fn main() -> Result<(), Box<dyn Error>> {
     for item in api.items() {
         let line = item.to_string();
         let line = modules.replace_all(&line, |path: &Captures| shorten(&path[1], &path[2], &own));
-        // A trait says which methods its impls have.
-        let implied = item.parent_id().is_some_and(|id| trait_impls.contains(&id));
+        // Of an impl's items, only the types are not known from its trait.
+        let implied = item.parent_id().is_some_and(|id| trait_impls.contains(&id))
+            && !line.starts_with("pub type ");
         if let Some(parts) = TraitImpl::parse(&line) {
             trait_impls.insert(item.id());
             listing.add_impl(parts);
-        } else if !(implied && line.contains(" fn ")) {
+        } else if !implied {
             listing.add(&line);
         }
     }
     listing.end_impls();
-    println!("{}", listing.lines.join("\n"));
+
+    // A type that has two paths comes with all its methods under each.
+    let mut seen = HashSet::new();
+    for line in listing.lines.iter().filter(|line| seen.insert(*line)) {
+        println!("{line}");
+    }
     Ok(())
 }
 
-/// The start of a path. Another crate's modules are dropped: they may be private, and move.
+/// The start of a path. Another crate's inner modules are dropped: they may be private, and move.
 fn shorten(krate: &str, modules: &str, own: &str) -> String {
     match (krate, modules.split("::").next()) {
         _ if krate == own => modules.into(),
         // These have an `Error`, a `Result` or an `Instant` of their own.
         ("core" | "std", Some(module @ ("fmt" | "io" | "time"))) => format!("{module}::"),
         ("alloc" | "core" | "std", _) => String::new(),
+        ("senet_proto", Some(layer)) if !layer.is_empty() => format!("{layer}::"),
         _ => format!("{krate}::"),
     }
 }
