@@ -10,7 +10,7 @@ type Method = crc::Table<16>;
 #[cfg(target_os = "none")]
 type Method = crc::NoTable;
 
-static CRC_32: Crc<u32, Method> = Crc::<u32, Method>::new(&crc::CRC_32_ISO_HDLC);
+pub(crate) static CRC_32: Crc<u32, Method> = Crc::<u32, Method>::new(&crc::CRC_32_ISO_HDLC);
 static CRC_64: Crc<u64, Method> = Crc::<u64, Method>::new(&Algorithm {
     width: 64,
     poly: 0xAD93_D235_94C9_35A9,

@@ -29,6 +29,8 @@ mod range_coder;
 pub(crate) mod run;
 mod sequence;
 
+#[cfg(feature = "lockstep")]
+pub(crate) use checksum::CRC_32;
 pub use checksum::Checksum;
 pub use command::{Body, Command, Commands};
 #[cfg(feature = "compression")]
