@@ -22,7 +22,7 @@ pub struct GameOptions {
     players: usize,
     /// End after this many ticks [default: when you quit, or 1000 with --headless]
     #[arg(long, value_name = "N")]
-    ticks: Option<u32>,
+    pub ticks: Option<u32>,
     /// Decides the world, the bots and the link's luck
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,

@@ -12,6 +12,7 @@ mod demo;
 mod dump;
 mod godot;
 mod keys;
+mod lockstep;
 mod ping;
 mod proxy;
 mod room;
