@@ -1,9 +1,13 @@
-//! libenet against the firmware. `measure` does the same for the image that it reads.
+//! The firmware, against libenet and on a replay. `measure` tests the image that it reads.
 
+use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use senet_proto::lockstep::replay::{Cue, Recorder, Replay};
+use senet_proto::lockstep::{Inputs, Step};
 use senet_tests::libenet::{Close, Kind, Options, Peer};
-use senet_tests::rig::{Board, Elf, Relay, workout};
+use senet_tests::rig::{self, Board, Elf, Relay, workout};
 
 #[test]
 fn the_log_decodes() {
@@ -76,4 +80,49 @@ fn every_kind_of_dead_weight_is_noticed() {
             "no {kind} in {found:?}"
         );
     }
+}
+
+/// The command's own tests play the same file in a debug build.
+#[test]
+fn one_recorded_match_has_the_same_hashes_here_and_on_the_board() {
+    let golden =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../backend-std/cli/tests/cli/sumo.replay");
+    let bytes = fs::read(&golden).unwrap();
+    let replay = Replay::parse(&bytes).unwrap();
+    let last = replay.play().last().unwrap();
+    let all_say = |file: &Path, words: &str| {
+        let output = rig::replay(file);
+        let text = String::from_utf8(output.stdout).unwrap();
+        let on_board = text.lines().filter(|line| line.starts_with("thumbv7m"));
+        assert_eq!(
+            (text.matches(words).count(), on_board.count()),
+            (2, 1),
+            "{text}"
+        );
+        output.status.success()
+    };
+    assert!(all_say(
+        &golden,
+        &format!("{:016x} after {} ticks", last.hash(), last.tick())
+    ));
+
+    // Without its inputs, tick 600 must come out otherwise.
+    let (mut recorder, mut forged) = (Recorder::new(replay.game(), replay.rate()), Vec::new());
+    let (tick, seed) = (0, replay.seed());
+    let steps = replay.play().map(|cue| match cue {
+        Cue::Load { tick, state, hash } => Step::Keyframe { tick, state, hash },
+        Cue::Advance { inputs, hash } if inputs.tick() != 600 => Step::Confirmed { inputs, hash },
+        _ => Step::Confirmed {
+            inputs: Inputs::new(600, seed),
+            hash: cue.hash(),
+        },
+    });
+    for step in [Step::Started { tick, seed }].into_iter().chain(steps) {
+        recorder
+            .record(&step, |bytes| forged.extend(bytes))
+            .unwrap();
+    }
+    let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("forged.replay");
+    fs::write(&file, forged).unwrap();
+    assert!(!all_say(&file, "desync at tick 601"));
 }

@@ -14,7 +14,15 @@ pub use relay::Relay;
 pub use sizes::Sizes;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
+
+/// Plays a replay of the lockstep demo in release builds, here and on the board. The output has a
+/// line for each.
+pub fn replay(file: &Path) -> Output {
+    let mut command = Command::new(script("replay"));
+    let output = command.arg(file).stderr(Stdio::inherit()).output();
+    output.expect("the script starts")
+}
 
 /// One of the firmware's scripts.
 fn script(name: &str) -> PathBuf {
