@@ -187,7 +187,8 @@ pub struct SessionConfig {
     /// over a second, before it loses its seat. Keeping up wins time back at a quarter of the rate.
     /// Default: no limit.
     pub patience: Option<Duration>,
-    /// *Local.* How long a reveal may take once all have committed. Default: 2 s.
+    /// *Local.* How long a reveal may take once all have committed, and four times as long if
+    /// its player has fallen silent. Default: 2 s.
     pub reveal_timeout: Duration,
     /// The two channels of the room that the session owns: for inputs, and for the rest. Default:
     /// 0 and 1.

@@ -5,6 +5,9 @@ use crate::codec::{Decode, Encode};
 use crate::room::MemberId;
 
 /// The next thing for the game to do or to know. The first five must be obeyed, in order.
+///
+/// `Started`, `Keyframe` and `Confirmed` are what a [replay](super::replay) is recorded from. They
+/// gain no fields, so that a tool can make them too.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Step<'a> {
@@ -12,6 +15,7 @@ pub enum Step<'a> {
     /// delay changes.
     Input(InputWriter<'a>),
     /// Run one tick.
+    #[non_exhaustive]
     Advance {
         /// What everyone does, or in rollback is guessed to do.
         inputs: Inputs<'a>,
@@ -21,6 +25,7 @@ pub enum Step<'a> {
     /// Write out the present state, with everything that later ticks depend on.
     Save(StateWriter<'a>),
     /// Replace the present state. A keyframe comes from another machine, so check it as you read.
+    #[non_exhaustive]
     Load {
         /// Its number.
         tick: Tick,
@@ -54,6 +59,7 @@ pub enum Step<'a> {
         hash: u64,
     },
     /// A player came after the start.
+    #[non_exhaustive]
     Joined {
         /// Its seat.
         player: Player,
@@ -61,6 +67,7 @@ pub enum Step<'a> {
         tick: Tick,
     },
     /// A player went.
+    #[non_exhaustive]
     Dropped {
         /// Its seat.
         player: Player,
@@ -74,6 +81,7 @@ pub enum Step<'a> {
     /// One machine's side of a desync. Each player gets its own, and two that differ each other's.
     Evidence(Evidence<'a>),
     /// This machine saw a player break the rules of [`CommitReveal`](super::Mode::CommitReveal).
+    #[non_exhaustive]
     Foul {
         /// Who.
         player: Player,
@@ -83,6 +91,7 @@ pub enum Step<'a> {
         foul: Foul,
     },
     /// The [self-test](super::SessionConfig::self_test) ran a tick twice and got two states.
+    #[non_exhaustive]
     Nondeterminism {
         /// The tick that was run.
         tick: Tick,

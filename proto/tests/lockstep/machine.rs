@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use senet_proto::lockstep::{
-    Desync, DropReason, EndReason, Foul, InputWriter, Inputs, Session, Step, Tick, combine_hashes,
+    Desync, DropReason, EndReason, Foul, InputWriter, Inputs, Role, Session, Step, Tick,
+    combine_hashes,
 };
 use senet_proto::room::{MemberId, Room, RoomEvent};
 use senet_proto::sim::{Program, Socket};
@@ -69,6 +70,7 @@ pub type Tamper = Box<dyn FnMut(MemberId, u8, &mut Vec<u8>) -> bool>;
 pub struct Machine {
     pub room: Room,
     pub session: Option<Session<'static>>,
+    pub role: Role,
     pub game: Game,
     pub script: Script,
     pub flaw: Flaw,
@@ -102,6 +104,7 @@ impl Machine {
         Self {
             room,
             session: None,
+            role: Role::Player,
             game,
             script,
             flaw: Flaw::None,
@@ -139,6 +142,12 @@ impl Machine {
             News::Ended(reason) => Some(reason),
             _ => None,
         })
+    }
+
+    /// The commands of `seat` in all the frames that have been confirmed here.
+    pub fn commands_run(&self, seat: usize) -> Vec<Vec<u8>> {
+        let lists = self.frames.values().filter_map(|frame| frame.get(&seat));
+        lists.flatten().cloned().collect()
     }
 
     /// Its news other than `Started`.
@@ -217,7 +226,7 @@ impl Machine {
                 self.saves += 1;
                 state.write(&self.game.save()).ok();
             }
-            Step::Load { tick, state } => {
+            Step::Load { tick, state, .. } => {
                 self.game = Game::load(state).unwrap_or_default();
                 self.game.ticks = tick.into();
                 self.game.world ^= u64::from(self.flaw == Flaw::LoadsWrongly);
@@ -227,7 +236,9 @@ impl Machine {
                 .parts()
                 .into_iter()
                 .for_each(|part| hash.push(part)),
-            Step::Keyframe { tick, state, hash } => {
+            Step::Keyframe {
+                tick, state, hash, ..
+            } => {
                 assert_eq!(tick, self.next_confirmed);
                 if let Some(game) = Game::load(state).filter(|game| game.ticks == u64::from(tick)) {
                     assert_eq!(combine_hashes(&game.parts()), hash);
@@ -235,13 +246,13 @@ impl Machine {
                 self.hashes.insert(tick, hash);
                 self.keyframes.insert(tick, state.to_vec());
             }
-            Step::Confirmed { inputs, hash } => {
+            Step::Confirmed { inputs, hash, .. } => {
                 assert_eq!(inputs.tick(), self.next_confirmed);
                 self.next_confirmed += 1;
                 self.frames.insert(inputs.tick(), frame_of(&inputs));
                 self.hashes.insert(self.next_confirmed, hash);
             }
-            Step::Started { tick, seed } => {
+            Step::Started { tick, seed, .. } => {
                 self.next_confirmed = tick;
                 // Whatever came before a jump may have been void.
                 self.hashes.clear();
@@ -255,17 +266,20 @@ impl Machine {
                 state_tick: side.state_tick,
                 state: side.state.to_vec(),
             }),
-            Step::Joined { player, tick } => self.news.push(News::Joined(player.index(), tick)),
+            Step::Joined { player, tick, .. } => self.news.push(News::Joined(player.index(), tick)),
             Step::Dropped {
                 player,
                 tick,
                 reason,
+                ..
             } => self.news.push(News::Dropped(player.index(), tick, reason)),
             Step::Desync(desync) => self.news.push(News::Desync(desync)),
-            Step::Foul { player, tick, foul } => {
-                self.news.push(News::Foul(player.index(), tick, foul))
+            Step::Foul {
+                player, tick, foul, ..
+            } => self.news.push(News::Foul(player.index(), tick, foul)),
+            Step::Nondeterminism { tick, part, .. } => {
+                self.news.push(News::Nondeterminism(tick, part))
             }
-            Step::Nondeterminism { tick, part } => self.news.push(News::Nondeterminism(tick, part)),
             Step::Ended(reason) => self.news.push(News::Ended(reason)),
             other => panic!("an unknown step: {other:?}"),
         }

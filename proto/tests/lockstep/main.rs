@@ -1,6 +1,12 @@
 //! Lockstep sessions on the simulator.
 
+mod bad_input;
+mod desync;
+mod drops;
+mod fairness;
 mod game;
+mod joins;
 mod machine;
 mod modes;
+mod script;
 mod table;

@@ -2,30 +2,27 @@
 
 use senet_proto::lockstep::{InputDelay, Missing, Mode, Role, SessionConfig, Tick};
 
-use crate::machine::{Machine, News, Script, buttons, orders};
+use crate::machine::{News, Script, buttons, orders};
 use crate::table::{MODES, ROLLBACK, TIMEOUT, Table, Venue, link, millis};
 
-/// Eight players, 150 ms and 10 % loss each way, 10,000 ticks.
-fn long_match(venue: Venue, config: SessionConfig) -> Table {
+/// Eight players, 150 ms and 10 % loss each way, 10,000 ticks at two a frame.
+fn long_match(venue: Venue, config: SessionConfig) {
     let mut table = Table::new(venue, config, link(150, 0.1), 1);
     let players = table.seat::<8>();
+    for id in players {
+        table[id].frame_time = millis(2000) / config.rate;
+    }
     table.play_to(&players, 10_000);
     for id in players {
         assert_eq!(table[id].hashes[&10_000], table[players[0]].hashes[&10_000]);
         assert_eq!(table[id].story(), [], "no false alarm, and nobody dropped");
         assert_eq!(table[id].frames[&9_999].len(), 8);
     }
-    println!(
-        "{:?}: {:?}",
-        config.mode,
-        table[players[3]].session().stats()
-    );
     assert!(
         table.stalls(&players) < 8 * 200,
         "{} stalls",
         table.stalls(&players)
     );
-    table
 }
 
 #[test]
@@ -104,12 +101,6 @@ fn changing_any_one_input_changes_the_hash() {
     }
 }
 
-/// The commands of `seat` in all the frames that `machine` has confirmed.
-fn commands_run(machine: &Machine, seat: usize) -> Vec<Vec<u8>> {
-    let lists = machine.frames.values().filter_map(|frame| frame.get(&seat));
-    lists.flatten().cloned().collect()
-}
-
 #[test]
 fn lists_of_any_length_up_to_the_limit_arrive_whole() {
     fn heavy(seat: usize, tick: Tick) -> Vec<Vec<u8>> {
@@ -134,7 +125,7 @@ fn lists_of_any_length_up_to_the_limit_arrive_whole() {
         table.script = heavy;
         let players = table.seat::<2>();
         table.play_to(&players, 200);
-        let run = commands_run(&table[players[0]], 1);
+        let run = table[players[0]].commands_run(1);
         assert!(
             run.len() > 15_000 && table[players[1]].given.starts_with(&run),
             "{mode:?}"
@@ -319,7 +310,7 @@ fn a_slow_player_stalls_nobody_and_its_late_orders_run_once_each() {
     assert_eq!(table.stalls(&[first, second]), stalls);
     assert!((gap - 30..gap).all(|tick| table[first].frames[&tick][&2].is_empty()));
     assert!(table[server].session().stats().late_inputs >= 35);
-    let run = commands_run(&table[first], 2);
+    let run = table[first].commands_run(2);
     assert!(run.len() > 160 && table[slow].given.starts_with(&run));
     // Afterwards its orders run on the ticks that they are meant for again.
     let tick = table[first].confirmed() / 3 * 3 - 3;

@@ -110,9 +110,8 @@ impl Table {
         Host::new(HOST, self.seeds.next_u64()).unwrap()
     }
 
-    /// Brings a machine into the room, with its game still loading.
-    #[track_caller]
-    pub fn enter(&mut self) -> Id {
+    /// Starts a machine on its way into the room.
+    pub fn dial(&mut self) -> Id {
         let (mut host, seed) = (self.host(), self.seeds.next_u64());
         let room = match (self.address, self.venue) {
             (Some(address), _) => {
@@ -123,6 +122,13 @@ impl Table {
         };
         let id = self.add(host, room.unwrap());
         self.address.get_or_insert(id.address());
+        id
+    }
+
+    /// Brings a machine into the room, with its game still loading.
+    #[track_caller]
+    pub fn enter(&mut self) -> Id {
+        let id = self.dial();
         self.until(&[id], |machine| machine.room.me().is_some());
         id
     }
@@ -137,6 +143,7 @@ impl Table {
     /// Gives a machine a new session.
     pub fn load(&mut self, id: Id, role: Role) -> &mut Session<'static> {
         let session = Session::new(self.config.with_role(role), self.seeds.next_u64());
+        self[id].role = role;
         self[id].session.insert(session.unwrap())
     }
 
@@ -168,8 +175,13 @@ impl Table {
     /// Runs until `done` holds for each of `ids`.
     #[track_caller]
     pub fn until(&mut self, ids: &[Id], done: impl Fn(&Machine) -> bool) {
+        self.within(millis(60_000), ids, done);
+    }
+
+    #[track_caller]
+    fn within(&mut self, limit: Duration, ids: &[Id], done: impl Fn(&Machine) -> bool) {
         let all = |net: &Network| ids.iter().all(|&id| done(&net[id].program));
-        if !self.net.run_until(Duration::from_secs(600), all) {
+        if !self.net.run_until(limit, all) {
             let machines = ids.iter().map(|&id| &self[id]);
             let stories: Vec<_> = machines
                 .map(|machine| (machine.confirmed(), &machine.news))
@@ -184,7 +196,8 @@ impl Table {
     /// Runs until all have confirmed state `tick`, and checks that they agree on all that they have.
     #[track_caller]
     pub fn play_to(&mut self, ids: &[Id], tick: Tick) {
-        self.until(ids, |machine| machine.confirmed() >= tick);
+        let limit = millis(60_000) + millis(1100) * tick / self.config.rate;
+        self.within(limit, ids, |machine| machine.confirmed() >= tick);
         for &id in ids {
             let (first, this) = (&self[ids[0]], &self[id]);
             assert!(this.hashes.contains_key(&this.confirmed()));

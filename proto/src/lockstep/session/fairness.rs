@@ -1,11 +1,17 @@
 //! Commit and reveal: when this player may show an input, and who has broken the rules.
 
+use core::time::Duration;
+
 use super::Session;
+use super::peer::Peer;
 use super::steps::Action;
 use crate::Instant;
 use crate::lockstep::fair::{self, DIGEST_LEN};
 use crate::lockstep::store::Streams;
 use crate::lockstep::{DropReason, Foul, Player, Players, Tick};
+
+/// How many times longer a silent player is waited for, so that the room can report a crash first.
+const SILENCE_FACTOR: u32 = 4;
 
 #[derive(Debug, Default)]
 pub(super) struct Reveals {
@@ -48,10 +54,8 @@ impl Session<'_> {
     }
 
     /// The players whose commitments for `tick` are needed and not here.
-    pub(super) fn uncommitted(&self, tick: Tick) -> Players {
-        let lacks = |&player: &Player| {
-            self.config.mode.is_fair() && self.stores.commitments.end(player) <= tick
-        };
+    fn uncommitted(&self, tick: Tick) -> Players {
+        let lacks = |&player: &Player| self.stores.commitments.end(player) <= tick;
         self.present_at(tick).iter().filter(lacks).collect()
     }
 
@@ -87,29 +91,36 @@ impl Session<'_> {
         let since = since.map_or(self.now, |awaited| awaited.1);
         self.reveals.awaited = waiting.then_some((tick, since));
         if waiting && self.now - since >= self.config.reveal_timeout {
-            for player in self.withholders(tick).iter() {
+            for player in self.withholders(tick, self.now - since).iter() {
                 self.foul(player, tick, Foul::WithheldReveal);
             }
         }
     }
 
-    fn withholders(&self, tick: Tick) -> Players {
+    fn withholders(&self, tick: Tick, waited: Duration) -> Players {
         let lately = self.now - self.config.reveal_timeout / 2;
-        let heard = self
+        let is_talking = |peer: &&Peer| peer.heard.is_some_and(|heard| heard >= lately);
+        let talking: Players = self
             .peers
             .iter()
-            .filter(|peer| peer.heard.is_some_and(|heard| heard >= lately));
+            .filter(is_talking)
+            .filter_map(|peer| peer.seat)
+            .collect();
+        let in_room: Players = self.peers.iter().filter_map(|peer| peer.seat).collect();
         let others = self
             .present_at(tick)
             .without(self.player().into_iter().collect());
-        let talking: Players = heard.filter_map(|peer| peer.seat).collect();
-        match others.without(talking) {
-            silent if silent.is_empty() => self.lacking(tick),
-            // It is this machine that is cut off.
-            silent if silent == others && others.len() > 1 => Players::default(),
-            // The rest may lack a commitment of one who fell silent, and so be right not to reveal.
-            _ => self.lacking(tick).without(talking),
+        let silent = others.without(talking);
+        if silent.is_empty() {
+            return self.lacking(tick);
         }
+        let is_cut_off = silent == others && others.len() > 1;
+        let may_have_crashed = waited < self.config.reveal_timeout.saturating_mul(SILENCE_FACTOR);
+        if is_cut_off || may_have_crashed || !silent.without(in_room).is_empty() {
+            return Players::default();
+        }
+        // The rest may lack a commitment of one who fell silent, and so be right not to reveal.
+        self.lacking(tick).without(talking)
     }
 
     pub(super) fn foul(&mut self, player: Player, tick: Tick, foul: Foul) {

@@ -58,7 +58,6 @@ impl Session<'_> {
             .iter_mut()
             .for_each(|peer| peer.forget_dealings());
         self.repeat_to(leader);
-        self.inquest.resend();
     }
 
     /// Sends again what may have been lost on its way to `member`.
@@ -71,6 +70,7 @@ impl Session<'_> {
         if let Some(peer) = self.peers.find_mut(member) {
             peer.decree_due = true;
         }
+        self.inquest.resend();
     }
 
     pub(super) fn status(&self) -> Status {
@@ -175,7 +175,8 @@ impl Session<'_> {
         for peer in self.peers.iter_mut() {
             let seat = roster.seat_of(peer.member);
             let is_leader = peer.member == roster.author;
-            let had_stream = peer.seat.is_some() && !self.config.mode.has_buckets();
+            let kept_seat = seat.is_some_and(|(player, _)| !changed(player));
+            let had_stream = kept_seat && !self.config.mode.has_buckets();
             match seat {
                 _ if is_leader && newly_seated => peer.restart_streams(own_from),
                 _ if is_leader && new_term && !had_stream => peer.restart_streams(floor),

@@ -205,11 +205,14 @@ impl Session<'_> {
                 those(&|player| self.floor(player) + self.config.rate < end)
             }
             None if self.pace.stalled_for.is_none() => Players::default(),
-            // Nobody may reveal before everyone has committed.
-            None => match self.uncommitted(end) {
-                uncommitted if uncommitted.is_empty() => self.lacking(end),
-                uncommitted => uncommitted,
-            },
+            // A reveal waits for everyone's commitments, so the fault is the last committer's.
+            None if self.config.mode.is_fair() => {
+                let committed = |player| self.stores.commitments.end(player);
+                let others = present.without(self.player().into_iter().collect());
+                let least = others.iter().map(committed).min();
+                those(&|player| others.contains(player) && Some(committed(player)) == least)
+            }
+            None => self.lacking(end),
         }
     }
 }

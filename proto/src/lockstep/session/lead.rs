@@ -146,7 +146,6 @@ impl Session<'_> {
     }
 
     fn found(&mut self, mut roster: Roster) {
-        self.peers.iter_mut().for_each(|peer| peer.reserved = None);
         self.reserve_seats(&roster);
         roster.founders = self.peers.iter().filter_map(|peer| peer.reserved).collect();
         if roster.founders.len() >= self.config.players {
@@ -154,6 +153,8 @@ impl Session<'_> {
             self.take_office(0);
             self.publish(roster);
         }
+        // The roster may yet come from a player, with these seats taken.
+        self.peers.iter_mut().for_each(|peer| peer.reserved = None);
     }
 
     fn tend_roster(&mut self, roster: Roster) {

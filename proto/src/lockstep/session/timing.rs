@@ -122,6 +122,7 @@ impl Session<'_> {
             return backlog - self.pace.buffer() as i32 * ONE_TICK - TOLERANCE;
         }
         // Two players are in step when each has as much in hand from the other.
+        // A newcomer's stream says nothing of its game at first.
         let present = self.present_at(self.runner.tick.saturating_sub(MAX_DELAY));
         let (mut sum, mut count) = (0, 0);
         for index in 0..self.peers.len() {

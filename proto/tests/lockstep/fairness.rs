@@ -1,0 +1,203 @@
+//! Commit and reveal.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use senet_proto::lockstep::{DropReason, EndReason, Foul, Mode, Session, SessionConfig, Tick};
+
+use crate::machine::News;
+use crate::table::{Id, Table, Venue, link, millis};
+
+const SECRET: [u8; 6] = *b"attack";
+
+fn table(players: usize, seed: u64) -> Table {
+    Table::new(
+        Venue::Mesh,
+        SessionConfig::new(Mode::CommitReveal, players),
+        link(20, 0.0),
+        seed,
+    )
+}
+
+/// Whether `SECRET` is in `bytes`, starting at any bit.
+fn shows_secret(bytes: &[u8]) -> bool {
+    (0..8).any(|shift| {
+        let pairs = bytes
+            .windows(2)
+            .map(|pair| (u16::from_le_bytes([pair[0], pair[1]]) >> shift) as u8);
+        Vec::from_iter(pairs)
+            .windows(SECRET.len())
+            .any(|window| window == SECRET)
+    })
+}
+
+#[test]
+fn no_input_is_shown_to_a_player_that_has_yet_to_commit() {
+    for (mode, leaks) in [(Mode::Strict, true), (Mode::CommitReveal, false)] {
+        let mut table = Table::new(Venue::Mesh, SessionConfig::new(mode, 3), link(20, 0.0), 1);
+        table.script = |seat, _| Vec::from_iter((seat == 0).then(|| SECRET.to_vec()));
+        let players @ [first, second, peeker] = table.seat();
+        let (seen, member) = (Rc::new(Cell::new(false)), table[peeker].room.me());
+        let eyes = seen.clone();
+        table[peeker].tamper = Some(Box::new(move |_, _, bytes| {
+            eyes.set(eyes.get() || shows_secret(bytes));
+            true
+        }));
+        for id in [first, second] {
+            table[id].tamper = Some(Box::new(move |from, channel, _| {
+                Some(from) != member || channel == 1
+            }));
+        }
+        table.net.run_for(millis(1500));
+        assert!(!table[first].given.is_empty());
+        assert_eq!(seen.get(), leaks);
+
+        (table[first].tamper, table[second].tamper) = (None, None);
+        table.play_to(&players, 20);
+        assert!(seen.get());
+    }
+}
+
+#[test]
+fn the_tick_rate_does_not_fall_to_the_round_trip() {
+    let mut table = table(3, 2);
+    table.net.set_conditions(link(150, 0.0));
+    let players = table.seat::<3>();
+    table.play_to(&players, 60);
+    let before = table[players[1]].confirmed();
+    table.net.run_for(millis(5000));
+    assert!((297..=303).contains(&(table[players[1]].confirmed() - before)));
+}
+
+#[test]
+fn every_player_has_a_share_in_the_seed() {
+    let seed = |secrets: [u64; 3]| {
+        let mut table = table(3, 3);
+        let players = table.gather::<3>();
+        for (id, secret) in players.into_iter().zip(secrets) {
+            table[id].session = Some(Session::new(table.config, secret).unwrap());
+        }
+        table.play_to(&players, 5);
+        assert!(
+            players
+                .iter()
+                .all(|&id| table[id].news == table[players[0]].news)
+        );
+        table[players[0]].news.clone()
+    };
+    assert_eq!(seed([1, 2, 3]), seed([1, 2, 3]));
+    for secrets in [[9, 2, 3], [1, 9, 3], [1, 2, 9]] {
+        assert_ne!(seed(secrets), seed([1, 2, 3]));
+    }
+}
+
+/// Checks that `honest` play on without seat 2, which is named for `foul`. Returns its tick.
+#[track_caller]
+fn assert_named(table: &mut Table, honest: [Id; 2], cheat: Id, foul: Foul) -> Tick {
+    table.play(&honest, 100);
+    let reason = DropReason::Foul(foul);
+    let story = table[honest[0]].story();
+    let [News::Foul(2, tick, named), News::Dropped(2, dropped, why)] = story[..] else {
+        panic!("{story:?}");
+    };
+    assert!(
+        (named, why) == (foul, reason) && dropped.abs_diff(tick) < 4,
+        "{story:?}"
+    );
+    assert_eq!(table[honest[1]].story().last(), story.last());
+    assert_eq!(table[cheat].ended(), Some(EndReason::Removed(reason)));
+    tick
+}
+
+#[test]
+fn a_false_reveal_names_its_player() {
+    for from_tick in [0, 100] {
+        let mut table = table(3, 4);
+        let players @ [first, second, cheat] = table.seat();
+        if from_tick > 0 {
+            table.play_to(&players, from_tick);
+        }
+        let member = table[cheat].room.me();
+        for id in [first, second] {
+            // The end of a packet with records is the salt or the commitment of its newest.
+            table[id].tamper = Some(Box::new(move |from, channel, bytes| {
+                if Some(from) == member && channel == 0 && bytes.len() > 20 {
+                    *bytes.iter_mut().nth_back(6).unwrap() ^= 1;
+                }
+                true
+            }));
+        }
+        let tick = assert_named(&mut table, [first, second], cheat, Foul::FalseReveal);
+        assert!((from_tick..from_tick + 15).contains(&tick));
+        assert!(matches!(
+            table[second].story()[0],
+            News::Foul(2, _, Foul::FalseReveal)
+        ));
+    }
+}
+
+#[test]
+fn a_withheld_reveal_or_share_of_the_seed_names_its_player() {
+    for from_tick in [0, 100] {
+        let mut table = table(3, 5);
+        let players @ [first, second, cheat] = table.seat();
+        if from_tick > 0 {
+            table.play_to(&players, from_tick);
+        }
+        // Deaf to the others' commitments, it commits and never reveals.
+        table[cheat].tamper = Some(Box::new(|_, channel, _| channel == 1));
+        let tick = assert_named(&mut table, [first, second], cheat, Foul::WithheldReveal);
+        assert!(tick == 0 || (100..115).contains(&tick) && from_tick > 0);
+    }
+}
+
+#[test]
+fn nobody_is_named_for_waiting_on_a_player_that_crashed() {
+    let mut table = table(3, 6);
+    let players @ [first, second, victim] = table.seat();
+    table.play_to(&players, 100);
+    // The second lacks commitments that the leader has, and so must not reveal.
+    table.cut(victim, second, true);
+    table.net.run_for(millis(100));
+    table.net.remove(victim);
+    table.play(&[first, second], 100);
+    for id in [first, second] {
+        assert!(matches!(
+            table[id].story()[..],
+            [News::Dropped(2, _, DropReason::Left)]
+        ));
+    }
+}
+
+#[test]
+fn a_player_that_falls_silent_but_stays_in_the_room_is_named_alone() {
+    let mut table = table(3, 8);
+    let players @ [first, second, cheat] = table.seat();
+    table.play_to(&players, 100);
+    table[cheat].frame_time = millis(12_000);
+    table.until(&[cheat], |cheat| cheat.ended().is_some());
+    assert_named(&mut table, [first, second], cheat, Foul::WithheldReveal);
+}
+
+#[test]
+fn a_feed_cannot_slip_in_an_input_that_was_not_committed_to() {
+    let mut table = table(2, 7);
+    let players @ [host, guest] = table.seat();
+    table.play_to(&players, 50);
+    // A stall makes the guest ask for frames. They end the packet, and the last is then spoilt.
+    table[guest].tamper = Some(Box::new(|_, channel, _| channel == 1));
+    table.net.run_for(millis(1000));
+    let mut spoilt = false;
+    table[guest].tamper = Some(Box::new(move |_, channel, bytes| {
+        if channel == 0 && !std::mem::replace(&mut spoilt, true) {
+            *bytes.iter_mut().nth_back(6).unwrap() ^= 1;
+        }
+        true
+    }));
+    table.play(&players, 50);
+    assert_eq!(table[guest].session().stats().malformed, 1);
+    assert_eq!(
+        (table[host].story(), table[guest].story()),
+        (vec![], vec![])
+    );
+}
