@@ -80,6 +80,11 @@ build_programs() {
     programs=${CARGO_TARGET_DIR:-$PWD/target}/debug
 }
 
+# Until the tests end, a background lane may get no CPU for minutes. Whatever can time out waits.
+wait_for_tests() {
+    while [[ -e ${TESTS_RUNNING-} ]]; do sleep 1; done
+}
+
 # features_of PACKAGE: its `[features]` as JSON. Needs jq.
 features_of() {
     cargo metadata --format-version 1 --no-deps | jq --arg name "$1" '.packages[] | select(.name == $name) | .features'

@@ -1,4 +1,5 @@
 # What users install, on the oldest Rust that the manifests name.
 use_rust "$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml).0"
-.ci/try-packages --no-verify
 cargo check --quiet --locked --all-features --package=senet-{proto,embedded,std,tokio}
+# Installing builds every package anyway.
+.ci/try-packages --no-verify
