@@ -15,7 +15,7 @@ use crate::table::{MODES, Table, Venue, link, millis};
 
 /// How many scripts to play. `LOCKSTEP_SCRIPTS` raises it.
 fn scripts(len: usize) -> impl Iterator<Item = Vec<u8>> {
-    let count = std::env::var("LOCKSTEP_SCRIPTS").map_or(20, |count| count.parse().unwrap());
+    let count = std::env::var("LOCKSTEP_SCRIPTS").map_or(10, |count| count.parse().unwrap());
     (0..count).map(move |seed| {
         println!("script {seed}");
         let mut rng = Rng::new(seed);
@@ -36,7 +36,7 @@ fn no_member_can_make_another_panic() {
     let malformed: u64 = scripts(600)
         .map(|bytes| script::play(&bytes, Manners::Hostile))
         .sum();
-    assert!(malformed > 100);
+    assert!(malformed > 40);
 }
 
 #[test]

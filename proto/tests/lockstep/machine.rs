@@ -85,6 +85,8 @@ pub struct Machine {
     pub hashes: BTreeMap<Tick, u64>,
     pub keyframes: BTreeMap<Tick, Vec<u8>>,
     pub frames: BTreeMap<Tick, Frame>,
+    /// Earlier frames are not kept, which saves a long match much time.
+    pub first_frame: Tick,
     pub given: Vec<Vec<u8>>,
     pub saves: u64,
     pub runs: u64,
@@ -117,6 +119,7 @@ impl Machine {
             hashes: BTreeMap::new(),
             keyframes: BTreeMap::new(),
             frames: BTreeMap::new(),
+            first_frame: 0,
             given: Vec::new(),
             saves: 0,
             runs: 0,
@@ -249,7 +252,9 @@ impl Machine {
             Step::Confirmed { inputs, hash, .. } => {
                 assert_eq!(inputs.tick(), self.next_confirmed);
                 self.next_confirmed += 1;
-                self.frames.insert(inputs.tick(), frame_of(&inputs));
+                if inputs.tick() >= self.first_frame {
+                    self.frames.insert(inputs.tick(), frame_of(&inputs));
+                }
                 self.hashes.insert(self.next_confirmed, hash);
             }
             Step::Started { tick, seed, .. } => {

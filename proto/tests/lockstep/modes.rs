@@ -5,12 +5,13 @@ use senet_proto::lockstep::{InputDelay, Missing, Mode, Role, SessionConfig, Tick
 use crate::machine::{News, Script, buttons, orders};
 use crate::table::{MODES, ROLLBACK, TIMEOUT, Table, Venue, link, millis};
 
-/// Eight players, 150 ms and 10 % loss each way, 10,000 ticks at two a frame.
+/// Eight players, 150 ms and 10 % loss each way, 10,000 ticks at two or three a frame.
 fn long_match(venue: Venue, config: SessionConfig) {
     let mut table = Table::new(venue, config, link(150, 0.1), 1);
     let players = table.seat::<8>();
     for id in players {
-        table[id].frame_time = millis(2000) / config.rate;
+        table[id].frame_time = (millis(3000) / config.rate).min(millis(100));
+        table[id].first_frame = 9_999;
     }
     table.play_to(&players, 10_000);
     for id in players {

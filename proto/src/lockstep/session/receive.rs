@@ -6,7 +6,7 @@ use super::peer::Lane;
 use crate::codec::{DecodeError, Reader};
 use crate::lockstep::fair::DIGEST_LEN;
 use crate::lockstep::pace::ONE_TICK;
-use crate::lockstep::store::HORIZON;
+use crate::lockstep::store::{HORIZON, Stores};
 use crate::lockstep::wire::{
     Control, FrameReader, Head, MAX_CLAIMS, NearTick, RecordReader, Unreadable,
 };
@@ -267,25 +267,32 @@ impl Session<'_> {
         Ok(next)
     }
 
-    /// Refuses a frame with an input other than one that was committed to.
+    /// Under commit and reveal, refuses a frame that cannot be true: one with an input that was not
+    /// committed to, or one without an input that this player has revealed.
     fn check_fed_frame(&self, tick: Tick) -> Result<(), DecodeError> {
-        let is_forged = |player| {
-            let record = self
-                .stores
-                .fed
-                .get(tick, player)
-                .filter(|_| self.config.mode.is_fair());
-            record.and_then(|record| {
-                opens(
-                    &self.stores.commitments,
-                    self.nonce(),
-                    player,
-                    tick,
-                    record.bytes,
-                )
-            }) == Some(false)
+        if !self.config.mode.is_fair() {
+            return Ok(());
+        }
+        let Stores {
+            fed, commitments, ..
+        } = &self.stores;
+        let is_genuine = |player| {
+            opens(
+                commitments,
+                self.nonce(),
+                player,
+                tick,
+                fed.get(tick, player)?.bytes,
+            )
         };
-        match self.present_at(tick).iter().any(is_forged) {
+        let is_forged = self
+            .present_at(tick)
+            .iter()
+            .any(|player| is_genuine(player) == Some(false));
+        let lacks_own = self.seat.is_some_and(|(me, from)| {
+            from <= tick && (self.shown(me) <= tick || fed.get(tick, me).is_none())
+        });
+        match is_forged || lacks_own {
             true => Err(DecodeError::Invalid),
             false => Ok(()),
         }
