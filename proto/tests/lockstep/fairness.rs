@@ -204,7 +204,7 @@ fn a_feed_cannot_run_ahead_of_what_a_player_has_revealed() {
         arrived: table.net.now(),
     };
     let session = table[guest].session.as_mut().unwrap();
-    assert!(session.handle_event(&forged));
+    assert!(session.handle_event(forged));
     assert_eq!(session.stats().malformed, 1);
     assert_eq!(session.inputs(end), None);
     table.play(&players, 50);

@@ -186,7 +186,7 @@ impl Machine {
                     let mut bytes = payload.to_vec();
                     if tamper(from, channel, &mut bytes) {
                         let payload = &bytes;
-                        session.handle_event::<()>(&RoomEvent::Message {
+                        session.handle_event::<()>(RoomEvent::Message {
                             from,
                             channel,
                             delivery,
@@ -195,7 +195,7 @@ impl Machine {
                         });
                     }
                 }
-                _ => _ = session.handle_event(&event),
+                _ => _ = session.handle_event(event),
             }
             if let (RoomEvent::Joined { member, .. }, true) = (event, self.restricts_newcomers) {
                 session.restrict(member);

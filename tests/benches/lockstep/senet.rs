@@ -24,7 +24,7 @@ impl Peer {
             let mut incoming = self.host.poll_event(&mut self.inbox).unwrap();
             let was_last = incoming.is_none();
             while let Some(event) = self.room.poll_event(now, &mut self.host, &mut incoming) {
-                self.session.handle_event(&event);
+                self.session.handle_event(event);
             }
             if was_last {
                 return;

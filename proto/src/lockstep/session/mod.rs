@@ -155,9 +155,9 @@ impl<'m> Session<'m> {
 
     /// Takes one of the room's events. Returns true for a message on the session's channels; any
     /// other event is the game's as well.
-    pub fn handle_event<A>(&mut self, event: &RoomEvent<'_, A>) -> bool {
+    pub fn handle_event<A>(&mut self, event: RoomEvent<'_, A>) -> bool {
         self.collect_answer();
-        match *event {
+        match event {
             RoomEvent::Message {
                 from,
                 channel,

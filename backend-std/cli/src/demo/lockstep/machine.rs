@@ -60,7 +60,7 @@ impl Machine {
 
     fn hear(&mut self, now: Instant, host: &mut Host<'static>, mut incoming: Option<Event<'_>>) {
         while let Some(event) = self.room.poll_event(now, host, &mut incoming) {
-            self.session.handle_event(&event);
+            self.session.handle_event(event);
         }
     }
 
