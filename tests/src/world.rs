@@ -141,6 +141,7 @@ struct World {
     checksum: bool,
     compress: bool,
     may_flood: bool,
+    has_restarted: bool,
     next_id: u64,
     tally: Tally,
 }
@@ -163,6 +164,7 @@ impl World {
             checksum: script.arbitrary::<bool>()? && rogues == 0,
             compress: script.int_in_range(0..=7)? == 7,
             may_flood: false,
+            has_restarted: false,
             next_id: seed << 32,
             tally: Tally::default(),
         };

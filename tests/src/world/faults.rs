@@ -71,6 +71,16 @@ impl World {
         *silent_until = (self.net.now() + duration).max(*silent_until);
     }
 
+    /// Loses whatever is on its way to or from a member.
+    fn empty_links(&mut self, member: usize) {
+        let (node, tomorrow) = (self.members[member].node, self.net.now() + secs(86_400));
+        for other in &self.members {
+            for (from, to) in [(node, other.node), (other.node, node)] {
+                while self.net.link(from, to).poll_arrival(tomorrow).is_some() {}
+            }
+        }
+    }
+
     /// Replaces a member with a fresh program on the same port.
     pub(super) fn restart(&mut self, member: usize) {
         self.advance(Duration::ZERO);
@@ -78,6 +88,10 @@ impl World {
         // Stock tells a slot's connections apart by two bits that a restart forgets.
         if library == Library::Stock {
             return;
+        }
+        // A senet server remembers them for its client, but after a second restart nobody may.
+        if std::mem::replace(&mut self.has_restarted, true) {
+            self.empty_links(member);
         }
         *self.end(member) = self.new_end(library, config);
         self.members[member].known = 0;

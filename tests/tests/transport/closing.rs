@@ -1,7 +1,7 @@
 //! Connections begin once and end once, whatever happens to the datagrams that say so.
 
 use senet_proto::sim::Fate;
-use senet_proto::{Config, Delivery, DisconnectReason, NoSuchPeer, SendError};
+use senet_proto::{Config, Delivery, DisconnectReason, DropCause, NoSuchPeer, SendError};
 use senet_tests::{
     CONNECT_DATA, Cast, Close, End, Library, Message, Pair, Setup, Side, assert_same_messages, ms,
     secs,
@@ -292,5 +292,31 @@ fn a_client_that_restarts_on_the_same_port_connects() {
         );
         let old = &pair.end(server).connections[0];
         assert!(cast.is_stock(server) || old.reason() == Some(DisconnectReason::Replaced));
+    }
+}
+
+#[test]
+fn a_late_datagram_does_not_reach_a_client_that_has_closed_and_restarted() {
+    for seed in 0..20 {
+        let setup = Setup::new(Cast::SENET);
+        let mut pair = Setup { seed, ..setup }.connect();
+        let (client, server) = (Cast::SENET.client, Cast::SENET.client.other());
+        pair.link_from(server)
+            .set_script(|_, _| Fate::Delay(ms(700)));
+        pair.send(server, &Message::new(Delivery::Unreliable, 1, 10));
+        pair.close(client, Close::Now, 0);
+        pair.run_for(ms(50));
+        pair.link_from(server).clear_script();
+        assert_eq!(pair.at(server).reason(), Some(DisconnectReason::Remote));
+
+        let mut restarted = End::new(Library::Senet, Config::new(), false, 77 + seed);
+        restarted.dial(pair.net.now(), pair.node(server).address(), 5);
+        *pair.end_mut(client) = restarted;
+        pair.run_for(secs(1));
+
+        assert!(pair.is_open());
+        assert_eq!(pair.at(client).messages, []);
+        let drops = pair.end(client).host().stats().drops;
+        assert_eq!(drops.get(DropCause::WrongSession), 1);
     }
 }

@@ -1,6 +1,7 @@
 //! The server's side of the handshake: from CONNECT to a slot.
 
 use super::Engine;
+use super::sessions::{next_session, session_bits};
 use crate::transport::address::PackedRoute;
 use crate::transport::connection::{Agreement, Compression, Control, Ending, Framing, Opened};
 use crate::transport::context::Agreed;
@@ -76,8 +77,9 @@ impl Engine<'_> {
             self.counters.dropped(DropCause::Duplicate);
             return Ok(());
         }
-        let mut taken = previous.map_or(0, |previous| session_bits(&previous));
         let hash = self.chance.hash(&route.remote, label);
+        let mut taken =
+            previous.map_or(self.departed.bits(hash), |previous| session_bits(&previous));
         if let Some(entry) = self.handshakes.find(hash, &route.remote, label) {
             let replaced = &self.handshakes.get(entry).framing;
             // A stock client that has seen its answer would ack the new one too, under the same session.
@@ -273,27 +275,6 @@ impl Engine<'_> {
         peer.open(&handshake.agreement, &theirs, handshake.told, round_trip);
         self.enter(slot);
         Some(slot)
-    }
-}
-
-/// One bit for the incoming session, and one four places up for the outgoing.
-fn session_bits(framing: &Framing) -> u8 {
-    1 << framing.incoming_session | 0x10 << framing.outgoing_session
-}
-
-/// ENet's rule: one on from the client's last, and never one that is `taken` by what it replaces.
-fn next_session(clients_last: u8, taken: u8, random: u32) -> u8 {
-    let mut session = if clients_last == u8::MAX {
-        random as u8
-    } else {
-        clients_last
-    };
-    // At most two of the four are taken.
-    loop {
-        session = session.wrapping_add(1) & 3;
-        if taken & 1 << session == 0 {
-            return session;
-        }
     }
 }
 

@@ -14,6 +14,7 @@ mod messages;
 mod outbound;
 #[cfg(feature = "encryption")]
 mod roaming;
+mod sessions;
 mod slots;
 mod tables;
 
@@ -25,6 +26,7 @@ pub(super) use tables::Tables;
 
 use self::chance::Chance;
 use self::handshakes::Handshakes;
+use self::sessions::Departed;
 use self::slots::{Adopt, Parting};
 use super::budget::Budget;
 use super::clock::Alarm;
@@ -51,6 +53,7 @@ pub(super) struct Engine<'m> {
     by_label: Index<'m>,
     /// Kept only while connections from one machine are capped.
     by_machine: Index<'m>,
+    departed: Departed,
 
     /// Slots that have something to send.
     sending: Queue<'m>,
@@ -114,6 +117,7 @@ impl<'m> Engine<'m> {
             timers: Timers::new(tables.timers),
             by_label: Index::new(tables.by_label),
             by_machine: Index::new(tables.by_machine),
+            departed: Departed::new(),
             sending: Queue::new(sending),
             eventful: Queue::new(eventful),
             waiting: Queue::new(waiting),

@@ -192,6 +192,11 @@ impl Engine<'_> {
             self.parting.push(slot);
         }
         self.set_indexed(slot, false);
+        let session = &self.connections[usize::from(slot)].session;
+        if SCALE && !session.dialled {
+            let hash = self.chance.hash(&session.route.remote, session.label);
+            self.departed.note(hash, &session.framing);
+        }
         self.timers.clear(slot);
         self.shared.live -= 1;
         self.shared.share_bandwidth();
