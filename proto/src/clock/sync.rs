@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::filter::{Bounds, Filter, Point};
 use super::message::{self, Message};
 use super::track::{Track, micros};
-use crate::{Delivery, Instant, Transport};
+use crate::{Delivery, Event, Instant, PeerId, Transport};
 
 const BURST_INTERVAL: Duration = Duration::from_millis(20);
 /// Enough, under 10 % loss, for each direction's fastest trip to be near the fastest possible.
@@ -104,11 +104,6 @@ impl<P: Copy + Eq> Clock<P> {
     /// The shared time at the local time `now`, once synchronised.
     pub fn time(&self, now: Instant) -> Option<Instant> {
         Some(self.track?.time(micros(now)))
-    }
-
-    /// Whether [`time`](Self::time) has a value.
-    pub fn is_synchronised(&self) -> bool {
-        self.track.is_some()
     }
 
     /// The peer that this clock follows, unless it leads.
@@ -249,6 +244,30 @@ impl<P: Copy + Eq> Clock<P> {
                 message.emit(&mut buffer),
             )
             .is_ok()
+    }
+}
+
+impl Clock<PeerId> {
+    /// Takes any event of a host. All but the messages on its channel are [`Handled::Foreign`].
+    pub fn handle_event<T, A>(
+        &mut self,
+        now: Instant,
+        transport: &mut T,
+        event: Event<'_, A>,
+    ) -> Handled
+    where
+        T: Transport<Peer = PeerId> + ?Sized,
+    {
+        match event {
+            Event::Message {
+                peer,
+                channel,
+                payload,
+                arrived,
+                ..
+            } => self.handle_message(now, transport, peer, channel, payload, arrived),
+            _ => Handled::Foreign,
+        }
     }
 }
 

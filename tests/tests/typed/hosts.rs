@@ -64,20 +64,7 @@ impl Program for Game {
             ) => {
                 self.clock = Clock::follower(socket.now(), CLOCK_CHANNEL, peer);
             }
-            (
-                None,
-                Event::Message {
-                    peer,
-                    channel,
-                    payload,
-                    arrived,
-                    ..
-                },
-            ) => {
-                self.clock
-                    .handle_message(socket.now(), host, peer, channel, payload, arrived);
-            }
-            _ => {}
+            (None, event) => _ = self.clock.handle_event(socket.now(), host, event),
         }
     }
 
