@@ -9,7 +9,8 @@ const NONE: u32 = u32::MAX;
 /// The head of one bucket, and one index's place in whichever bucket holds it.
 pub(super) struct Node {
     head: u32,
-    bucket: u32,
+    /// Of the key that it is filed under, or `NONE`.
+    hash: u32,
     previous: u32,
     next: u32,
 }
@@ -17,7 +18,7 @@ pub(super) struct Node {
 impl Vacant for Node {
     const VACANT: Self = Self {
         head: NONE,
-        bucket: NONE,
+        hash: NONE,
         previous: NONE,
         next: NONE,
     };
@@ -28,50 +29,59 @@ pub(super) struct Buckets<'m>(pub Table<'m, Node>);
 impl Buckets<'_> {
     /// Files `index` under `key`, and no longer under any other.
     pub fn file(&mut self, index: usize, key: u64) {
-        let bucket = self.bucket(key);
-        if self.0[index].bucket as usize == bucket {
+        let hash = hash(key);
+        if self.0[index].hash == hash {
             return;
         }
         self.remove(index);
+        let bucket = scale(hash, self.0.len());
         let next = core::mem::replace(&mut self.0[bucket].head, index as u32);
         if next != NONE {
             self.0[next as usize].previous = index as u32;
         }
         let node = &mut self.0[index];
-        (node.bucket, node.previous, node.next) = (bucket as u32, NONE, next);
+        (node.hash, node.previous, node.next) = (hash, NONE, next);
     }
 
     pub fn remove(&mut self, index: usize) {
-        let Node {
-            bucket,
-            previous,
-            next,
-            ..
-        } = self.0[index];
-        if bucket == NONE {
+        let nodes = &mut *self.0;
+        let hash = core::mem::replace(&mut nodes[index].hash, NONE);
+        if hash == NONE {
             return;
         }
-        self.0[index].bucket = NONE;
+        let Node { previous, next, .. } = nodes[index];
         match previous {
-            NONE => self.0[bucket as usize].head = next,
-            _ => self.0[previous as usize].next = next,
+            NONE => nodes[scale(hash, nodes.len())].head = next,
+            _ => nodes[previous as usize].next = next,
         }
         if next != NONE {
-            self.0[next as usize].previous = previous;
+            nodes[next as usize].previous = previous;
         }
     }
 
-    /// The indices filed under `key`, among those of other keys that share its bucket.
+    /// The indices filed under `key`, or under another key with the same hash.
     pub fn find(&self, key: u64) -> impl Iterator<Item = usize> {
-        let nodes = &*self.0;
+        let (nodes, hash) = (&*self.0, hash(key));
         let present = |index: u32| (index != NONE).then_some(index as usize);
-        let head = present(nodes[self.bucket(key)].head);
+        let head = present(nodes[scale(hash, nodes.len())].head);
         iter::successors(head, move |&index| present(nodes[index].next))
+            .filter(move |&index| nodes[index].hash == hash)
     }
+}
 
-    fn bucket(&self, key: u64) -> usize {
-        // Multiplying by 2^64 over the golden ratio spreads neighbouring keys.
-        let hash = (key ^ key >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        ((hash * self.0.len() as u64) >> 32) as usize
-    }
+/// Hashes `key` to a number below `count`, which fits 32 bits.
+pub(super) fn spread(key: u64, count: usize) -> usize {
+    scale(hash(key), count)
+}
+
+fn hash(key: u64) -> u32 {
+    // 2^64 over the golden ratio. With one round, a grid's cells would collide in patterns.
+    const FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = key.wrapping_mul(FACTOR);
+    let hash = (mixed ^ mixed >> 32).wrapping_mul(FACTOR) >> 32;
+    (hash as u32).min(NONE - 1)
+}
+
+fn scale(hash: u32, count: usize) -> usize {
+    ((u64::from(hash) * count as u64) >> 32) as usize
 }

@@ -105,7 +105,7 @@ pub(super) struct Welcome {
 }
 
 /// What a snapshot says about one slot of a client's view.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Record {
     /// A delta follows, against the state of `age` ticks ago.
     Delta {
@@ -115,7 +115,7 @@ pub(super) enum Record {
     Event(Occurrence),
 }
 
-#[derive(Clone, Copy, Encode, Decode)]
+#[derive(Clone, Copy, PartialEq, Encode, Decode)]
 pub(super) enum Occurrence {
     /// The state follows.
     Whole {
@@ -136,6 +136,9 @@ pub(super) struct Records {
 }
 
 impl Records {
+    /// This many zeros end the records.
+    pub const END_BITS: u32 = 2;
+
     pub fn new(view: usize) -> Self {
         Self {
             slot_bits: view.next_power_of_two().ilog2(),
@@ -150,16 +153,16 @@ impl Records {
         slot: usize,
         record: Record,
     ) -> Result<(), EncodeError> {
-        writer.write_bool(true)?;
         let gap = slot.checked_sub(self.next_slot);
         let gap = gap.filter(|gap| gap >> GAP_BITS == 0);
-        writer.write_bool(gap.is_some())?;
-        match gap {
-            Some(gap) => writer.write_bits(gap as u64, GAP_BITS)?,
-            None => writer.write_bits(slot as u64, self.slot_bits)?,
-        }
         self.next_slot = slot + 1;
-
+        if let Some(gap) = gap.filter(|_| record == self.usual()) {
+            writer.write_bool(true)?;
+            return writer.write_bits(gap as u64, GAP_BITS);
+        }
+        writer.write_bool(false)?;
+        writer.write_bool(true)?;
+        writer.write_bits(slot as u64, self.slot_bits)?;
         writer.write_bool(matches!(record, Record::Delta { .. }))?;
         match record {
             Record::Delta { age, resting } => {
@@ -176,16 +179,16 @@ impl Records {
         &mut self,
         reader: &mut Reader<'_>,
     ) -> Result<Option<(usize, Record)>, DecodeError> {
+        if reader.read_bool()? {
+            let slot = self.next_slot + reader.read_bits(GAP_BITS)? as usize;
+            self.next_slot = slot + 1;
+            return Ok(Some((slot, self.usual())));
+        }
         if !reader.read_bool()? {
             return Ok(None);
         }
-        let slot = if reader.read_bool()? {
-            self.next_slot + reader.read_bits(GAP_BITS)? as usize
-        } else {
-            reader.read_bits(self.slot_bits)? as usize
-        };
+        let slot = reader.read_bits(self.slot_bits)? as usize;
         self.next_slot = slot + 1;
-
         if !reader.read_bool()? {
             return Ok(Some((slot, Record::Event(reader.read()?))));
         }
@@ -193,6 +196,14 @@ impl Records {
         self.age = reader.read::<Option<u64>>()?.unwrap_or(self.age);
         let age = self.age;
         Ok(Some((slot, Record::Delta { age, resting })))
+    }
+
+    /// The record that has a short form: that of one more moving object.
+    fn usual(&self) -> Record {
+        Record::Delta {
+            age: self.age,
+            resting: false,
+        }
     }
 }
 

@@ -117,6 +117,20 @@ fn a_full_server_refuses_until_a_client_is_removed() {
 }
 
 #[test]
+fn the_next_client_in_a_seat_inherits_nothing_from_the_last() {
+    let mut pair = Pair::ready(ServerConfig::new());
+    let id = pair.server.spawn(unit(0.0, 0.0), None).unwrap();
+    pair.server.set_avatar(CLIENT, Some(id)).unwrap();
+    pair.run(10, Input::default());
+    assert_eq!(pair.server.remove_client(CLIENT), Some(id));
+
+    let ready = pair.ask();
+    assert_eq!(pair.tell_server(&ready), Handled::Ready);
+    pair.run(1, Input::default());
+    assert!(pair.client.get(id).is_some() && pair.client.avatar().is_none());
+}
+
+#[test]
 fn a_welcome_that_finds_no_room_is_sent_when_there_is_some() {
     let mut pair = Pair::ready(ServerConfig::new());
     let id = pair.server.spawn(unit(0.0, 0.0), None).unwrap();

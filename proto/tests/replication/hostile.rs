@@ -31,12 +31,12 @@ fn bits(fields: &[(u64, u32)]) -> Vec<u8> {
 /// The next tick's snapshot, with these fields for its records.
 fn snapshot(pair: &Pair, records: &[&[(u64, u32)]]) -> Vec<u8> {
     let head = [(0, 2), (pair.server.tick() + 1, 32), (99, 16), (0, 1)];
-    bits(&[&head[..], &records.concat(), &[(0, 1)]].concat())
+    bits(&[&head[..], &records.concat(), &[(0, 2)]].concat())
 }
 
 /// The start of a record for `slot`.
 fn slot(slot: usize) -> [(u64, u32); 3] {
-    [(1, 1), (0, 1), (slot as u64, 6)]
+    [(0, 1), (1, 1), (slot as u64, 6)]
 }
 
 /// A delta that changes nothing, against the state of `age` ticks ago.
@@ -111,7 +111,7 @@ fn an_ack_of_what_was_never_sent_settles_nothing() {
         pair.run_server();
         assert_eq!(pair.tell_server(&message), Handled::Taken);
     }
-    pair.run(1, Input::default());
+    pair.run(3, Input::default());
     assert!(pair.client.get(id).is_some());
 }
 

@@ -64,6 +64,45 @@ fn a_reference_never_reaches_the_next_object_in_the_same_place() {
 }
 
 #[test]
+fn there_is_room_for_exactly_the_capacity_wherever_the_objects_are() {
+    let (radius, margin) = (1.0, 0.0);
+    let config = ServerConfig::new().with_interest(Interest::Grid { radius, margin });
+    for (capacity, places) in [(1, 1), (31, 5), (64, 64), (1000, 7), (1000, 999)] {
+        let mut world = World::new(Instant::ZERO, config, Capacity::new(capacity, 1)).unwrap();
+        let spawned =
+            (0..capacity + 1).map(|n| world.spawn(unit((n % places * 4) as f32, 0.0), None));
+        assert_eq!(spawned.flatten().count(), capacity);
+        assert_eq!(world.objects().count(), capacity);
+    }
+}
+
+#[test]
+fn a_still_object_is_sent_once_and_again_only_if_that_was_lost() {
+    for is_lost in [false, true] {
+        let mut pair = Pair::new(ServerConfig::new());
+        let id = pair.server.spawn(Thing::Blob(vec![7; 100]), None).unwrap();
+        pair.run_server();
+        let ready = pair.ask();
+        pair.tell_server(&ready);
+        let mut copies = 0;
+        for _ in 0..20 {
+            for message in pair.run_server() {
+                let has_it = message.len() > 100;
+                copies += u32::from(has_it);
+                if !(has_it && is_lost && copies == 1) {
+                    pair.tell_client(&message);
+                }
+            }
+            for message in pair.run_client(Input::default()) {
+                pair.tell_server(&message);
+            }
+        }
+        assert_eq!(copies, 1 + u32::from(is_lost));
+        assert!(pair.client.get(id).is_some());
+    }
+}
+
+#[test]
 fn an_object_can_change_its_class() {
     let mut stage = Stage::new(link(), ServerConfig::new());
     let (seat, id) = (

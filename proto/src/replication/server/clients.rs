@@ -63,7 +63,7 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
         let Some(index) = known.or_else(|| self.seats.iter().position(Option::is_none)) else {
             return Handled::Refused(Refusal::Full);
         };
-        self.links[index * self.view..][..self.view].fill_with(|| None);
+        self.empty_view(index);
         let seat = self.seats[index].get_or_insert_with(|| Seat::new(peer, self.config.budget));
         seat.view = self.view.min(view.get() as usize);
         seat.depth = None;
@@ -109,8 +109,16 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     pub fn remove_client(&mut self, peer: P) -> Option<ObjectId> {
         let avatar = self.avatar(peer);
         let (index, _) = self.find(peer)?;
+        self.empty_view(index);
         self.seats[index] = None;
         avatar
+    }
+
+    fn empty_view(&mut self, index: usize) {
+        if let Some(seat) = &mut self.seats[index] {
+            let used = core::mem::take(&mut seat.used);
+            self.links[index * self.view..][..used].fill_with(|| None);
+        }
     }
 
     /// A client's input for this tick. If that has not come, it is the last one that did.

@@ -72,6 +72,15 @@ impl Flight {
         }
     }
 
+    /// Whether any of `carriers` is later than all that have been acked, and so may be on its way.
+    pub fn is_awaited(&self, carriers: Datagrams) -> bool {
+        let unanswered = (self.next - self.answered).min(WINDOW) as u32;
+        carriers
+            .rotate_right((self.next % WINDOW) as u32)
+            .leading_zeros()
+            < unanswered
+    }
+
     /// Returns the tick of the newest of `carriers` that is acked, and leaves only later ones in
     /// the set. It also drops those whose bits the next snapshot may use again.
     pub fn settle(&self, carriers: &mut Datagrams) -> Option<u64> {

@@ -5,6 +5,8 @@ use crate::replication::buckets::Buckets;
 
 /// How many cells make up the radius. More would fit the circle better, and take longer to visit.
 const CELLS_IN_RADIUS: i32 = 2;
+/// The side of a region, in cells.
+const REGION: i32 = 4;
 /// The key of the objects that are near everyone.
 const EVERYWHERE: u64 = 0x8000_0000_8000_0000;
 
@@ -26,6 +28,12 @@ impl<'m> Grid<'m> {
 
     pub fn remove(&mut self, index: usize) {
         self.buckets.remove(index);
+    }
+
+    /// A key that positions share if they are likely to be in the same views.
+    pub fn region(&self, position: Option<[f32; 2]>) -> u64 {
+        let region = |cell: [i32; 2]| key(cell.map(|along| along.div_euclid(REGION)));
+        self.cell(position).map_or(EVERYWHERE, region)
     }
 
     /// Visits every object that is near `viewpoint`, and some that are not. One may come twice.

@@ -17,8 +17,8 @@ pub(super) struct Link {
     pub role: Role,
     /// The record that ends it, once the object is out of view.
     parting: Option<Occurrence>,
-    /// Whether the client may have heard of the object.
-    mentioned: bool,
+    /// The tick of the newest record that was sent.
+    sent: Option<u64>,
     /// The tick of the newest record that the client has acked: the baseline.
     acked: Option<u64>,
     /// The datagrams with later records.
@@ -35,7 +35,7 @@ impl Link {
             id,
             role,
             parting: None,
-            mentioned: false,
+            sent: None,
             acked: None,
             carriers: 0,
             unacked: 0,
@@ -50,12 +50,12 @@ impl Link {
 
     /// Whether the client may be showing the object.
     pub fn is_shown(&self) -> bool {
-        self.mentioned && !self.is_parting()
+        self.sent.is_some() && !self.is_parting()
     }
 
     /// Whether the client is known not to hold the object, so that the slot can be used again.
     pub fn is_over(&self) -> bool {
-        self.is_parting() && (self.acked.is_some() || !self.mentioned)
+        self.is_parting() && (self.acked.is_some() || self.sent.is_none())
     }
 
     pub fn take_acks(&mut self, flight: &Flight) {
@@ -83,14 +83,20 @@ impl Link {
 
     /// Adds a snapshot's worth to the priority and returns it, if there is something to send.
     /// `entry` is the object, unless the link is parting.
-    pub fn accumulate<O: Object, P>(&mut self, entry: Option<&Entry<O, P>>) -> Option<u32> {
+    pub fn accumulate<O: Object, P>(
+        &mut self,
+        entry: Option<&Entry<O, P>>,
+        flight: &Flight,
+    ) -> Option<u32> {
         if let Some(entry) = entry {
             // Prediction must also hear that the avatar has *not* moved.
             if self.role == Role::Avatar {
                 return Some(u32::MAX);
             }
             // Only a record from after the last change tells the client that the object rests.
-            if self.acked > Some(entry.changed(self.role)) {
+            // Such a record is not repeated unless it turns out to be lost.
+            let changed = Some(entry.changed(self.role));
+            if self.acked > changed || (self.sent > changed && flight.is_awaited(self.carriers)) {
                 self.priority = 0;
                 return None;
             }
@@ -139,8 +145,8 @@ impl Link {
         writer.write(&state)
     }
 
-    pub fn sent_in(&mut self, datagram: Datagrams) {
-        self.mentioned = true;
+    pub fn sent_in(&mut self, datagram: Datagrams, tick: u64) {
+        self.sent = Some(tick);
         self.carriers |= datagram;
         self.unacked = self.unacked.saturating_add(1);
         self.priority = 0;

@@ -69,6 +69,7 @@ pub struct ServerMemory<
     P = MemberId,
 > {
     slots: [Slot<O, P>; OBJECTS],
+    runs: [u32; OBJECTS],
     touched: [u32; OBJECTS],
     nodes: [Node; OBJECTS],
     marks: [u64; OBJECTS],
@@ -91,6 +92,7 @@ impl<
     pub const fn new() -> Self {
         Self {
             slots: vacant(),
+            runs: vacant(),
             touched: vacant(),
             nodes: vacant(),
             marks: vacant(),
@@ -105,6 +107,7 @@ impl<
         check(OBJECTS, CLIENTS, VIEW)?;
         Ok(Tables {
             slots: Table::lent(&mut self.slots),
+            runs: Table::lent(&mut self.runs),
             touched: Table::lent(&mut self.touched),
             nodes: Table::lent(&mut self.nodes),
             marks: Table::lent(&mut self.marks),
@@ -146,6 +149,7 @@ impl<
 
 pub(super) struct Tables<'m, O: Object, P> {
     pub slots: Table<'m, Slot<O, P>>,
+    pub runs: Table<'m, u32>,
     pub touched: Table<'m, u32>,
     pub nodes: Table<'m, Node>,
     pub marks: Table<'m, u64>,
@@ -167,6 +171,7 @@ impl<O: Object, P> Tables<'_, O, P> {
         check(objects, clients, view)?;
         Ok(Self {
             slots: Table::owned(objects),
+            runs: Table::owned(objects),
             touched: Table::owned(objects),
             nodes: Table::owned(objects),
             marks: Table::owned(objects),

@@ -12,6 +12,7 @@ mod inputs;
 mod link;
 mod memory;
 mod objects;
+mod placement;
 mod seat;
 mod survey;
 mod world;
@@ -36,6 +37,7 @@ use grid::Grid;
 use history::History;
 use link::Link;
 use memory::Tables;
+use placement::Placement;
 use seat::{Outlet, Seat};
 use survey::{Survey, Viewer};
 use world::World;
@@ -101,7 +103,13 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
             overdue: 0,
             tick: config.start_tick.into(),
             ended: config.start_tick.into(),
-            world: World::new(tables.slots, tables.touched, grid, history),
+            world: World::new(
+                tables.slots,
+                Placement::new(tables.runs),
+                tables.touched,
+                grid,
+                history,
+            ),
             seats: tables.seats,
             links: tables.links,
             view: tables.queue.len(),
@@ -207,7 +215,9 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
                 rule: &mut rule,
             };
             let links = &mut links[..seat.view];
-            seat.stats.left_out = self.survey.run(&mut viewer, links, &seat.flight);
+            seat.stats.left_out = self
+                .survey
+                .run(&mut viewer, links, &mut seat.used, &seat.flight);
             seat.send_snapshot(&mut outlet, links, self.survey.due());
         }
     }

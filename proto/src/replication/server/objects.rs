@@ -65,7 +65,7 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// destroyed or have left its view are not among these.
     pub fn seen_by(&self, peer: P) -> impl Iterator<Item = (ObjectId, O)> {
         let (links, lag) = self.find(peer).map_or((&[][..], 0), |(index, seat)| {
-            let links = &self.links[index * self.view..][..seat.view];
+            let links = &self.links[index * self.view..][..seat.used];
             (links, seat.inputs.current.lag)
         });
         let rewind = (f64::from(lag) / SUBTICKS).min(self.cadence.ticks(self.config.max_rewind));

@@ -39,6 +39,8 @@ pub(super) struct Seat<O: Object, P> {
     pub peer: P,
     /// How many of the seat's links the client has room for.
     pub view: usize,
+    /// How many of those have been used, so that spare room costs no time.
+    pub used: usize,
     /// Until the transport has taken it.
     pub welcome: Option<Welcome>,
     pub avatar: Option<ObjectId>,
@@ -64,6 +66,7 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
         Self {
             peer,
             view: 0,
+            used: 0,
             welcome: None,
             avatar: None,
             viewpoint: None,
@@ -135,15 +138,15 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
             let start = writer.bit_len();
             let written = link.write(slot, outlet.world, outlet.tick, &mut records, &mut writer);
             let limit = if may_overrun { MAX_MESSAGE } else { room };
-            if written.is_err() || writer.bit_len() >= limit * 8 {
+            if written.is_err() || writer.bit_len() + Records::END_BITS as usize > limit * 8 {
                 writer.rewind(start);
                 break;
             }
             may_overrun &= is_budget_short && link.role == Role::Avatar;
-            link.sent_in(datagram);
+            link.sent_in(datagram, outlet.tick);
             due.next();
         }
-        writer.write_bool(false).expect("a bit was left for it");
+        (writer.write_bits(0, Records::END_BITS)).expect("room was left for it");
 
         let bytes = writer.finish();
         let sent = (outlet.transport).send(self.peer, outlet.channel, Delivery::Unsequenced, bytes);

@@ -74,19 +74,21 @@ impl<'m> Survey<'m> {
         }
     }
 
-    /// Updates `links`. Returns how many objects the client may see but has no slot for.
+    /// Updates `links`, of which the first `used` have ever held an object. Returns how many objects
+    /// the client may see but has no slot for.
     pub fn run<O: Object, P: Copy + Eq>(
         &mut self,
         viewer: &mut Viewer<'_, O, P, impl FnMut(&Candidate<'_, O, P>) -> bool>,
         links: &mut [Option<Link>],
+        used: &mut usize,
         flight: &Flight,
     ) -> usize {
         self.round += 1;
         self.queue.len = 0;
-        for (slot, place) in links.iter_mut().enumerate() {
+        for (slot, place) in links[..*used].iter_mut().enumerate() {
             self.review(viewer, slot, place, flight);
         }
-        self.admit(viewer, links)
+        self.admit(viewer, links, used, flight)
     }
 
     /// The slots that the last survey found something to send for, the most urgent first.
@@ -121,7 +123,7 @@ impl<'m> Survey<'m> {
         if entry.is_some() {
             self.marks[link.id.index as usize] = self.round;
         }
-        let priority = link.accumulate(entry.filter(|_| !link.is_parting()));
+        let priority = link.accumulate(entry.filter(|_| !link.is_parting()), flight);
         self.queue.push(slot, priority);
     }
 
@@ -129,6 +131,8 @@ impl<'m> Survey<'m> {
         &mut self,
         viewer: &mut Viewer<'_, O, P, impl FnMut(&Candidate<'_, O, P>) -> bool>,
         links: &mut [Option<Link>],
+        used: &mut usize,
+        flight: &Flight,
     ) -> usize {
         let (world, viewpoint, avatar) = (viewer.world, viewer.viewpoint, viewer.avatar);
         let mut vacancies = (links.iter_mut().enumerate()).filter(|(_, place)| place.is_none());
@@ -143,8 +147,9 @@ impl<'m> Survey<'m> {
             };
             match vacancies.next() {
                 Some((slot, place)) => {
-                    let priority = place.insert(Link::new(id, role)).accumulate(Some(entry));
-                    self.queue.push(slot, priority);
+                    let link = place.insert(Link::new(id, role));
+                    self.queue.push(slot, link.accumulate(Some(entry), flight));
+                    *used = (*used).max(slot + 1);
                 }
                 None => {
                     left_out += 1;

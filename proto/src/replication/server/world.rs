@@ -2,6 +2,7 @@
 
 use super::grid::Grid;
 use super::history::{History, Version};
+use super::placement::Placement;
 use crate::codec::{self, EncodeError};
 use crate::replication::object::Role;
 use crate::replication::table::{Table, Vacant};
@@ -48,8 +49,7 @@ impl<O, P> Entry<O, P> {
 
 pub(super) struct World<'m, O, P> {
     slots: Table<'m, Slot<O, P>>,
-    /// How many slots have ever been used.
-    used: usize,
+    placement: Placement<'m>,
     first_free: Option<u32>,
     touched: Table<'m, u32>,
     touched_len: usize,
@@ -60,13 +60,14 @@ pub(super) struct World<'m, O, P> {
 impl<'m, O: Object, P: Copy> World<'m, O, P> {
     pub fn new(
         slots: Table<'m, Slot<O, P>>,
+        placement: Placement<'m>,
         touched: Table<'m, u32>,
         grid: Grid<'m>,
         history: History<'m, O>,
     ) -> Self {
         Self {
             slots,
-            used: 0,
+            placement,
             first_free: None,
             touched,
             touched_len: 0,
@@ -81,10 +82,10 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
         check(&state, &public, &mut [0; MAX_OBJECT_SIZE]).map_err(SpawnError::Unsendable)?;
         let index = match self.first_free {
             Some(index) => index as usize,
-            None if self.used < self.slots.len() => self.used,
-            None => return Err(SpawnError::Full),
+            None => {
+                (self.placement.take(self.grid.region(state.position()))).ok_or(SpawnError::Full)?
+            }
         };
-        self.used = self.used.max(index + 1);
         self.grid.place(index, state.position());
         let slot = &mut self.slots[index];
         self.first_free = slot.next_free.take();
@@ -141,7 +142,7 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
 
     /// The indices at which there may be an object.
     pub fn indices(&self) -> core::ops::Range<usize> {
-        0..self.used
+        0..self.placement.end()
     }
 
     /// Makes the game's changes the state of `tick`, except those that the codec refuses.
