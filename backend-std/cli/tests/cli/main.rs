@@ -5,7 +5,9 @@
 
 mod player;
 mod support;
+mod terminal;
 
+mod arena;
 mod bridge;
 mod connect;
 mod demo;
