@@ -17,6 +17,7 @@ mod fair;
 mod hash;
 mod input;
 pub mod math;
+mod metronome;
 mod pace;
 mod player;
 pub mod replay;

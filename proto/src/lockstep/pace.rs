@@ -3,8 +3,8 @@
 use core::time::Duration;
 
 use super::SessionConfig;
+use super::metronome::Metronome;
 use crate::Instant;
-use crate::clock::TickTimer;
 use crate::time::micros;
 
 /// One tick, in the unit of [`Smoothed`] values.
@@ -40,7 +40,7 @@ impl Smoothed {
 
 #[derive(Debug)]
 pub(super) struct Pace {
-    pub timer: TickTimer,
+    pub timer: Metronome,
     rate: u32,
     catch_up: u32,
     /// Ticks whose time has come.
@@ -60,8 +60,7 @@ pub(super) struct Pace {
 impl Pace {
     pub fn new(config: &SessionConfig, now: Instant) -> Self {
         Self {
-            timer: TickTimer::new(config.rate, now)
-                .with_max_catch_up(config.rate.max(config.catch_up)),
+            timer: Metronome::new(config.rate, config.rate.max(config.catch_up), now),
             rate: config.rate,
             catch_up: config.catch_up,
             due: 0,
@@ -77,7 +76,7 @@ impl Pace {
 
     /// Starts a frame. Returns the periods that have passed, and the ticks that a stall has cost.
     pub fn begin_frame(&mut self, now: Instant) -> (u32, u32) {
-        let periods = self.timer.poll_ticks(now).count() as u32;
+        let periods = self.timer.poll_periods(now);
         if periods == 0 {
             return (0, 0);
         }
