@@ -11,8 +11,9 @@ use ggrs::{
 use senet_proto::Instant;
 use senet_proto::sim::{Network, Socket};
 
+use crate::figures::Figures;
 use crate::game::{Game, Input, State};
-use crate::measure::{Figures, Machine, Netcode, RATE, measure};
+use crate::measure::{Machine, Netcode, RATE, measure};
 use crate::{Scenario, clock};
 
 /// ggrs leaves it to the game to let a slower player catch up, and offers two ways.

@@ -4,6 +4,7 @@
 //! `docs/lockstep-benchmark.md` gives the method. Time is virtual, so load does not matter.
 
 mod clock;
+mod figures;
 mod game;
 mod ggrs;
 mod measure;
@@ -14,8 +15,8 @@ use std::time::Duration;
 
 use senet_proto::sim::Conditions;
 
+use figures::Figures;
 use ggrs::Pacing;
-use measure::Figures;
 
 /// One setting, which is the same for both libraries.
 #[derive(Clone, Copy)]
@@ -70,37 +71,42 @@ impl Scenario {
 }
 
 fn main() -> ExitCode {
-    let mut arguments = pico_args::Arguments::from_env();
-    let _ = arguments.contains("--bench");
-    let (seeds, filter) = match (arguments.opt_value_from_str("--seeds"), arguments.finish()) {
-        (Ok(seeds), rest) if rest.len() <= 1 && seeds != Some(0) => (seeds.unwrap_or(5), rest),
-        _ => {
-            eprintln!("usage: lockstep [--seeds N] [PART OF A SCENARIO'S NAME]");
-            return ExitCode::from(2);
-        }
+    let Some((seeds, scenarios)) = arguments() else {
+        eprintln!("usage: lockstep [--seeds N] [PART OF A SCENARIO'S NAME]");
+        return ExitCode::from(2);
     };
-    let filter = filter
-        .first()
-        .map(|part| part.to_string_lossy())
-        .unwrap_or_default();
+    let headings = Figures::COLUMNS.map(|column| column.heading);
+    println!("| scenario | library | {} |", headings.join(" | "));
+    println!("|---|---|{}", "---|".repeat(headings.len()));
 
-    println!("| scenario | library | {} |", Figures::HEADINGS.join(" | "));
-    println!("|---|---|{}", "---|".repeat(Figures::HEADINGS.len()));
-    for scenario in SCENARIOS
-        .iter()
-        .filter(|scenario| scenario.name.contains(&*filter))
-    {
-        let row = |library: &str, play: &dyn Fn(u64) -> Figures| {
-            let figures = Figures::mean((1..=seeds).map(play));
-            println!("| {} | {library} | {figures} |", scenario.name);
-        };
-        row("senet", &|seed| senet::play(scenario, seed));
-        row("ggrs, waiting", &|seed| {
-            ggrs::play(scenario, Pacing::Waiting, seed)
-        });
-        row("ggrs, easing", &|seed| {
-            ggrs::play(scenario, Pacing::Easing, seed)
-        });
+    let mut status = ExitCode::SUCCESS;
+    for scenario in scenarios {
+        let mean = |play: &dyn Fn(u64) -> Figures| Figures::mean((1..=seeds).map(play));
+        let ours = mean(&|seed| senet::play(&scenario, seed));
+        let theirs = [Pacing::Waiting, Pacing::Easing]
+            .map(|pacing| mean(&|seed| ggrs::play(&scenario, pacing, seed)))
+            .into_iter()
+            .min_by(|a, b| a.stalls().total_cmp(&b.stalls()))
+            .unwrap();
+        println!("| {} | senet | {ours} |", scenario.name);
+        println!("| | ggrs | {theirs} |");
+        for heading in ours.worse_than(&theirs) {
+            eprintln!("{}: senet is worse in {heading}", scenario.name);
+            status = ExitCode::FAILURE;
+        }
     }
-    ExitCode::SUCCESS
+    status
+}
+
+/// The number of seeds, and the scenarios to run.
+fn arguments() -> Option<(u64, Vec<Scenario>)> {
+    let mut arguments = pico_args::Arguments::from_env();
+    // Cargo passes it.
+    let _ = arguments.contains("--bench");
+    let seeds = arguments.opt_value_from_str("--seeds").ok()?.unwrap_or(3);
+    let part: String = arguments.opt_free_from_str().ok()?.unwrap_or_default();
+    let mut scenarios = SCENARIOS.to_vec();
+    scenarios.retain(|scenario| scenario.name.contains(&part));
+    let is_sound = seeds > 0 && !scenarios.is_empty() && arguments.finish().is_empty();
+    is_sound.then_some((seeds, scenarios))
 }

@@ -1,6 +1,5 @@
-//! Runs a match of either library in the same way, and reduces it to figures.
+//! Runs a match of either library in the same way, and counts what happens.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use senet_proto::Instant;
 use senet_proto::sim::{Network, Node, NodeId, Rng, Socket};
 
 use crate::Scenario;
+use crate::figures::Figures;
 use crate::game::{Counts, Game};
 
 pub const RATE: u32 = 60;
@@ -68,39 +68,6 @@ impl<N: Netcode> Node for Machine<N> {
     }
 }
 
-/// Means over the players, in the order of [`Figures::HEADINGS`].
-pub struct Figures([f64; Self::HEADINGS.len()]);
-
-impl Figures {
-    pub const HEADINGS: [&str; 8] = [
-        "stalls a minute",
-        "ticks a second",
-        "input lag, ms",
-        "rollbacks a second",
-        "mean depth",
-        "deepest",
-        "ticks rerun a second",
-        "bytes a second",
-    ];
-    const DECIMALS: [usize; 8] = [1, 2, 1, 1, 2, 1, 1, 0];
-
-    pub fn mean(runs: impl Iterator<Item = Self>) -> Self {
-        let runs: Vec<_> = runs.collect();
-        let sum = |index: usize| runs.iter().map(|run| run.0[index]).sum::<f64>();
-        Self(std::array::from_fn(|index| sum(index) / runs.len() as f64))
-    }
-}
-
-impl fmt::Display for Figures {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cells = self.0.iter().zip(Self::DECIMALS);
-        let cells: Vec<_> = cells
-            .map(|(value, decimals)| format!("{value:.decimals$}"))
-            .collect();
-        f.write_str(&cells.join(" | "))
-    }
-}
-
 /// Plays the match. What `server` sends counts as if the players had sent it.
 pub fn measure<N: Netcode>(
     mut net: Network,
@@ -126,9 +93,7 @@ pub fn measure<N: Netcode>(
     let seconds = MEASURED.as_secs_f64() * machines.len() as f64;
     Figures([
         total(|counts| counts.stalls) / seconds * 60.0,
-        total(|counts| counts.ticks) / seconds,
         total(|counts| counts.lag) / total(|counts| counts.ticks) / 1000.0,
-        total(|counts| counts.rollbacks) / seconds,
         total(|counts| counts.undone) / total(|counts| counts.rollbacks).max(1.0),
         total(|counts| counts.deepest) / machines.len() as f64,
         total(|counts| counts.undone) / seconds,

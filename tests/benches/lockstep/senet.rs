@@ -8,8 +8,9 @@ use senet_proto::{Host, Instant};
 use senet_tests::rooms::{HOST, Party, Topology};
 
 use crate::Scenario;
+use crate::figures::Figures;
 use crate::game::{Game, Input};
-use crate::measure::{Figures, Machine, Netcode, RATE, measure};
+use crate::measure::{Machine, Netcode, RATE, measure};
 
 struct Peer {
     host: Host<'static>,
