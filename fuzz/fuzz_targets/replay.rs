@@ -9,7 +9,10 @@ use senet_proto::lockstep::replay::{Cue, MAGIC, Recorder, Replay, ReplayError, V
 
 static CRC: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 
-libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u8, i8, &[u8])>, &[u8])| {
+/// A kind, how far its tick is from the previous record's, and a body.
+type Record<'a> = (u8, i8, &'a [u8]);
+
+libfuzzer_sys::fuzz_target!(|input: (u8, Vec<Record>, &[u8])| {
     let (sought, records, tail) = input;
     check(tail, sought.into());
 
