@@ -90,13 +90,13 @@ fn chat(host: &mut Host, mut room: Room) -> Result<EndReason, Box<dyn Error>> {
                 }
                 RoomEvent::Left { profile, .. } => println!("* {} is gone", text(&profile)),
                 RoomEvent::StateShared => println!("* the topic is {}", text(room.state())),
-                RoomEvent::AuthorityChanged { authority } => {
+                RoomEvent::AuthorityChanged { authority, .. } => {
                     println!("* {} hosts, on {}", name(authority), text(room.state()))
                 }
-                RoomEvent::PathChanged { member, direct: true } => {
+                RoomEvent::PathChanged { member, direct: true, .. } => {
                     println!("* direct link to {}", name(member))
                 }
-                RoomEvent::Ended { reason } => return Ok(reason),
+                RoomEvent::Ended { reason, .. } => return Ok(reason),
                 _ => {}
             }
         }

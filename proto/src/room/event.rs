@@ -13,6 +13,7 @@ use crate::{Delivery, DisconnectReason, Event, Instant};
 pub enum RoomEvent<'a, A = SocketAddr> {
     /// This member is in. `Joined` follows for every member in the order of their ids, this one
     /// included, and then `StateShared` if there is a state.
+    #[non_exhaustive]
     Entered {
         /// This member's id.
         you: MemberId,
@@ -20,6 +21,7 @@ pub enum RoomEvent<'a, A = SocketAddr> {
         authority: MemberId,
     },
     /// A member came. No message from it comes earlier.
+    #[non_exhaustive]
     Joined {
         /// Its id.
         member: MemberId,
@@ -27,6 +29,7 @@ pub enum RoomEvent<'a, A = SocketAddr> {
         profile: Profile,
     },
     /// A member went. No message from it comes later.
+    #[non_exhaustive]
     Left {
         /// Its id.
         member: MemberId,
@@ -36,6 +39,7 @@ pub enum RoomEvent<'a, A = SocketAddr> {
         reason: LeaveReason,
     },
     /// A member sent a message.
+    #[non_exhaustive]
     Message {
         /// The sender. One member cannot pass for another.
         from: MemberId,
@@ -51,6 +55,7 @@ pub enum RoomEvent<'a, A = SocketAddr> {
     /// Someone asks to join. Only an authority with [`screening`](super::RoomConfig::screening)
     /// hears it, and answers with [`accept`](super::Room::accept) or
     /// [`refuse`](super::Room::refuse).
+    #[non_exhaustive]
     JoinRequested {
         /// What to answer.
         request: JoinRequest,
@@ -66,11 +71,13 @@ pub enum RoomEvent<'a, A = SocketAddr> {
     /// [`Room::state`](super::Room::state) holds the last state that was shared.
     ///
     /// Messages that were on their way through a server when it went are lost.
+    #[non_exhaustive]
     AuthorityChanged {
         /// The member in charge.
         authority: MemberId,
     },
     /// The room has followed a draining server to its successor.
+    #[non_exhaustive]
     Moved {
         /// The successor.
         server: SocketAddr,
@@ -78,6 +85,7 @@ pub enum RoomEvent<'a, A = SocketAddr> {
     /// The authority shared a new [`Room::state`](super::Room::state).
     StateShared,
     /// Messages to a member of a mesh take another way from now on.
+    #[non_exhaustive]
     PathChanged {
         /// The member.
         member: MemberId,
@@ -87,6 +95,7 @@ pub enum RoomEvent<'a, A = SocketAddr> {
     /// A send that found the room full is worth trying again.
     Writable,
     /// This member is out, or never got in. It is the room's last event.
+    #[non_exhaustive]
     Ended {
         /// Why.
         reason: EndReason,

@@ -3,10 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use senet_proto::Delivery;
 use senet_proto::codec::Writer;
 use senet_proto::lockstep::{DropReason, EndReason, Foul, Mode, Session, SessionConfig, Tick};
-use senet_proto::room::{MemberId, RoomEvent};
 
 use crate::machine::News;
 use crate::table::{Id, Table, Venue, link, millis};
@@ -185,9 +183,9 @@ fn a_player_that_falls_silent_but_stays_in_the_room_is_named_alone() {
 #[test]
 fn a_feed_cannot_run_ahead_of_what_a_player_has_revealed() {
     let mut table = table(2, 9);
-    let players @ [host, guest] = table.seat();
+    let players @ [_, guest] = table.seat();
     table.play_to(&players, 50);
-    table.net.suspend(host, millis(1000));
+    table[guest].tamper = Some(Box::new(|_, channel, _| channel == 1));
     table.net.run_for(millis(500));
     let end = table[guest].confirmed();
     // No acks, requests or streams; then frames from `end` on: 100 in which every seat is empty.
@@ -196,17 +194,14 @@ fn a_feed_cannot_run_ahead_of_what_a_player_has_revealed() {
     for (value, bits) in [(0, 7), (1, 1), (end.into(), 16), (0, 50), (0, 50), (3, 2)] {
         writer.write_bits(value, bits).unwrap();
     }
-    let forged: RoomEvent<'_> = RoomEvent::Message {
-        from: MemberId::FIRST,
-        channel: 0,
-        delivery: Delivery::Unsequenced,
-        payload: writer.finish(),
-        arrived: table.net.now(),
-    };
-    let session = table[guest].session.as_mut().unwrap();
-    assert!(session.handle_event(forged));
-    assert_eq!(session.stats().malformed, 1);
-    assert_eq!(session.inputs(end), None);
+    let mut forged = Some(writer.finish().to_vec());
+    table[guest].tamper = Some(Box::new(move |_, channel, bytes| {
+        channel == 1 || forged.take().map(|forged| *bytes = forged).is_some()
+    }));
+    table.net.run_for(millis(100));
+    assert_eq!(table[guest].session().stats().malformed, 1);
+    assert_eq!(table[guest].session().inputs(end), None);
+    table[guest].tamper = None;
     table.play(&players, 50);
 }
 

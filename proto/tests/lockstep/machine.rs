@@ -172,31 +172,22 @@ impl Machine {
             let Some(session) = &mut self.session else {
                 continue;
             };
-            match (event, &mut self.tamper) {
-                (
-                    RoomEvent::Message {
-                        from,
-                        channel,
-                        delivery,
-                        payload,
-                        arrived,
-                    },
-                    Some(tamper),
-                ) => {
-                    let mut bytes = payload.to_vec();
-                    if tamper(from, channel, &mut bytes) {
-                        let payload = &bytes;
-                        session.handle_event::<()>(RoomEvent::Message {
-                            from,
-                            channel,
-                            delivery,
-                            payload,
-                            arrived,
-                        });
-                    }
+            let (mut seen, mut bytes) = (event, Vec::new());
+            if let Some(tamper) = &mut self.tamper
+                && let RoomEvent::Message {
+                    from,
+                    channel,
+                    payload,
+                    ..
+                } = &mut seen
+            {
+                bytes.extend_from_slice(payload);
+                if !tamper(*from, *channel, &mut bytes) {
+                    continue;
                 }
-                _ => _ = session.handle_event(event),
+                *payload = &bytes;
             }
+            session.handle_event(seen);
             if let (RoomEvent::Joined { member, .. }, true) = (event, self.restricts_newcomers) {
                 session.restrict(member);
             }

@@ -163,7 +163,7 @@ impl Player {
 
     fn check(&mut self, event: RoomEvent<'_>) -> Option<Seen> {
         Some(match event {
-            RoomEvent::Entered { you, authority } => Seen::Entered {
+            RoomEvent::Entered { you, authority, .. } => Seen::Entered {
                 you: you.get(),
                 authority: authority.get(),
             },
@@ -202,19 +202,19 @@ impl Player {
             }
             RoomEvent::JoinRequested { request, data, .. } => Seen::Asked(request, data.to_vec()),
             RoomEvent::Migrating => Seen::Migrating,
-            RoomEvent::AuthorityChanged { authority } => {
+            RoomEvent::AuthorityChanged { authority, .. } => {
                 Seen::Authority(authority.get(), self.room.state().to_vec())
             }
-            RoomEvent::Moved { server } => Seen::Moved(server),
+            RoomEvent::Moved { server, .. } => Seen::Moved(server),
             RoomEvent::StateShared => Seen::State(self.room.state().to_vec()),
-            RoomEvent::PathChanged { member, direct } => Seen::Path(member.get(), direct),
+            RoomEvent::PathChanged { member, direct, .. } => Seen::Path(member.get(), direct),
             RoomEvent::Writable => {
                 self.counter
                     .iter_mut()
                     .for_each(|counter| counter.blocked = false);
                 Seen::Writable
             }
-            RoomEvent::Ended { reason } => Seen::Ended(reason),
+            RoomEvent::Ended { reason, .. } => Seen::Ended(reason),
             _ => return None,
         })
     }

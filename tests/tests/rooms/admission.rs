@@ -41,7 +41,7 @@ fn try_join(party: &mut Party, change: impl FnOnce(RoomConfig) -> RoomConfig) ->
 fn the_authority_sees_a_join_s_data_and_accepts_it_or_refuses_with_a_reason() {
     for topology in Topology::ALL {
         let mut party = clean(topology);
-        party.config.screening = true;
+        party.config = party.config.with_screening(true);
         let [authority] = party.gather();
         let password = [9; MAX_JOIN_DATA];
         let (stranger, friend) = (
@@ -79,7 +79,7 @@ fn the_authority_sees_a_join_s_data_and_accepts_it_or_refuses_with_a_reason() {
 fn a_join_that_its_authority_left_unanswered_goes_to_the_next() {
     let mut party = clean(Topology::Relay);
     let [first] = party.gather();
-    party.config.screening = true;
+    party.config = party.config.with_screening(true);
     let [second] = party.gather();
     party.net.remove(first);
 
@@ -96,7 +96,7 @@ fn a_join_that_its_authority_left_unanswered_goes_to_the_next() {
 #[test]
 fn a_join_that_nobody_answers_ends_and_says_why() {
     let mut party = clean(Topology::Listen);
-    party.config.screening = true;
+    party.config = party.config.with_screening(true);
     let [host] = party.gather();
     let ignored = party.start();
     party.await_outcome(ignored);

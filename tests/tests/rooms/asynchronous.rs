@@ -26,7 +26,7 @@ async fn greet(host: &EventHost, mut room: Room, greeting: &[u8]) -> Vec<u8> {
                     .unwrap();
                 }
                 RoomEvent::Message { payload, .. } => return payload.to_vec(),
-                RoomEvent::Ended { reason } => panic!("{reason}"),
+                RoomEvent::Ended { reason, .. } => panic!("{reason}"),
                 _ => {}
             }
         }

@@ -148,7 +148,9 @@ fn members_behind_one_nat_link_by_their_local_addresses() {
         let mut party = clean(Topology::Mesh);
         add_home(&mut party, 1, NatKind::Symmetric);
         let players = [2, 3].map(|machine| {
-            party.config.local_address = tells.then(|| inside(1, machine));
+            if tells {
+                party.config = party.config.with_local_address(inside(1, machine));
+            }
             join_from(&mut party, inside(1, machine))
         });
         party.net.run_for(ms(6000));

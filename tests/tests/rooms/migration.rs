@@ -176,9 +176,9 @@ fn a_member_that_cannot_host_is_passed_over_and_a_room_of_such_closes() {
     for topology in Topology::MIGRATING {
         let mut party = clean(topology);
         let [host] = party.gather();
-        party.config.can_host = false;
+        party.config = party.config.with_can_host(false);
         let [spectator] = party.gather();
-        party.config.can_host = true;
+        party.config = party.config.with_can_host(true);
         let [player] = party.gather();
 
         party.leave(host);

@@ -51,8 +51,8 @@ impl Member {
         {
             match event {
                 RoomEvent::Message { payload, .. } => self.heard.push(payload.to_vec()),
-                RoomEvent::Moved { server } => self.moved = Some(server),
-                RoomEvent::Ended { reason } => self.ended = Some(reason),
+                RoomEvent::Moved { server, .. } => self.moved = Some(server),
+                RoomEvent::Ended { reason, .. } => self.ended = Some(reason),
                 _ => {}
             }
         }
