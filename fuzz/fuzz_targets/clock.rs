@@ -12,7 +12,9 @@ use senet_proto::clock::Clock;
 
 const SOURCE: u8 = 0;
 
-libfuzzer_sys::fuzz_target!(|steps: Vec<(u8, u32, [u16; 2], i32, &[u8])>| {
+type Step<'a> = (u8, u32, [u16; 2], i32, &'a [u8]);
+
+libfuzzer_sys::fuzz_target!(|steps: Vec<Step<'_>>| {
     let mut outbox = outbox::Outbox::default();
     let mut now = Instant::from_millis(1000);
     let mut clock = Clock::follower(Instant::ZERO, 0, SOURCE);

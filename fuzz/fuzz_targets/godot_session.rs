@@ -42,10 +42,13 @@ const PATHS: [&str; 6] = [
 /// Ends are numbered as their peers are, and a connection is named by its other end.
 const SERVER: u32 = 1;
 
+/// A channel, and what is sent on it.
+type Packet = (u8, Vec<u8>);
+
 #[derive(Default)]
 struct Outbox {
-    /// For each connection, a packet and its channel, or its end.
-    queued: Vec<(u32, Option<(u8, Vec<u8>)>)>,
+    /// For each connection, a packet or its end.
+    queued: Vec<(u32, Option<Packet>)>,
     is_full: bool,
 }
 
