@@ -37,11 +37,13 @@ impl ggrs::Config for Types {
     type Address = SocketAddr;
 }
 
+type Queue<T> = Rc<RefCell<Vec<(SocketAddr, T)>>>;
+
 /// Messages between the session and the simulator's socket.
 #[derive(Clone, Default)]
 struct Mailbox {
-    incoming: Rc<RefCell<Vec<(SocketAddr, Message)>>>,
-    outgoing: Rc<RefCell<Vec<(SocketAddr, Vec<u8>)>>>,
+    incoming: Queue<Message>,
+    outgoing: Queue<Vec<u8>>,
 }
 
 impl NonBlockingSocket<SocketAddr> for Mailbox {
