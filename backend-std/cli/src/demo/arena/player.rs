@@ -91,8 +91,9 @@ impl Player {
             }
             RoomEvent::Ended {
                 reason: EndReason::Left | EndReason::Closed,
+                ..
             } => self.has_left = true,
-            RoomEvent::Ended { reason } => return Err(reason.into()),
+            RoomEvent::Ended { reason, .. } => return Err(reason.into()),
             _ => {}
         }
         Ok(())
