@@ -14,7 +14,7 @@ import time
 
 COLUMNS, ROWS = 120, 34
 CELL_WIDTH, CELL_HEIGHT = 8, 16
-FLAGS = ["demo", "arena", "--players", "10", "--objects", "120", "--seed", "3"]
+FLAGS = ["demo", "arena", "--players", "10", "--seed", "5"]
 # Keys, and the seconds to wait after each. The link gets worse, so that the plots show something.
 KEYS = [("x", 7), ("]", 0), ("]", 3), ("+", 0), ("]", 2), ("[", 0), ("[", 1)]
 BACKGROUND, FOREGROUND = "#101010", "#d0d0d0"
@@ -38,7 +38,7 @@ def capture(senet):
                 tmux("send-keys", "-l", key)
                 time.sleep(seconds)
             screens = []
-            for key in "ddssaaww" * 2:
+            for key in "ddddaaaa" * 3:
                 tmux("send-keys", "-l", key + " ")
                 time.sleep(0.3)
                 screens.append(tmux("capture-pane", "-e", "-N", "-p"))
