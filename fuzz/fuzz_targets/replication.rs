@@ -25,6 +25,13 @@ const MAX_ACTIONS: usize = 1000;
 /// Enough for a client that was thought silent to be heard, and then sent everything.
 const SETTLING_TICKS: u32 = 60;
 
+#[derive(Arbitrary, Debug)]
+struct Script<'a> {
+    start_tick: u32,
+    send_rate: u8,
+    actions: Vec<Action<'a>>,
+}
+
 #[derive(Arbitrary, Clone, Copy, Debug)]
 enum Way {
     ToServer,
@@ -168,8 +175,12 @@ impl Session {
     }
 }
 
-libfuzzer_sys::fuzz_target!(|script: (u32, u8, Vec<Action<'_>>)| {
-    let (start_tick, send_rate, actions) = script;
+libfuzzer_sys::fuzz_target!(|script: Script<'_>| {
+    let Script {
+        start_tick,
+        send_rate,
+        actions,
+    } = script;
     let config = ServerConfig::new()
         .with_start_tick(start_tick)
         .with_send_rate(30 - u16::from(send_rate % 16));

@@ -28,6 +28,7 @@ trait Orders {
     fn count(&self) -> u32;
 }
 
+#[expect(clippy::large_enum_variant, reason = "a test has three of them")]
 enum End {
     Server(World),
     Client(Client<'static, Thing>),

@@ -8,6 +8,9 @@ use crate::game::{Input, Thing, unit};
 use crate::pair::{CLIENT, Pair, VIEW};
 use crate::stage::EAST;
 
+/// Numbers, each with its width.
+type Fields = [(u64, u32)];
+
 /// A session with an avatar in slot 0.
 fn playing() -> Pair {
     let mut pair = Pair::ready(ServerConfig::new());
@@ -17,8 +20,7 @@ fn playing() -> Pair {
     pair
 }
 
-/// Numbers, each with its width, as a message.
-fn bits(fields: &[(u64, u32)]) -> Vec<u8> {
+fn bits(fields: &Fields) -> Vec<u8> {
     let mut buffer = [0; 256];
     let mut writer = Writer::new(&mut buffer);
     let written: Result<(), EncodeError> = fields
@@ -29,7 +31,7 @@ fn bits(fields: &[(u64, u32)]) -> Vec<u8> {
 }
 
 /// The next tick's snapshot, with these fields for its records.
-fn snapshot(pair: &Pair, records: &[&[(u64, u32)]]) -> Vec<u8> {
+fn snapshot(pair: &Pair, records: &[&Fields]) -> Vec<u8> {
     let head = [(0, 2), (pair.server.tick() + 1, 32), (99, 16), (0, 1)];
     bits(&[&head[..], &records.concat(), &[(0, 2)]].concat())
 }
@@ -51,7 +53,7 @@ fn whole(index: u64) -> [(u64, u32); 6] {
 
 #[test]
 fn a_client_takes_only_records_that_fit_what_it_holds() {
-    let cases: [(&[&[(u64, u32)]], Handled); 9] = [
+    let cases: [(&[&Fields], Handled); 9] = [
         (&[&slot(0), &delta(1)], Handled::Taken),
         (&[&slot(1), &whole(9)], Handled::Taken),
         (&[&slot(VIEW), &whole(9)], Handled::Malformed),

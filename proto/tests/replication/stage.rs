@@ -21,6 +21,7 @@ pub const EAST: Input = Input { heading: [1, 0] };
 
 pub type World = Server<'static, Thing>;
 pub type View = BTreeMap<ObjectId, Thing>;
+type Hands = dyn FnMut(&Client<'static, Thing>) -> Input;
 type Rule = dyn FnMut(&Candidate<'_, Thing, MemberId>) -> bool;
 
 pub const fn ms(millis: u64) -> Duration {
@@ -108,7 +109,7 @@ pub struct Player {
     pub client: Client<'static, Thing>,
     pub frames: TickTimer,
     /// Runs at the start of each frame, and gives its input.
-    pub hands: Box<dyn FnMut(&Client<'static, Thing>) -> Input>,
+    pub hands: Box<Hands>,
     /// How often prediction has applied an input.
     pub steps: u64,
     pub events: Vec<ViewEvent>,
