@@ -133,7 +133,7 @@ impl Player {
                 } => {
                     client.handle_message(now, from, channel, payload);
                 }
-                RoomEvent::Ended { reason } => panic!("a player is out: {reason}"),
+                RoomEvent::Ended { reason, .. } => panic!("a player is out: {reason}"),
                 _ => {}
             }
         }
