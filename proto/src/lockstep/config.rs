@@ -187,8 +187,9 @@ pub struct SessionConfig {
     /// over a second, before it loses its seat. Keeping up wins time back at a quarter of the rate.
     /// Default: no limit.
     pub patience: Option<Duration>,
-    /// *Local.* How long a reveal may take once all have committed, and four times as long if
-    /// its player has fallen silent. Default: 2 s.
+    /// *Local.* How long a reveal may take once all have committed, and twice as long if its player
+    /// has fallen silent. Keep it above the room's [`timeout`](crate::room::RoomConfig::timeout), or
+    /// a broken link gets honest players named. Default: 8 s.
     pub reveal_timeout: Duration,
     /// The two channels of the room that the session owns: for inputs, and for the rest. Default:
     /// 0 and 1.
@@ -219,7 +220,7 @@ impl SessionConfig {
             self_test: false,
             remove_outvoted: false,
             patience: None,
-            reveal_timeout: Duration::from_secs(2),
+            reveal_timeout: Duration::from_secs(8),
             channels: (0, 1),
         }
     }

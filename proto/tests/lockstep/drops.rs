@@ -186,6 +186,32 @@ fn a_host_that_restarts_its_session_gives_away_no_seat_that_is_taken() {
 }
 
 #[test]
+fn a_host_that_could_start_alone_takes_over_the_match_that_is_running() {
+    for mode in MODES {
+        let config = SessionConfig::new(mode, 1).with_seats(3);
+        let mut table = Table::new(Venue::Listen, config, link(60, 0.0), 10);
+        let players @ [host, second, third] = table.seat();
+        table.until(&players, |machine| machine.seat().is_some());
+        table.play(&players, 200);
+        table.load(host, Role::Player);
+        table.net.run_for(millis(3000));
+        assert_eq!([second, third].map(|id| table[id].ended()), [None; 2]);
+        table.until(&[host], |host| host.seat().is_some());
+        table.play(&players, 100);
+    }
+}
+
+#[test]
+fn a_member_without_a_session_delays_the_start_only_briefly() {
+    let config = SessionConfig::new(Mode::Strict, 1);
+    let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 11);
+    let [host, _] = table.gather();
+    table.load(host, Role::Player);
+    table.net.run_for(millis(2500));
+    assert!(table[host].confirmed() > 0);
+}
+
+#[test]
 fn the_host_may_go_at_any_moment_of_the_start() {
     for mode in MODES {
         for moment in (100..400).step_by(50) {

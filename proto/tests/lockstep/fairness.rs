@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use senet_proto::codec::Writer;
 use senet_proto::lockstep::{DropReason, EndReason, Foul, Mode, Session, SessionConfig, Tick};
 
 use crate::machine::News;
@@ -175,55 +174,28 @@ fn a_player_that_falls_silent_but_stays_in_the_room_is_named_alone() {
     let mut table = table(3, 8);
     let players @ [first, second, cheat] = table.seat();
     table.play_to(&players, 100);
-    table[cheat].frame_time = millis(12_000);
+    table[cheat].frame_time = millis(20_000);
     table.until(&[cheat], |cheat| cheat.ended().is_some());
     assert_named(&mut table, [first, second], cheat, Foul::WithheldReveal);
 }
 
 #[test]
-fn a_feed_cannot_run_ahead_of_what_a_player_has_revealed() {
-    let mut table = table(2, 9);
-    let players @ [_, guest] = table.seat();
-    table.play_to(&players, 50);
-    table[guest].tamper = Some(Box::new(|_, channel, _| channel == 1));
-    table.net.run_for(millis(500));
-    let end = table[guest].confirmed();
-    // No acks, requests or streams; then frames from `end` on: 100 in which every seat is empty.
-    let mut buffer = [0; 32];
-    let mut writer = Writer::new(&mut buffer);
-    for (value, bits) in [(0, 7), (1, 1), (end.into(), 16), (0, 50), (0, 50), (3, 2)] {
-        writer.write_bits(value, bits).unwrap();
-    }
-    let mut forged = Some(writer.finish().to_vec());
-    table[guest].tamper = Some(Box::new(move |_, channel, bytes| {
-        channel == 1 || forged.take().map(|forged| *bytes = forged).is_some()
-    }));
-    table.net.run_for(millis(100));
-    assert_eq!(table[guest].session().stats().malformed, 1);
-    assert_eq!(table[guest].session().inputs(end), None);
-    table[guest].tamper = None;
-    table.play(&players, 50);
-}
-
-#[test]
-fn a_feed_cannot_slip_in_an_input_that_was_not_committed_to() {
-    let mut table = table(2, 7);
-    let players @ [host, guest] = table.seat();
-    table.play_to(&players, 50);
-    // A stall makes the guest ask for frames. They end the packet, and the last is then spoilt.
-    table[guest].tamper = Some(Box::new(|_, channel, _| channel == 1));
-    table.net.run_for(millis(1000));
-    let mut spoilt = false;
-    table[guest].tamper = Some(Box::new(move |_, channel, bytes| {
-        if channel == 0 && !std::mem::replace(&mut spoilt, true) {
-            *bytes.iter_mut().nth_back(6).unwrap() ^= 1;
+fn nobody_is_named_when_a_link_between_players_breaks_or_a_player_is_deaf_for_a_while() {
+    for deafens in [false, true] {
+        let mut table = table(3, 10);
+        let players @ [first, second, third] = table.seat();
+        table.play_to(&players, 50);
+        table.cut(second, third, true);
+        if deafens {
+            table.cut(first, third, true);
+            table.net.run_for(millis(3000));
+            table.cut(first, third, false);
+            table.cut(second, third, false);
+        } else {
+            table.cut(third, second, true);
         }
-        true
-    }));
-    table.play(&players, 50);
-    assert_eq!(table[guest].session().stats().malformed, 1);
-    assert_eq!(
-        (table[host].story(), table[guest].story()),
-        (vec![], vec![])
-    );
+        table.net.run_for(millis(10_000));
+        assert_eq!(players.map(|id| table[id].story()), [[], [], []]);
+        table.play(&players, 100);
+    }
 }

@@ -4,6 +4,7 @@ mod bad_input;
 mod desync;
 mod drops;
 mod fairness;
+mod forgery;
 mod game;
 mod joins;
 mod machine;

@@ -6,12 +6,14 @@ use super::Session;
 use super::peer::Peer;
 use super::steps::Action;
 use crate::Instant;
+use crate::codec::DecodeError;
 use crate::lockstep::fair::{self, DIGEST_LEN};
+use crate::lockstep::roster::Roster;
 use crate::lockstep::store::Streams;
 use crate::lockstep::{DropReason, Foul, Player, Players, Tick};
 
 /// How many times longer a silent player is waited for, so that the room can report a crash first.
-const SILENCE_FACTOR: u32 = 4;
+const SILENCE_FACTOR: u32 = 2;
 
 #[derive(Debug, Default)]
 pub(super) struct Reveals {
@@ -78,6 +80,48 @@ impl Session<'_> {
             hold.is_some_and(|hold| tick >= hold) || !self.uncommitted(tick).is_empty()
         };
         self.reveals.next = secrets.clone().find(is_secret).unwrap_or(secrets.end);
+    }
+
+    /// Whether the frame that was just fed may be logged as `tick`. An error if it cannot be true.
+    pub(super) fn trusts_fed_frame(&self, tick: Tick) -> Result<bool, DecodeError> {
+        if !self.config.mode.is_fair() {
+            return Ok(true);
+        }
+        let (fed, commitments) = (&self.stores.fed, &self.stores.commitments);
+        let me = self
+            .seat
+            .filter(|&(_, from)| from <= tick)
+            .map(|(me, _)| me);
+        let lacks_own = me.is_some_and(|me| self.shown(me) <= tick || fed.get(tick, me).is_none());
+        // A player has revealed its own input only once it had the commitments of all the others.
+        let is_forged = |player| {
+            fed.get(tick, player).is_some_and(|record| {
+                !opens(commitments, self.nonce(), player, tick, record.bytes)
+                    .unwrap_or(me.is_none())
+            })
+        };
+        if lacks_own || fed.seats().any(is_forged) {
+            return Err(DecodeError::Invalid);
+        }
+        // It may have outrun the roster that empties a seat. Then it comes again, after that.
+        let mut present = self.present_at(tick).iter();
+        Ok(present.all(|player| fed.get(tick, player).is_some()))
+    }
+
+    /// Whether `roster` would let someone choose an input or the seed after seeing this player's.
+    pub(super) fn voids_commitments(&self, roster: &Roster) -> bool {
+        let (Some(me), Some(earlier)) = (self.player(), &self.roster) else {
+            return false;
+        };
+        let shown = self.shown(me);
+        if !self.config.mode.is_fair() || shown == 0 || roster.occupant(me) != earlier.occupant(me)
+        {
+            return false;
+        }
+        roster.nonce != earlier.nonce
+            || roster.occupants().any(|(player, occupant)| {
+                occupant.from < shown && earlier.occupant(player) != Some(occupant)
+            })
     }
 
     /// Names those who have kept the next frame waiting for too long, after everyone had committed.

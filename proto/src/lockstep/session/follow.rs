@@ -108,7 +108,7 @@ impl Session<'_> {
             self.standing.told = None;
         }
         match decree.roster {
-            Some(roster) if !roster.fits(self.config.seats) || roster.author != self.leader => {
+            Some(roster) if !self.may_install(&roster) || roster.author != self.leader => {
                 self.stats.malformed += 1;
             }
             Some(roster) => {
@@ -117,6 +117,11 @@ impl Session<'_> {
             }
             None => self.ballot = decree.ballot.or(self.ballot),
         }
+    }
+
+    /// Whether another member's `roster` is one that an honest leader could have made.
+    pub(super) fn may_install(&self, roster: &Roster) -> bool {
+        roster.fits(self.config.seats) && !self.voids_commitments(roster)
     }
 
     /// Goes by `roster` from now on.

@@ -23,6 +23,9 @@ const PULL_TIMEOUT: Duration = Duration::from_secs(10);
 /// Allows for lost messages, beyond the round trips that a join or a start takes.
 const RESEND_MARGIN: Duration = Duration::from_millis(250);
 
+/// How long a leader without a roster waits for every member to say whether a match is running.
+const FOUNDING_GRACE: Duration = Duration::from_secs(2);
+
 /// The player whose log is being fetched.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pull {
@@ -93,6 +96,7 @@ impl Session<'_> {
         status: Status,
         roster: Option<Roster>,
     ) {
+        let roster = roster.filter(|roster| self.may_install(roster));
         let (Some(lead), peer) = (&self.lead, &mut self.peers[index]) else {
             return;
         };
@@ -111,8 +115,7 @@ impl Session<'_> {
             }
             None => true,
         };
-        let usable = roster.filter(|roster| !lead.in_office && roster.fits(self.config.seats));
-        if let Some(roster) = usable.filter(is_better) {
+        if let Some(roster) = roster.filter(|roster| !lead.in_office && is_better(roster)) {
             self.install(roster);
             if let Some(lead) = &mut self.lead {
                 lead.dismissed = [None; MAX_PLAYERS];
@@ -122,11 +125,11 @@ impl Session<'_> {
 
     /// Does whatever the leader's duties now call for.
     pub(super) fn lead(&mut self) {
-        if self.lead.is_none() {
-            return;
-        }
+        let Some(lead) = &self.lead else { return };
+        let is_new = self.now < lead.since + FOUNDING_GRACE;
         self.note_own_status();
         match self.roster {
+            None if is_new && self.peers.iter().any(|peer| peer.status.is_none()) => {}
             None => self.found(Roster::new(self.me, self.secret.nonce())),
             Some(roster) if self.is_in_office() && !roster.started && roster.is_empty() => {
                 self.found(roster)
@@ -328,14 +331,19 @@ impl Session<'_> {
 
     /// Closes a join's ballot, at the first tick that no player has reached.
     fn count_reach(&mut self, mut roster: Roster, ballot: Ballot) {
-        let mut promises = self.promises(ballot);
-        let reach = promises.try_fold(ballot.hold, |from, (.., promise)| {
-            Some(from.max(promise?.reach))
-        });
-        drop(promises);
-        let Some(from) = reach else { return };
+        let extremes = self.promises(ballot).try_fold(
+            (ballot.hold, roster.base),
+            |(from, shortest), (.., promise)| {
+                Some((from.max(promise?.reach), shortest.min(promise?.confirmed)))
+            },
+        );
+        let Some((from, shortest)) = extremes else {
+            return;
+        };
+        // A seat's commitments go when it is taken, so all must be past its last occupant's frames.
+        let is_settled = shortest == roster.base || !self.config.mode.is_fair();
         // Nobody is seated on a word that would keep it waiting for ever.
-        if from < ballot.hold + HORIZON {
+        if is_settled && from < ballot.hold + HORIZON {
             self.seat_applicants(&mut roster, from, |_, status| status.caught_up);
         }
         self.publish(roster);

@@ -204,6 +204,7 @@ impl<'m> Session<'m> {
         {
             self.peers.retain(|member| room.profile(member).is_some());
             room.members().for_each(|member| _ = self.peers.add(member));
+            self.now = self.now.max(now);
             self.enter(me, authority, room.max_message());
         }
         self.step(now, &mut Post::new(&mut room.on(host), &self.config))

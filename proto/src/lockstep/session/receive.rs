@@ -6,7 +6,7 @@ use super::peer::Lane;
 use crate::codec::{DecodeError, Reader};
 use crate::lockstep::fair::DIGEST_LEN;
 use crate::lockstep::pace::ONE_TICK;
-use crate::lockstep::store::{HORIZON, Stores};
+use crate::lockstep::store::HORIZON;
 use crate::lockstep::wire::{
     Control, FrameReader, Head, MAX_CLAIMS, NearTick, RecordReader, Unreadable,
 };
@@ -119,7 +119,9 @@ impl Session<'_> {
             self.standing.fed_up_to_date |=
                 is_latest && reached.is_some_and(|tick| tick <= self.stores.log.end());
         }
-        if is_source && head.expired == Some(self.stores.log.end().into()) {
+        // Nobody gets a whole history ahead of a player whose inputs each frame needs.
+        let may_have_expired = is_source && !self.is_among_peers();
+        if may_have_expired && head.expired == Some(self.stores.log.end().into()) {
             self.lose_footing();
         }
         reader.finish()
@@ -258,43 +260,14 @@ impl Session<'_> {
         while run.next(reader, &mut self.stores.fed)? {
             let Some(tick) = next else { continue };
             next = Some(tick + 1);
-            if tick == self.stores.log.end() && self.has_room_for_frame() {
-                self.check_fed_frame(tick)?;
+            if tick == self.stores.log.end()
+                && self.has_room_for_frame()
+                && self.trusts_fed_frame(tick)?
+            {
                 self.stores.log.frames.copy_frame(tick, &self.stores.fed);
                 self.extend_log();
             }
         }
         Ok(next)
-    }
-
-    /// Under commit and reveal, refuses a frame that cannot be true: one with an input that was not
-    /// committed to, or one without an input that this player has revealed.
-    fn check_fed_frame(&self, tick: Tick) -> Result<(), DecodeError> {
-        if !self.config.mode.is_fair() {
-            return Ok(());
-        }
-        let Stores {
-            fed, commitments, ..
-        } = &self.stores;
-        let is_genuine = |player| {
-            opens(
-                commitments,
-                self.nonce(),
-                player,
-                tick,
-                fed.get(tick, player)?.bytes,
-            )
-        };
-        let is_forged = self
-            .present_at(tick)
-            .iter()
-            .any(|player| is_genuine(player) == Some(false));
-        let lacks_own = self.seat.is_some_and(|(me, from)| {
-            from <= tick && (self.shown(me) <= tick || fed.get(tick, me).is_none())
-        });
-        match is_forged || lacks_own {
-            true => Err(DecodeError::Invalid),
-            false => Ok(()),
-        }
     }
 }

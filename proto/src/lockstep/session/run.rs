@@ -250,7 +250,8 @@ impl Session<'_> {
 
     fn ask_input(&mut self) -> Option<Action> {
         let me = self.player().filter(|_| self.simulates())?;
-        loop {
+        // A keyframe can put the log any distance ahead of the stream.
+        for _ in 0..HORIZON {
             let next = self.stores.streams.end(me);
             if next > self.runner.tick + self.pace.delay
                 || next + 1 >= self.oldest_needed(me) + HORIZON
@@ -265,6 +266,7 @@ impl Session<'_> {
             }
             self.give_input(0);
         }
+        None
     }
 
     /// The first of this player's inputs that someone may yet need.

@@ -84,7 +84,7 @@ impl Session<'_> {
     }
 
     /// Whether this player keeps in step with the others, rather than with a feed.
-    fn is_among_peers(&self) -> bool {
+    pub(super) fn is_among_peers(&self) -> bool {
         let arrived = self
             .seat
             .is_some_and(|(_, from)| from <= self.stores.log.end());
