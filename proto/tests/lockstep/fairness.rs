@@ -3,7 +3,9 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use senet_proto::lockstep::{DropReason, EndReason, Foul, Mode, Session, SessionConfig, Tick};
+use senet_proto::lockstep::{
+    DropReason, EndReason, Foul, InputDelay, Mode, Role, Session, SessionConfig, Tick,
+};
 
 use crate::machine::News;
 use crate::table::{Id, Table, Venue, link, millis};
@@ -198,4 +200,22 @@ fn nobody_is_named_when_a_link_between_players_breaks_or_a_player_is_deaf_for_a_
         assert_eq!(players.map(|id| table[id].story()), [[], [], []]);
         table.play(&players, 100);
     }
+}
+
+#[test]
+fn patience_runs_out_for_the_player_that_withholds_however_early_it_commits() {
+    let mut table = table(3, 11);
+    table.config = table.config.with_patience(Some(millis(1500)));
+    let players @ [first, second, cheat] = table.seat();
+    table.config = table.config.with_delay(InputDelay::Fixed(30));
+    table.load(cheat, Role::Player);
+    table.play_to(&players, 100);
+    table[cheat].tamper = Some(Box::new(|_, channel, _| channel == 1));
+    table.net.run_for(millis(3000));
+    let story = table[first].story();
+    assert!(
+        matches!(story[..], [News::Dropped(2, _, DropReason::Behind)]),
+        "{story:?}"
+    );
+    table.play(&[first, second], 100);
 }

@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use super::Session;
+use super::lead::RESEND_MARGIN;
 use super::peer::Peer;
 use super::steps::Action;
 use crate::Instant;
@@ -141,19 +142,45 @@ impl Session<'_> {
         }
     }
 
-    fn withholders(&self, tick: Tick, waited: Duration) -> Players {
-        let lately = self.now - self.config.reveal_timeout / 2;
-        let is_talking = |peer: &&Peer| peer.heard.is_some_and(|heard| heard >= lately);
-        let talking: Players = self
-            .peers
+    fn others_at(&self, tick: Tick) -> Players {
+        self.present_at(tick)
+            .without(self.player().into_iter().collect())
+    }
+
+    fn heard_within(&self, span: Duration) -> Players {
+        let is_talking = |peer: &&Peer| peer.heard.is_some_and(|heard| self.now - heard <= span);
+        self.peers
             .iter()
             .filter(is_talking)
             .filter_map(|peer| peer.seat)
-            .collect();
+            .collect()
+    }
+
+    /// Who keeps `tick` waiting. A reveal waits for everyone's commitments, so the fault is the last
+    /// committer's, until all have had the time to hear from it.
+    pub(super) fn slowest_to_reveal(&self, tick: Tick) -> Players {
+        let (others, enough) = (
+            self.others_at(tick),
+            self.longest_round_trip() + RESEND_MARGIN,
+        );
+        let is_overdue = |(_, since)| self.now - since > enough;
+        if self.reveals.awaited.is_some_and(is_overdue)
+            && others.without(self.heard_within(enough)).is_empty()
+        {
+            return self.lacking(tick);
+        }
+        let committed = |player| self.stores.commitments.end(player);
+        let least = others.iter().map(committed).min();
+        others
+            .iter()
+            .filter(|&player| Some(committed(player)) == least)
+            .collect()
+    }
+
+    fn withholders(&self, tick: Tick, waited: Duration) -> Players {
+        let talking = self.heard_within(self.config.reveal_timeout / 2);
         let in_room: Players = self.peers.iter().filter_map(|peer| peer.seat).collect();
-        let others = self
-            .present_at(tick)
-            .without(self.player().into_iter().collect());
+        let others = self.others_at(tick);
         let silent = others.without(talking);
         if silent.is_empty() {
             return self.lacking(tick);

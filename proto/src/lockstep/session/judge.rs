@@ -205,13 +205,7 @@ impl Session<'_> {
                 those(&|player| self.floor(player) + self.config.rate < end)
             }
             None if self.pace.stalled_for.is_none() => Players::default(),
-            // A reveal waits for everyone's commitments, so the fault is the last committer's.
-            None if self.config.mode.is_fair() => {
-                let committed = |player| self.stores.commitments.end(player);
-                let others = present.without(self.player().into_iter().collect());
-                let least = others.iter().map(committed).min();
-                those(&|player| others.contains(player) && Some(committed(player)) == least)
-            }
+            None if self.config.mode.is_fair() => self.slowest_to_reveal(end),
             None => self.lacking(end),
         }
     }

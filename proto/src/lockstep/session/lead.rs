@@ -20,8 +20,8 @@ use crate::room::MemberId;
 /// How long a player that claims the longest log may feed none of it.
 const PULL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Allows for lost messages, beyond the round trips that a join or a start takes.
-const RESEND_MARGIN: Duration = Duration::from_millis(250);
+/// Allows for lost messages, beyond the round trips that a join, a start or a reveal takes.
+pub(super) const RESEND_MARGIN: Duration = Duration::from_millis(250);
 
 /// How long a leader without a roster waits for every member to say whether a match is running.
 const FOUNDING_GRACE: Duration = Duration::from_secs(2);
