@@ -89,15 +89,11 @@ mod tests {
 
     #[test]
     fn an_eased_pace_skips_or_doubles_only_as_often_as_it_must() {
-        let odd_ones = |per_mille| {
-            Vec::from_iter(
-                counts(per_mille)
-                    .into_iter()
-                    .skip(2)
-                    .filter(|&count| count != 1),
-            )
-        };
-        assert_eq!(odd_ones(991), [0; 5]);
-        assert_eq!(odd_ones(1009), [2; 5]);
+        // 594.6 and 605.4 periods pass.
+        for (per_mille, allowed, total) in [(991, 0..=1, 594), (1009, 1..=2, 605)] {
+            let counts = counts(per_mille);
+            assert!(counts[2..].iter().all(|count| allowed.contains(count)));
+            assert_eq!(counts.iter().sum::<u32>(), total);
+        }
     }
 }

@@ -139,7 +139,8 @@ mod tests {
         };
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal.draw(|frame| scene.draw(frame)).unwrap();
-        terminal.backend().to_string()
+        let cells = terminal.backend().buffer().content();
+        cells.iter().map(|cell| cell.symbol()).collect()
     }
 
     #[test]
