@@ -107,3 +107,15 @@ fn nothing_starves_on_a_path_that_always_drops_the_end_of_a_burst() {
         |thing: &Thing| matches!(thing, Thing::Blob(bytes) if bytes.first() > Some(&80));
     assert!(pair.client.objects().all(|(_, thing)| is_recent(thing)));
 }
+
+#[test]
+fn an_object_that_cannot_share_a_datagram_with_the_avatar_has_its_turn() {
+    let mut stage = Stage::new(link(), ServerConfig::new().with_budget(8000));
+    let (seat, avatar) = stage.play(ClientConfig::new());
+    stage.script(move |world| edit(world, avatar).secret = vec![world.tick() as u8; 500]);
+    stage.run(secs(1));
+    let [large, small] = [1000, 1].map(|len| stage.spawn(Thing::Blob(vec![1; len])));
+    assert!(rate(&mut stage, seat) <= 8200);
+    assert!(stage.client(seat).get(large).is_some());
+    assert!(stage.client(seat).get(small).is_some());
+}

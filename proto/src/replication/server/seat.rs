@@ -96,28 +96,31 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
             return;
         };
         let longest = unfragmented.min(MAX_MESSAGE);
+        let has_avatar = self.avatar(outlet.world).is_some();
         let mut due = due.peekable();
         for sent in 1.. {
             let room = longest.min(self.budget.room());
-            let goes_on = self.send_datagram(outlet, links, &mut due, room)
-                && due.peek().is_some()
-                && self.flight.has_room(sent)
-                && self.budget.room() >= LEAST_ROOM;
-            if !goes_on {
+            let Some(records) = self.send_datagram(outlet, links, &mut due, room) else {
+                break;
+            };
+            // An object that never fits beside the avatar would hold up all the others for ever.
+            let was_avatar_alone = has_avatar && sent == 1 && records == 1;
+            let has_room = self.flight.has_room(sent) && self.budget.room() >= LEAST_ROOM;
+            if due.peek().is_none() || !(has_room || was_avatar_alone) {
                 break;
             }
         }
         self.stats.deferred = due.count();
     }
 
-    /// Returns whether the transport took it.
+    /// Returns how many records it holds, if the transport took it.
     fn send_datagram<T: Transport<Peer = P> + ?Sized>(
         &mut self,
         outlet: &mut Outlet<'_, O, P, T>,
         links: &mut [Option<Link>],
         due: &mut Peekable<impl Iterator<Item = usize>>,
         room: usize,
-    ) -> bool {
+    ) -> Option<usize> {
         let (number, datagram) = self.flight.launch(outlet.tick);
         let head = ToClient::Snapshot(Snapshot {
             tick: outlet.tick as u32,
@@ -129,9 +132,9 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
         writer.write(&head).expect("a head fits a message");
 
         // The avatar and one more object go whatever the room, so that no object is too large to
-        // have its turn. Only when the transport's room is what is short do they travel apart.
+        // have its turn. They share a datagram if the budget is what is short.
         let is_budget_short = room == self.budget.room();
-        let mut may_overrun = true;
+        let (mut may_overrun, mut count) = (true, 0);
         let mut records = Records::new(self.view);
         while let Some(&slot) = due.peek() {
             let link = links[slot].as_mut().expect("only links are due");
@@ -145,6 +148,7 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
             may_overrun &= is_budget_short && link.role == Role::Avatar;
             link.sent_in(datagram, outlet.tick);
             due.next();
+            count += 1;
         }
         (writer.write_bits(0, Records::END_BITS)).expect("room was left for it");
 
@@ -155,6 +159,6 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
             self.stats.datagrams_sent += 1;
             self.stats.bytes_sent += bytes.len() as u64;
         }
-        sent.is_ok()
+        sent.is_ok().then_some(count)
     }
 }
