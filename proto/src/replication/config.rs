@@ -36,6 +36,9 @@ pub struct ServerConfig {
     /// Snapshots a second, up to the tick rate. Default: one each tick.
     pub send_rate: Option<u16>,
     /// The tick that the world is at before the first is run. Default: 0.
+    ///
+    /// A server that replaces another should carry on from that one's tick, so that a client cannot
+    /// take a late snapshot of the old world for a new one.
     pub start_tick: u32,
     /// Which objects a client is sent. Default: all.
     pub interest: Interest,

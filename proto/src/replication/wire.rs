@@ -220,6 +220,17 @@ pub(super) fn widen(low: u64, bits: u32, near: u64) -> Option<u64> {
     near.checked_add_signed(distance)
 }
 
+/// Refuses a value that takes more than `LIMIT` bytes. A message's length is no bound on that,
+/// since each delta can add to a list.
+pub(super) fn check_size<const LIMIT: usize, T: Encode>(value: &T) -> Result<(), DecodeError> {
+    let is_too_long = T::MAX_BITS > LIMIT * 8
+        && crate::codec::encode(value, &mut [0; LIMIT]) == Err(EncodeError::Full);
+    if is_too_long {
+        return Err(DecodeError::TooLong);
+    }
+    Ok(())
+}
+
 /// Sends a message of the handshake.
 pub(super) fn send_reliably<T: Transport + ?Sized, M: Encode>(
     transport: &mut T,

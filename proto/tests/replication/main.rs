@@ -9,6 +9,7 @@ mod stage;
 mod budget;
 mod calls;
 mod convergence;
+mod declarations;
 mod golden;
 mod handshake;
 mod hostile;

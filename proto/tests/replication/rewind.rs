@@ -1,12 +1,12 @@
 //! Lag compensation: the server looks at the world as a client saw it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use senet_proto::replication::{ClientConfig, Interest, ServerConfig};
 use senet_proto::sim::Conditions;
 
-use crate::game::{Input, unit};
+use crate::game::{Input, Thing, unit};
 use crate::stage::{EAST, Stage, edit, link, ms, secs, x_of};
 
 /// Where a target that runs 1 a tick was, when a player shot at it.
@@ -87,5 +87,47 @@ fn it_leaves_out_what_the_client_could_not_have_seen() {
         stage.run(ms(150));
         let seen: Vec<_> = stage.world().seen_by(member).map(|(id, _)| id).collect();
         assert_eq!(seen, expected);
+    }
+}
+
+#[test]
+fn it_leaves_out_what_was_hidden_at_the_time_shown() {
+    let (radius, margin) = (10.0, 0.0);
+    let config = ServerConfig::new().with_interest(Interest::Grid { radius, margin });
+    let mut stage = Stage::new(link(), config);
+    let (seat, _) = stage.play(ClientConfig::new());
+    let (member, target) = (stage.member(seat), stage.spawn(unit(50.0, 0.0)));
+    stage.run(secs(2));
+    edit(stage.world(), target).at[0] = 5.0;
+    let mut sightings = Vec::new();
+    for _ in 0..50 {
+        stage.run(ms(10));
+        let seen = stage.world().seen_by(member).find(|&(id, _)| id == target);
+        sightings.extend(seen.map(|(_, thing)| thing));
+    }
+    sightings.dedup();
+    assert_eq!(sightings, [unit(5.0, 0.0)]);
+}
+
+#[test]
+fn the_limit_holds_between_snapshots_and_for_fields_that_do_not_blend() {
+    for (limit, ticks) in [(ms(0), 0), (ms(100), 3)] {
+        let config = ServerConfig::new().with_send_rate(2).with_max_rewind(limit);
+        let mut stage = Stage::new(Conditions::new().with_delay(ms(100)), config);
+        let target = stage.spawn(unit(0.0, 0.0));
+        let oldest = Rc::new(Cell::new(None));
+        let at_the_server = Rc::clone(&oldest);
+        stage.script(move |world| {
+            let tick = world.tick() as u32;
+            edit(world, target).score = tick;
+            if let Some(member) = world.clients().next()
+                && let Some((_, Thing::Unit(seen))) = world.seen_by(member).next()
+            {
+                at_the_server.set(at_the_server.get().max(Some(tick - seen.score)));
+            }
+        });
+        stage.watch(ClientConfig::new());
+        stage.run(secs(5));
+        assert_eq!(oldest.get(), Some(ticks));
     }
 }

@@ -5,8 +5,8 @@ use crate::codec::{DecodeError, Reader};
 use crate::replication::buckets::Buckets;
 use crate::replication::object::Role;
 use crate::replication::table::{Table, Vacant};
-use crate::replication::wire::{Occurrence, Record, Records};
-use crate::replication::{Object, ObjectId, ViewEvent};
+use crate::replication::wire::{Occurrence, Record, Records, check_size};
+use crate::replication::{MAX_OBJECT_SIZE, Object, ObjectId, ViewEvent};
 
 pub(super) struct Replica<O> {
     pub id: ObjectId,
@@ -129,6 +129,7 @@ impl<'m, O: Object> Replicas<'m, O> {
                     continue;
                 }
             };
+            check_size::<MAX_OBJECT_SIZE, O>(&state)?;
             let sample = Sample {
                 tick,
                 state,

@@ -1,7 +1,8 @@
 //! One client's inputs, from their arrival until their tick.
 
 use crate::codec::{DecodeError, Delta, Reader};
-use crate::replication::wire::{Command, MAX_INPUTS};
+use crate::replication::MAX_INPUT_SIZE;
+use crate::replication::wire::{Command, MAX_INPUTS, check_size};
 
 /// How many ticks ahead of the server an input may be.
 const WINDOW: usize = 32;
@@ -33,6 +34,7 @@ impl<I: Delta + Clone + Default> Inputs<I> {
     ) -> Result<(), DecodeError> {
         let mut command: Command<I> = reader.read()?;
         for back in 0..MAX_INPUTS as u64 {
+            check_size::<MAX_INPUT_SIZE, _>(&command.input)?;
             if let Some(tick) = newest.checked_sub(back) {
                 self.put(tick, &command, now);
             }

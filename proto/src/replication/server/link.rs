@@ -11,14 +11,19 @@ use crate::replication::{Object, ObjectId};
 /// a path that always drops the end of a burst would always drop the same objects.
 const UNACKED_A_POINT: u16 = 8;
 
+/// Later than any tick. Links are many, so they spare the room that an `Option` would take.
+const NEVER: u64 = u64::MAX;
+
 /// One slot of a client's view. The client keeps the object in the slot of the same number.
 pub(super) struct Link {
     pub id: ObjectId,
     pub role: Role,
     /// The record that ends it, once the object is out of view.
     parting: Option<Occurrence>,
-    /// The tick of the newest record that was sent.
-    sent: Option<u64>,
+    /// The tick of the first record that was sent, or `NEVER`.
+    first_sent: u64,
+    /// The tick of the newest, or 0.
+    last_sent: u64,
     /// The tick of the newest record that the client has acked: the baseline.
     acked: Option<u64>,
     /// The datagrams with later records.
@@ -35,7 +40,8 @@ impl Link {
             id,
             role,
             parting: None,
-            sent: None,
+            first_sent: NEVER,
+            last_sent: 0,
             acked: None,
             carriers: 0,
             unacked: 0,
@@ -48,14 +54,14 @@ impl Link {
         self.parting.is_some()
     }
 
-    /// Whether the client may be showing the object.
-    pub fn is_shown(&self) -> bool {
-        self.sent.is_some() && !self.is_parting()
+    /// Whether the object has been in the client's view from `tick` until now.
+    pub fn is_shown_since(&self, tick: u64) -> bool {
+        self.first_sent <= tick && !self.is_parting()
     }
 
     /// Whether the client is known not to hold the object, so that the slot can be used again.
     pub fn is_over(&self) -> bool {
-        self.is_parting() && (self.acked.is_some() || self.sent.is_none())
+        self.is_parting() && (self.acked.is_some() || self.first_sent == NEVER)
     }
 
     pub fn take_acks(&mut self, flight: &Flight) {
@@ -95,12 +101,14 @@ impl Link {
             }
             // Only a record from after the last change tells the client that the object rests.
             // Such a record is not repeated unless it turns out to be lost.
-            let changed = Some(entry.changed(self.role));
-            if self.acked > changed || (self.sent > changed && flight.is_awaited(self.carriers)) {
+            let changed = entry.changed(self.role);
+            if self.acked > Some(changed)
+                || (self.last_sent > changed && flight.is_awaited(self.carriers))
+            {
                 self.priority = 0;
                 return None;
             }
-            self.weight = entry.published.state.priority().max(1);
+            self.weight = entry.state.priority().max(1);
         }
         let gain = u32::from(self.weight) + u32::from(self.unacked / UNACKED_A_POINT);
         self.priority = self.priority.saturating_add(gain).min(u32::MAX - 1);
@@ -146,7 +154,7 @@ impl Link {
     }
 
     pub fn sent_in(&mut self, datagram: Datagrams, tick: u64) {
-        self.sent = Some(tick);
+        (self.first_sent, self.last_sent) = (self.first_sent.min(tick), tick);
         self.carriers |= datagram;
         self.unacked = self.unacked.saturating_add(1);
         self.priority = 0;

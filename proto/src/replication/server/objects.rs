@@ -62,26 +62,34 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     ///
     /// The client says what time it showed, and is believed up to
     /// [`max_rewind`](crate::replication::ServerConfig::max_rewind). Objects that have since been
-    /// destroyed or have left its view are not among these.
+    /// destroyed, or have entered or left its view, are not among these.
     pub fn seen_by(&self, peer: P) -> impl Iterator<Item = (ObjectId, O)> {
         let (links, lag) = self.find(peer).map_or((&[][..], 0), |(index, seat)| {
             let links = &self.links[index * self.view..][..seat.used];
             (links, seat.inputs.current.lag)
         });
-        let rewind = (f64::from(lag) / SUBTICKS).min(self.cadence.ticks(self.config.max_rewind));
-        let time = (self.tick as f64 - rewind).max(0.0);
-        // The client had only the ticks with a snapshot to blend.
+        let limit = self.cadence.ticks(self.config.max_rewind);
+        let [time, earliest] = [(f64::from(lag) / SUBTICKS).min(limit), limit]
+            .map(|rewind| (self.tick as f64 - rewind).max(0.0));
+        // The client had only the ticks with a snapshot to blend, but those can lie beyond the limit.
         let (before, after) = self.cadence.sends_around(time as u64);
+        let before = before.max(earliest as u64);
+        let after = after.min(self.tick).max(before + 1);
         let share = ((time - before as f64) / (after - before) as f64) as f32;
 
-        let shown = links.iter().flatten().filter(|link| link.is_shown());
-        shown.filter_map(move |link| {
+        links.iter().flatten().filter_map(move |link| {
             let entry = self.world.get(link.id)?;
-            if link.role == Role::Avatar {
-                return Some((link.id, entry.state.clone()));
-            }
-            let at = |tick| &self.world.history.at(&entry.published, tick).state;
-            (entry.born <= before).then(|| (link.id, at(before).interpolate(at(after), share)))
+            let at = |tick| match tick < self.tick {
+                true => &self.world.history.at(&entry.published, tick).state,
+                false => &entry.state,
+            };
+            let state = match link.role {
+                Role::Avatar => link.is_shown_since(self.tick).then(|| entry.state.clone()),
+                _ => {
+                    (link.is_shown_since(before)).then(|| at(before).interpolate(at(after), share))
+                }
+            };
+            Some((link.id, state?))
         })
     }
 }

@@ -32,7 +32,6 @@ pub(super) struct Entry<O, P> {
     /// What clients are sent. It lags `state` by less than the codec's precision.
     pub published: Version<O>,
     pub position: Option<[f32; 2]>,
-    pub born: u64,
     /// When a field last changed that is not for the owner only.
     public_since: u64,
 }
@@ -94,7 +93,6 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
             position: state.position(),
             state,
             owner,
-            born: tick,
             public_since: tick,
         });
         Ok(ObjectId {
@@ -152,25 +150,27 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
         for &index in &self.touched[..core::mem::take(&mut self.touched_len)] {
             let slot = &mut self.slots[index as usize];
             slot.touched = false;
-            let is_changed =
-                |entry: &&mut Entry<O, P>| !entry.state.unchanged(&entry.published.state);
-            let Some(entry) = slot.entry.as_mut().filter(is_changed) else {
+            let Some(entry) = &mut slot.entry else {
                 continue;
             };
+            // Fields that never travel can decide what is concealed, and where the object is.
             let public = Role::Other.disclose(&entry.state);
-            if let Err(cause) = check(&entry.state, &public, &mut scratch) {
-                let generation = slot.generation;
-                let id = ObjectId { index, generation };
-                outcome = Err(Unsendable { id, cause });
-                continue;
-            }
-            if !public.unchanged(&Role::Other.disclose(&entry.published.state)) {
-                entry.public_since = tick;
+            let is_public_news = !public.unchanged(&Role::Other.disclose(&entry.published.state));
+            if is_public_news || !entry.state.unchanged(&entry.published.state) {
+                if let Err(cause) = check(&entry.state, &public, &mut scratch) {
+                    let generation = slot.generation;
+                    let id = ObjectId { index, generation };
+                    outcome = Err(Unsendable { id, cause });
+                    continue;
+                }
+                if is_public_news {
+                    entry.public_since = tick;
+                }
+                self.history
+                    .supersede(&mut entry.published, entry.state.clone(), tick);
             }
             entry.position = entry.state.position();
             self.grid.place(index as usize, entry.position);
-            self.history
-                .supersede(&mut entry.published, entry.state.clone(), tick);
         }
         outcome
     }
