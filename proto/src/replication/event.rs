@@ -1,13 +1,14 @@
 //! What a server and a client tell the game.
 
 use super::{ObjectId, Refusal};
+use crate::room::MemberId;
 
 /// What a [`Server`](super::Server) or a [`Client`](super::Client) made of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Handled {
-    /// It is on another channel, and so is the caller's to handle.
+    /// It is on another channel, or is no message, and so is the caller's to handle.
     Foreign,
     /// On the server, a new client is ready for the world. On a client, the server has begun to
     /// send it.
@@ -20,6 +21,41 @@ pub enum Handled {
     Discarded,
     /// It breaks the protocol.
     Malformed,
+}
+
+/// What a room's event [means](super::Server::handle_event) for the game on a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum ServerEvent {
+    /// A member has become a client, and can be given an avatar.
+    #[non_exhaustive]
+    Ready {
+        /// The member.
+        member: MemberId,
+    },
+    /// A client has left the room, and is forgotten. Its objects stay.
+    #[non_exhaustive]
+    Left {
+        /// The member.
+        member: MemberId,
+        /// The object that it played, to be destroyed or given to another.
+        avatar: Option<ObjectId>,
+    },
+    /// A member is not served, and is told so. It is still in the room.
+    #[non_exhaustive]
+    Refused {
+        /// The member.
+        member: MemberId,
+        /// Why.
+        refusal: Refusal,
+    },
+    /// A member sent a message that breaks the protocol. It is still in the room.
+    #[non_exhaustive]
+    Malformed {
+        /// The member.
+        member: MemberId,
+    },
 }
 
 /// A change to what a client has in view.

@@ -14,6 +14,7 @@ mod config;
 mod error;
 mod event;
 mod object;
+mod room;
 #[cfg(feature = "rpc")]
 mod rpc;
 mod server;
@@ -23,7 +24,7 @@ mod wire;
 pub use client::{Client, ClientMemory, ClientStats};
 pub use config::{ClientConfig, Interest, ServerConfig};
 pub use error::{ConfigError, NotFound, Refusal, SpawnError, Unsendable};
-pub use event::{Handled, ViewEvent};
+pub use event::{Handled, ServerEvent, ViewEvent};
 pub use object::{Object, ObjectId};
 #[cfg(feature = "alloc")]
 pub use server::Capacity;

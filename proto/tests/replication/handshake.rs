@@ -1,10 +1,13 @@
 //! A client gets the world once it says that it is ready.
 
-use senet_proto::Instant;
 use senet_proto::codec::{Decode, Delta, Encode};
 use senet_proto::replication::{
-    Client, ClientConfig, Handled, NotFound, Object, Refusal, ServerConfig, ViewEvent,
+    Capacity, Client, ClientConfig, Handled, NotFound, Object, Refusal, ServerConfig, ServerEvent,
+    ViewEvent,
 };
+use senet_proto::room::MemberId;
+use senet_proto::sim::HostNode;
+use senet_proto::{Delivery, Instant, Transport};
 
 use crate::convergence::churn;
 use crate::game::{Input, unit};
@@ -166,4 +169,35 @@ fn other_channels_and_other_peers_are_left_alone() {
     assert_eq!(tell(CLIENT, 1), Handled::Foreign);
     assert_eq!(tell(5, 0), Handled::Discarded);
     assert_eq!(tell(CLIENT, 0), Handled::Taken);
+}
+
+#[test]
+fn a_rooms_events_tell_the_game_who_is_ready_refused_at_fault_and_gone() {
+    let mut stage = Stage::with(link(), ServerConfig::new(), Capacity::new(8, 1), 1);
+    stage.net[stage.server].program.expects_malformed = true;
+    let (player, played) = stage.play(ClientConfig::new());
+    let extra = stage.enter(ClientConfig::new(), 8);
+    let [first, second] = [player, extra].map(|seat| stage.member(seat));
+
+    let now = stage.net.now();
+    let HostNode { host, program, .. } = &mut stage.net[extra];
+    let transport = &mut program.room.as_mut().unwrap().on(host);
+    program.client.ready(now, transport).unwrap();
+    (transport.send(MemberId::FIRST, 0, Delivery::Reliable, &[1])).unwrap();
+    stage.run(secs(1));
+    for seat in [extra, player] {
+        let now = stage.net.now();
+        let HostNode { host, program, .. } = &mut stage.net[seat];
+        program.room.as_mut().unwrap().leave(now, host);
+        stage.run(secs(1));
+    }
+
+    let events = &stage.net[stage.server].program.events;
+    let is_expected = matches!(events[..], [
+        ServerEvent::Ready { member: ready, .. },
+        ServerEvent::Refused { member: refused, refusal: Refusal::Full, .. },
+        ServerEvent::Malformed { member: at_fault, .. },
+        ServerEvent::Left { member: gone, avatar, .. },
+    ] if [ready, refused, at_fault, gone] == [first, second, second, first] && avatar == Some(played));
+    assert!(is_expected, "{events:?}");
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use senet_proto::clock::TickTimer;
 use senet_proto::replication::{
     Candidate, Capacity, Client, ClientConfig, Handled, Object, ObjectId, Server, ServerConfig,
-    ViewEvent,
+    ServerEvent, ViewEvent,
 };
 use senet_proto::room::{MemberId, Room, RoomConfig, RoomEvent};
 use senet_proto::sim::{Conditions, HostNode, Network, NodeId, Program, Socket};
@@ -54,32 +54,25 @@ pub struct Authority {
     /// Runs in each tick, after the avatars have moved.
     pub script: Box<dyn FnMut(&mut World)>,
     pub rule: Box<Rule>,
+    pub events: Vec<ServerEvent>,
+    pub expects_malformed: bool,
 }
 
 impl Authority {
     fn poll(&mut self, host: &mut Host<'static>, now: Instant, mut event: Option<Event<'_>>) {
         let room = (self.room).get_or_insert_with(|| Room::serve(host, ROOM, 1).unwrap());
         while let Some(event) = room.poll_event(now, host, &mut event) {
-            match event {
-                RoomEvent::Message {
-                    from,
-                    channel,
-                    payload,
-                    ..
-                } => {
-                    let transport = &mut room.on(host);
-                    let handled = self
-                        .world
-                        .handle_message(now, transport, from, channel, payload);
-                    assert_ne!(handled, Handled::Malformed);
-                }
-                RoomEvent::Left { member, .. } => {
-                    if let Some(avatar) = self.world.remove_client(member) {
-                        self.world.despawn(avatar);
-                    }
-                }
-                _ => {}
+            let event = self.world.handle_event(now, &mut room.on(host), event);
+            if let Some(ServerEvent::Left {
+                avatar: Some(avatar),
+                ..
+            }) = event
+            {
+                self.world.despawn(avatar);
             }
+            let is_malformed = matches!(event, Some(ServerEvent::Malformed { .. }));
+            assert!(!is_malformed || self.expects_malformed);
+            self.events.extend(event);
         }
         while self.world.poll_tick(now).is_some() {
             self.world.step_avatars(step);
@@ -121,15 +114,8 @@ impl Player {
     fn poll(&mut self, host: &mut Host<'static>, now: Instant, mut event: Option<Event<'_>>) {
         let Some(room) = &mut self.room else { return };
         while let Some(event) = room.poll_event(now, host, &mut event) {
-            if let RoomEvent::Message {
-                from,
-                channel,
-                payload,
-                ..
-            } = event
-            {
-                let handled = self.client.handle_message(now, from, channel, payload);
-                assert_ne!(handled, Handled::Malformed);
+            assert_ne!(self.client.handle_event(now, event), Handled::Malformed);
+            if let RoomEvent::Message { payload, .. } = event {
                 self.messages.push((now, payload.to_vec()));
             }
         }
@@ -184,6 +170,8 @@ impl Stage {
             world: Server::new(net.now(), config, capacity).unwrap(),
             script: Box::new(|_| {}),
             rule: Box::new(|_| true),
+            events: Vec::new(),
+            expects_malformed: false,
         };
         let server = net.add_host(HOST, authority);
         Self { net, server }

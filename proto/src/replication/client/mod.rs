@@ -46,7 +46,8 @@ pub struct ClientStats {
 
 /// Holds the objects `O` that a server, named by `P`, lets it see, and sends that server inputs.
 ///
-/// Call [`ready`](Self::ready) once the game has loaded, and pass it every message with
+/// Call [`ready`](Self::ready) once the game has loaded, and pass it a room's events with
+/// [`handle_event`](Self::handle_event), or another transport's messages with
 /// [`handle_message`](Self::handle_message). In each frame, call [`update`](Self::update) and then
 /// draw the [`view`](Self::view).
 pub struct Client<'m, O: Object, P = MemberId> {

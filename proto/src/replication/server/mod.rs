@@ -44,9 +44,9 @@ use world::World;
 
 /// Holds a world of objects `O`, runs its ticks, and keeps the clients, named by `P`, up to date.
 ///
-/// Pass it every message with [`handle_message`](Self::handle_message). For each tick that
-/// [`poll_tick`](Self::poll_tick) gives, apply the inputs, change the world, and call
-/// [`end_tick`](Self::end_tick).
+/// Pass it a room's events with [`handle_event`](Self::handle_event), or another transport's messages
+/// with [`handle_message`](Self::handle_message). For each tick that [`poll_tick`](Self::poll_tick)
+/// gives, apply the inputs, change the world, and call [`end_tick`](Self::end_tick).
 pub struct Server<'m, O: Object, P = MemberId> {
     config: ServerConfig,
     cadence: Cadence,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use senet_std::proto::Host;
-use senet_std::replication::Handled;
+use senet_std::replication::ServerEvent;
 use senet_std::room::{Label, RoomEvent};
 use senet_std::{Config, Event, Instant};
 
@@ -37,28 +37,16 @@ impl Authority {
         host: &mut Host<'_>,
         event: RoomEvent<'_>,
     ) -> Result<()> {
-        match event {
-            RoomEvent::JoinRequested { request, .. } => self.room.accept(host, request)?,
-            RoomEvent::Left { member, .. } => self.game.leave(member),
-            RoomEvent::Message {
-                from,
-                channel,
-                payload,
-                ..
-            } => {
-                let transport = &mut self.room.on(host);
-                match self
-                    .game
-                    .server
-                    .handle_message(now, transport, from, channel, payload)
-                {
-                    Handled::Ready => self.game.join(from),
-                    Handled::Malformed => {
-                        self.room
-                            .kick(host, from, Label::new("not an arena's message")?)?;
-                    }
-                    _ => {}
-                }
+        if let RoomEvent::JoinRequested { request, .. } = event {
+            self.room.accept(host, request)?;
+        }
+        let server = &mut self.game.server;
+        match server.handle_event(now, &mut self.room.on(host), event) {
+            Some(ServerEvent::Ready { member, .. }) => self.game.join(member),
+            Some(ServerEvent::Left { member, avatar, .. }) => self.game.leave(member, avatar),
+            Some(ServerEvent::Malformed { member, .. }) => {
+                let reason = Label::new("not an arena's message")?;
+                self.room.kick(host, member, reason)?;
             }
             _ => {}
         }

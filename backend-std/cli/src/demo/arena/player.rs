@@ -75,20 +75,11 @@ impl Player {
         host: &mut Host<'_>,
         event: RoomEvent<'_>,
     ) -> Result<()> {
+        if let Handled::Refused(refusal) = self.client.handle_event(now, event) {
+            return Err(refusal.into());
+        }
         match event {
             RoomEvent::Entered { .. } => self.client.ready(now, &mut self.room.on(host))?,
-            RoomEvent::Message {
-                from,
-                channel,
-                payload,
-                ..
-            } => {
-                if let Handled::Refused(refusal) =
-                    self.client.handle_message(now, from, channel, payload)
-                {
-                    return Err(refusal.into());
-                }
-            }
             RoomEvent::Ended {
                 reason: EndReason::Left | EndReason::Closed,
                 ..

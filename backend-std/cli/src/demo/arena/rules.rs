@@ -96,9 +96,9 @@ impl Game {
         self.contestants.entry(member).or_default();
     }
 
-    pub fn leave(&mut self, member: MemberId) {
+    pub fn leave(&mut self, member: MemberId, avatar: Option<ObjectId>) {
         self.contestants.remove(&member);
-        if let Some(avatar) = self.server.remove_client(member) {
+        if let Some(avatar) = avatar {
             self.server.despawn(avatar);
         }
     }
