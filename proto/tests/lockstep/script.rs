@@ -64,6 +64,7 @@ impl Stage<'_> {
                 self.freezes += 1;
                 self.table.net.suspend(id, millis(u64::from(action) * 2));
             }
+            5 if is_spare => self.crash_unevenly(index),
             6 => self.table[id].flaw = Flaw::FlipsBit(self.table[id].confirmed() + 20),
             7 => self.inject(id),
             8 | 9 => self.alter(id),
@@ -71,6 +72,19 @@ impl Stage<'_> {
         }
         let pause = millis(self.byte().into()) * 2;
         self.table.net.run_for(pause);
+    }
+
+    /// The others stop hearing a machine one after another, so each is left with different news.
+    fn crash_unevenly(&mut self, index: usize) {
+        let victim = self.machines.swap_remove(index);
+        let mut others = self.machines.clone();
+        others.rotate_left(usize::from(self.byte()) % self.machines.len());
+        for other in others {
+            self.table.cut(victim, other, true);
+            let pause = millis(self.byte().into()) / 2;
+            self.table.net.run_for(pause);
+        }
+        self.table.net.remove(victim);
     }
 
     fn inject(&mut self, id: Id) {
