@@ -197,3 +197,19 @@ fn an_input_outside_its_range_is_refused() {
     let outcome = pair.client.update(pair.now, &mut pair.outbox, &cheat, step);
     assert_eq!(outcome, Err(EncodeError::OutOfRange));
 }
+
+#[test]
+fn a_client_finds_a_server_that_paused_for_more_ticks_than_an_input_can_name() {
+    for minutes in [1, 10, 20, 36, 60, 1000] {
+        let mut pair = Pair::ready(ServerConfig::new());
+        let avatar = pair.server.spawn(unit(0.0, 0.0), None).unwrap();
+        pair.server.set_avatar(CLIENT, Some(avatar)).unwrap();
+        pair.run(10, Input::default());
+        pair.now += secs(60 * minutes);
+        pair.run(15, EAST);
+
+        assert_eq!(pair.server.input(CLIENT), Some(&EAST), "{minutes} min");
+        let lead = pair.client.tick().unwrap().abs_diff(pair.server.tick());
+        assert!(lead <= 4, "{lead} ticks off after {minutes} min");
+    }
+}

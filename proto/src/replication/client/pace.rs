@@ -1,5 +1,7 @@
 //! Runs the client's ticks just early enough for each input to be at the server in time.
 
+use core::time::Duration;
+
 use super::estimate::{Estimate, is_astray, slew};
 use crate::Instant;
 use crate::clock::TickTimer;
@@ -9,6 +11,8 @@ use crate::replication::wire::{BATCH_NUMBERS, Depth, MAX_TICK, SUBTICKS};
 /// How many ticks an input should wait at the server: one, so that its repeat in the next message is
 /// in time too, and a little more.
 const BUFFER: f64 = 1.25;
+/// No path is this slow, and at any rate it is fewer ticks than a batch can be ahead and be understood.
+const MAX_ROUND_TRIP: Duration = Duration::from_secs(16);
 
 /// Times here are in ticks. A *local* time counts from the moment that the client was ready.
 pub(super) struct Pace {
@@ -70,6 +74,15 @@ impl Pace {
         self.next_batch = (number + 1) % BATCH_NUMBERS;
         self.batches[usize::from(number)] = newest as f64 + held - local;
         number
+    }
+
+    /// Starts over from a snapshot's `tick` if that is far from the estimate, as after a long pause of
+    /// the server's. Depths cannot mend that, since a batch names its tick by the low bits.
+    pub fn anchor(&mut self, tick: u64, local: f64) {
+        let offset = tick as f64 - local;
+        if (self.just_in_time.mean - offset).abs() > self.cadence.ticks(MAX_ROUND_TRIP) {
+            self.just_in_time = Estimate::new(offset);
+        }
     }
 
     /// Measuring against the pace of that batch, and not today's, keeps the loop from swinging.

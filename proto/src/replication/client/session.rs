@@ -79,6 +79,7 @@ impl Session {
         if let Some(depth) = snapshot.depth {
             self.pace.observe(depth);
         }
+        self.pace.anchor(tick, self.local(now));
         if core::mem::replace(&mut self.newest_tick, tick) < tick {
             let (local, min_delay) = (self.local(now), self.cadence.ticks(config.min_delay));
             self.playback
