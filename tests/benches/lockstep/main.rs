@@ -103,7 +103,7 @@ fn arguments() -> Option<(u64, Vec<Scenario>)> {
     let mut arguments = pico_args::Arguments::from_env();
     // Cargo passes it.
     let _ = arguments.contains("--bench");
-    let seeds = arguments.opt_value_from_str("--seeds").ok()?.unwrap_or(3);
+    let seeds = arguments.opt_value_from_str("--seeds").ok()?.unwrap_or(20);
     let part: String = arguments.opt_free_from_str().ok()?.unwrap_or_default();
     let mut scenarios = SCENARIOS.to_vec();
     scenarios.retain(|scenario| scenario.name.contains(&part));
