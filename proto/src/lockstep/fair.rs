@@ -4,6 +4,7 @@ use core::fmt;
 
 use blake2::{Blake2s256, Digest};
 
+use super::roster::Roster;
 use super::{Player, Tick};
 
 /// The bytes in a salt, and in a commitment.
@@ -17,6 +18,7 @@ enum Purpose {
     Salt,
     Token,
     Nonce,
+    Seating,
 }
 
 fn start(purpose: Purpose, number: u64) -> Blake2s256 {
@@ -47,6 +49,17 @@ pub(super) fn commitment(
 pub(super) fn seed<'a>(nonce: u64, records: impl Iterator<Item = &'a [u8]>) -> u64 {
     let salts = records.filter_map(<[u8]>::first_chunk::<DIGEST_LEN>);
     let hasher = salts.fold(start(Purpose::Seed, nonce), Digest::chain_update);
+    u64::from_le_bytes(finish(hasher))
+}
+
+/// Equal for rosters that seat the same sessions in the same match.
+pub(super) fn seating(roster: &Roster) -> u64 {
+    let mut hasher = start(Purpose::Seating, roster.nonce);
+    for (player, occupant) in roster.occupants() {
+        hasher.update([player.index() as u8]);
+        hasher.update(occupant.member.get().to_le_bytes());
+        hasher.update(occupant.token.to_le_bytes());
+    }
     u64::from_le_bytes(finish(hasher))
 }
 

@@ -156,7 +156,8 @@ pub enum DropReason {
     /// The player left the room, was lost, or ended its session.
     #[error("left")]
     Left,
-    /// It used up the [`patience`](super::SessionConfig::patience).
+    /// It used up the [`patience`](super::SessionConfig::patience), or played on without sending
+    /// its hashes.
     #[error("stayed too far behind")]
     Behind,
     /// Its state was wrong, under [`remove_outvoted`](super::SessionConfig::remove_outvoted).
@@ -178,8 +179,11 @@ pub enum EndReason {
     /// This setting differs from the authority's, or the room cannot carry it.
     #[error("`{0}` does not suit the room or its authority")]
     Incompatible(&'static str),
-    /// Three keyframes, once loaded, had another hash than the players agreed on.
-    #[error("keyframes do not load to the agreed state: saving or loading leaves something out")]
+    /// It cannot get the agreed state. Either no player is left to give a keyframe, or three
+    /// keyframes, once loaded, had another hash than the players agreed on.
+    #[error(
+        "no keyframe of the agreed state: nobody has one, or saving or loading loses something"
+    )]
     BadKeyframe,
     /// A `Save` did not fit [`max_state`](super::SessionConfig::max_state).
     #[error("the game's state is larger than `max_state`")]

@@ -6,6 +6,7 @@ mod drops;
 mod fairness;
 mod forgery;
 mod game;
+mod holdups;
 mod joins;
 mod machine;
 mod modes;

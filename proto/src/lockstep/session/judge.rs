@@ -20,6 +20,12 @@ const CLAIMS_PER_SECOND: u32 = 3;
 /// Periods of keeping up that make good one of holding the others up.
 const DEBT_PER_PERIOD: u32 = 4;
 
+/// For how many seconds' worth of states a player that keeps up may give no hash.
+const MAX_ABSTENTION: u32 = 10;
+
+/// The seconds that hashes must be waited for, so that a late one is not just a slow link's.
+const FAIR_WAIT: u32 = 2;
+
 impl Session<'_> {
     fn voter(&self) -> Option<Voter> {
         let referees = self.lead.is_some() && self.config.role == Role::Referee;
@@ -84,6 +90,7 @@ impl Session<'_> {
         while let Some(votes) = self.votes(&roster) {
             let (tick, winner) = (self.stores.audit.next(), audit::winner(&votes));
             self.stores.audit.settle(winner);
+            self.count_abstentions(&roster, tick, &votes);
             if votes.iter().any(|vote| Some(vote.1) != winner) {
                 return self.pass_verdict(roster, tick, &votes, winner);
             }
@@ -109,6 +116,27 @@ impl Session<'_> {
                 .filter_map(|voter| Some((voter, audit.claim(voter)?)))
                 .collect()
         })
+    }
+
+    /// Removes a player whose inputs keep up while its hashes stay away. One that lags has no hashes
+    /// to give, and is left to the patience.
+    fn count_abstentions(&mut self, roster: &Roster, tick: Tick, votes: &Votes) {
+        let (rate, end) = (self.config.rate, self.stores.log.end());
+        if tick < roster.fork || self.config.audit_lag() < FAIR_WAIT * rate {
+            return;
+        }
+        let voters = roster.present(tick).without(roster.diverged);
+        for player in Player::first(self.config.seats) {
+            let abstains = voters.contains(player)
+                && self.floor(player) + rate >= end
+                && votes.iter().all(|vote| vote.0 != Voter::Player(player));
+            let Some(lead) = &mut self.lead else { return };
+            let count = &mut lead.abstentions[player.index()];
+            *count = if abstains { *count + 1 } else { 0 };
+            if *count > MAX_ABSTENTION * rate {
+                lead.dismiss(player, DropReason::Behind);
+            }
+        }
     }
 
     fn pass_verdict(&mut self, mut roster: Roster, tick: Tick, votes: &Votes, winner: Option<u32>) {

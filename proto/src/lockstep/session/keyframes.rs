@@ -1,12 +1,12 @@
 //! Keyframes for those who have no state. They come from the leader, which gets them from a player
 //! if it has none of its own, so that the leader alone decides how recent a state anyone sees.
 
-use core::mem;
 use core::time::Duration;
 
 use super::Session;
 use super::peer::Shipment;
 use super::send::Post;
+use crate::Instant;
 use crate::lockstep::store::{States, Table};
 use crate::lockstep::wire::{Cargo, Control, Need, PIECE_LEN, Piece};
 use crate::lockstep::{Player, SessionConfig, Tick};
@@ -15,8 +15,30 @@ use crate::room::MemberId;
 /// How long a player that was asked for a keyframe may send none of it, before the next is asked.
 const DONOR_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// The bytes a second that a donor must keep up, so that a trickle does not pass for an answer.
+const DONOR_RATE: u32 = 8 << 10;
+
 /// The least that one frame sends of a state.
 const PIECES_PER_FRAME: usize = 8;
+
+/// A player that has been asked for a keyframe.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Donor {
+    player: Player,
+    /// When the next may be asked.
+    deadline: Instant,
+    /// How many more bytes can put that off.
+    allowance: usize,
+}
+
+impl Donor {
+    fn credit(&mut self, len: usize, now: Instant) {
+        let len = len.min(self.allowance);
+        self.allowance -= len;
+        let earned = Duration::from_secs(len as u64) / DONOR_RATE;
+        self.deadline = (self.deadline + earned).min(now + DONOR_TIMEOUT);
+    }
+}
 
 /// A state on its way in, by its first piece.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,8 +143,10 @@ impl Session<'_> {
                 let donor = lead
                     .donor
                     .as_mut()
-                    .filter(|donor| Some(donor.0) == peer.seat);
-                donor.map(|donor| donor.1 = self.now).is_some()
+                    .filter(|donor| Some(donor.player) == peer.seat);
+                donor
+                    .map(|donor| donor.credit(bytes.len(), self.now))
+                    .is_some()
             }
             None => peer.member == self.leader && !grounded && self.ended.is_none(),
         };
@@ -139,7 +163,7 @@ impl Session<'_> {
         ) {
             if let (Some(lead), Some(state)) = (&mut self.lead, self.stores.parcel.get(piece.tick))
             {
-                lead.donated = true;
+                lead.donated = Some(piece.tick);
                 self.stores.keyframes.put(piece.tick, state);
             }
             self.load_parcel(piece.tick, seed, claim);
@@ -185,7 +209,7 @@ impl Session<'_> {
     /// Answers each request for a state that can be answered, and gets keyframes for the rest.
     pub(super) fn serve_keyframes(&mut self, post: &mut Post<'_>) {
         let Some(lead) = &mut self.lead else { return };
-        let donated = mem::take(&mut lead.donated);
+        let donated = lead.donated.take();
         if let Some(ballot) = lead.ballot.filter(|_| lead.pull.is_some())
             && !self.is_grounded()
         {
@@ -211,13 +235,17 @@ impl Session<'_> {
         }
     }
 
-    fn serve(&mut self, post: &mut Post<'_>, index: usize, need: Need, limit: Tick, donated: bool) {
+    fn serve(
+        &mut self,
+        post: &mut Post<'_>,
+        index: usize,
+        need: Need,
+        limit: Tick,
+        donated: Option<Tick>,
+    ) {
         let (own, seed) = (self.makes_keyframes(), self.seed);
+        let has_donors = self.donors().next().is_some();
         let (peer, stores) = (&mut self.peers[index], &mut self.stores);
-        // What it was sent last may have been a player's forgery.
-        if peer.served.take().is_some() && !own {
-            stores.keyframes.clear();
-        }
         // It needs time to fetch the frames before they leave the log.
         let oldest = stores.log.end().saturating_sub(self.config.history / 8 * 7);
         let usable = stores.log.start().max(oldest)..=limit;
@@ -233,45 +261,65 @@ impl Session<'_> {
             peer.served = sent.then_some(need.attempt);
             return;
         }
-        let is_latest =
-            |tick: &Tick| own || donated || tick + self.config.keyframe_interval > limit;
-        match stores
-            .keyframes
-            .latest(limit)
-            .filter(|tick| usable.contains(tick) && is_latest(tick))
+        // What it was sent last may have been a player's forgery, so it waits for another's. The
+        // keyframes here stay, since others may be receiving them.
+        let asks_again = peer.served.is_some();
+        let is_recent = |tick| !asks_again && tick + self.config.keyframe_interval > limit;
+        let is_best = |&tick: &Tick| own || !has_donors || donated.is_some() || is_recent(tick);
+        let fresh = donated.filter(|&tick| tick <= limit && stores.keyframes.get(tick).is_some());
+        let kept = stores.keyframes.latest(limit).filter(is_best);
+        // One that is too new for a spectator will do later.
+        let newest = stores.keyframes.latest(stores.log.end());
+        let is_hopeless = !own && !has_donors && newest.is_none_or(|tick| tick < *usable.start());
+        match fresh
+            .into_iter()
+            .chain(kept)
+            .find(|tick| usable.contains(tick))
         {
             Some(tick) => {
                 let claim = stores.audit.agreed(tick);
                 peer.keyframe = Some(Shipment::new(Cargo::Keyframe { seed, claim }, tick));
                 peer.served = Some(need.attempt);
             }
+            // Asking one that has no state for a keyframe tells it that nobody else has.
+            None if is_hopeless && !peer.decree_due => {
+                let sent = post.tell(&mut stores.outbox, peer.member, Control::Want(limit), &[]);
+                peer.served = sent.then_some(need.attempt);
+            }
             None if !own && !usable.is_empty() => self.ask_donor(post, limit),
             None => {}
         }
     }
 
-    /// Asks the next player in turn, unless the last is still to be waited for.
-    fn ask_donor(&mut self, post: &mut Post<'_>, limit: Tick) {
-        let (Some(lead), Some(roster)) = (&mut self.lead, &self.roster) else {
-            return;
-        };
-        if lead
-            .donor
-            .is_some_and(|(_, heard)| self.now < heard + DONOR_TIMEOUT)
-        {
-            return;
-        }
+    /// The other players whose states count.
+    fn donors(&self) -> impl Iterator<Item = (Player, MemberId)> {
         let fit = |player: &Player| {
-            !roster.diverged.contains(*player) && lead.dismissed[player.index()].is_none()
+            let office = self.lead.as_ref().zip(self.roster.as_ref());
+            office.is_some_and(|(lead, roster)| {
+                !roster.diverged.contains(*player) && lead.dismissed[player.index()].is_none()
+            })
         };
         let others = self.peers.iter().filter(|peer| peer.member != self.me);
-        let donors = others.filter_map(|peer| Some((peer.seat.filter(fit)?, peer.member)));
-        let last = lead.donor.map(|(player, _)| player);
-        if let Some((player, member)) =
-            donors.min_by_key(|&(player, _)| (Some(player) <= last, player))
-        {
+        others.filter_map(move |peer| Some((peer.seat.filter(fit)?, peer.member)))
+    }
+
+    /// Asks the next player in turn, unless the last is still to be waited for.
+    fn ask_donor(&mut self, post: &mut Post<'_>, limit: Tick) {
+        let last = self.lead.as_ref().and_then(|lead| lead.donor);
+        if last.is_some_and(|donor| self.now < donor.deadline) {
+            return;
+        }
+        let last = last.map(|donor| donor.player);
+        let next = self
+            .donors()
+            .min_by_key(|&(player, _)| (Some(player) <= last, player));
+        if let (Some(lead), Some((player, member))) = (&mut self.lead, next) {
             post.tell(&mut self.stores.outbox, member, Control::Want(limit), &[]);
-            lead.donor = Some((player, self.now));
+            lead.donor = Some(Donor {
+                player,
+                deadline: self.now + DONOR_TIMEOUT,
+                allowance: self.config.max_state,
+            });
         }
     }
 }

@@ -8,6 +8,7 @@
 use core::time::Duration;
 
 use super::Session;
+use super::keyframes::Donor;
 use super::peer::Peer;
 use crate::Instant;
 use crate::lockstep::audit::Voter;
@@ -46,10 +47,14 @@ pub(super) struct Lead {
     pub dismissed: [Option<DropReason>; MAX_PLAYERS],
     /// How much of the patience each seat has used.
     pub debts: [u32; MAX_PLAYERS],
-    /// The seat that was last asked for a keyframe, and when it was last heard on that.
-    pub donor: Option<(Player, Instant)>,
-    /// A keyframe has just come from it.
-    pub donated: bool,
+    /// For how many states in a row each seat has played on and given no hash.
+    pub abstentions: [u32; MAX_PLAYERS],
+    /// The best supported of the members' rosters, while there is none here.
+    pub reported: Option<Roster>,
+    /// Who was last asked for a keyframe.
+    pub donor: Option<Donor>,
+    /// The keyframe that has just come from it.
+    pub donated: Option<Tick>,
     /// For how many periods every seat has been empty.
     pub deserted_for: u32,
 }
@@ -65,8 +70,10 @@ impl Lead {
             pull: None,
             dismissed: [None; MAX_PLAYERS],
             debts: [0; MAX_PLAYERS],
+            abstentions: [0; MAX_PLAYERS],
+            reported: None,
             donor: None,
-            donated: false,
+            donated: None,
             deserted_for: 0,
         }
     }
@@ -109,14 +116,14 @@ impl Session<'_> {
             peer.forget_dealings();
         }
         peer.status = Some(status);
-        let is_better = |theirs: &Roster| match &self.roster {
-            Some(ours) => {
-                peer.seat.is_some() && theirs.nonce == ours.nonce && theirs.is_newer_than(ours)
-            }
-            None => true,
+        let Some(theirs) = roster.filter(|_| !lead.in_office) else {
+            return;
         };
-        if let Some(roster) = roster.filter(|roster| !lead.in_office && is_better(roster)) {
-            self.install(roster);
+        let Some(ours) = &self.roster else {
+            return self.hear_roster(index, status.token, theirs);
+        };
+        if peer.seat.is_some() && theirs.nonce == ours.nonce && theirs.is_newer_than(ours) {
+            self.install(theirs);
             if let Some(lead) = &mut self.lead {
                 lead.dismissed = [None; MAX_PLAYERS];
             }
@@ -130,7 +137,10 @@ impl Session<'_> {
         self.note_own_status();
         match self.roster {
             None if is_new && self.peers.iter().any(|peer| peer.status.is_none()) => {}
-            None => self.found(Roster::new(self.me, self.secret.nonce())),
+            None => match self.reported_roster() {
+                Some(roster) => self.install(roster),
+                None => self.found(Roster::new(self.me, self.secret.nonce())),
+            },
             Some(roster) if self.is_in_office() && !roster.started && roster.is_empty() => {
                 self.found(roster)
             }

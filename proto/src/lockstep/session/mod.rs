@@ -9,6 +9,7 @@ mod keyframes;
 mod lead;
 mod peer;
 mod receive;
+mod recover;
 mod run;
 mod send;
 mod steps;

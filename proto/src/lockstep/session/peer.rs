@@ -90,6 +90,8 @@ pub(super) struct Peer {
     pub restricted: bool,
     // The rest is the leader's.
     pub status: Option<Status>,
+    /// The digest of the seating that it has reported itself part of, to a leader without a roster.
+    pub seating: Option<u64>,
     pub decree_due: bool,
     /// The last request for a state that was answered.
     pub served: Option<u8>,
@@ -113,6 +115,7 @@ impl Peer {
             keyframe: None,
             restricted: false,
             status: None,
+            seating: None,
             decree_due: true,
             served: None,
             reserved: None,
@@ -129,6 +132,7 @@ impl Peer {
     pub fn forget_dealings(&mut self) {
         (self.status, self.served, self.reserved) = (None, None, None);
         (self.frames, self.keyframe, self.decree_due) = (None, None, true);
+        self.seating = None;
     }
 }
 

@@ -72,6 +72,9 @@ impl Session<'_> {
                 _,
             ) => self.handle_status(index, terms, status, roster),
             (Control::Decree(decree), _) if from_leader => self.handle_decree(&decree),
+            (Control::Want(_), _) if from_leader && self.seat.is_none() && !self.is_grounded() => {
+                self.retire(EndReason::BadKeyframe);
+            }
             (Control::Want(limit), _) if from_leader => self.donate(index, limit),
             (Control::Resume { tick, seed, claim }, _)
                 if from_leader && self.standing.saved == Some(tick) =>

@@ -1,0 +1,35 @@
+//! How a leader without a roster learns of a running match.
+//!
+//! Anyone can make up a roster, so it goes by the one that most of its own players report.
+
+use super::Session;
+use crate::lockstep::fair;
+use crate::lockstep::roster::Roster;
+
+impl Session<'_> {
+    /// Counts a peer's word for `roster`, if that gives its session a seat.
+    pub(super) fn hear_roster(&mut self, index: usize, token: u32, roster: Roster) {
+        let peer = &mut self.peers[index];
+        let seat = roster.seat_of(peer.member);
+        let is_seated = seat.is_some_and(|(_, occupant)| occupant.token == token);
+        peer.seating = is_seated.then(|| fair::seating(&roster));
+        let to_beat = self.reported_roster().map_or(0, |best| self.backers(&best));
+        if self.backers(&roster) > to_beat
+            && let Some(lead) = &mut self.lead
+        {
+            lead.reported = Some(roster);
+        }
+    }
+
+    /// The roster with the most backers. Its players report any later one with their promises.
+    pub(super) fn reported_roster(&self) -> Option<Roster> {
+        let best = self.lead.as_ref()?.reported;
+        best.filter(|roster| self.backers(roster) > 0)
+    }
+
+    fn backers(&self, roster: &Roster) -> usize {
+        let seating = Some(fair::seating(roster));
+        let voters = self.peers.iter().filter(|peer| !peer.restricted);
+        voters.filter(|peer| peer.seating == seating).count()
+    }
+}
