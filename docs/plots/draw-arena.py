@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Plays `senet demo arena` in tmux and prints its screen as SVG.
 
-    cargo build -p senet-cli && docs/plots/draw-arena.py target/debug/senet > docs/arena.svg
+cargo build -p senet-cli && docs/plots/draw-arena.py target/debug/senet > docs/arena.svg
 """
 
 import html
@@ -11,6 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+
+# A character, its ink and its paper.
+Cell = tuple[str, str, str]
 
 COLUMNS, ROWS = 120, 34
 CELL_WIDTH, CELL_HEIGHT = 8, 16
@@ -18,17 +22,17 @@ FLAGS = ["demo", "arena", "--players", "10", "--seed", "5"]
 # Keys, and the seconds to wait after each. The link gets worse, so that the plots show something.
 KEYS = [("x", 7), ("]", 0), ("]", 3), ("+", 0), ("]", 2), ("[", 0), ("[", 1)]
 BACKGROUND, FOREGROUND = "#101010", "#d0d0d0"
-NAMED = """000000 cc5555 55aa55 cdcd55 5555cc b060c0 40a8b0 cccccc
-666666 ff6e6e 69ff94 ffffa5 7aa2ff ff92df a4ffff ffffff""".split()
+DIM = ["000000", "cc5555", "55aa55", "cdcd55", "5555cc", "b060c0", "40a8b0", "cccccc"]
+BRIGHT = ["666666", "ff6e6e", "69ff94", "ffffa5", "7aa2ff", "ff92df", "a4ffff", "ffffff"]
 BARS = "▁▂▃▄▅▆▇█"
 # The sides of its cell that each piece of a border reaches.
 BORDERS = {"─": "lr", "│": "ud", "┌": "rd", "┐": "ld", "└": "ru", "┘": "lu"}
 
 
-def capture(senet):
+def capture(senet: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
 
-        def tmux(*words):
+        def tmux(*words: str) -> str:
             command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/socket", *words]
             return subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
 
@@ -47,24 +51,24 @@ def capture(senet):
     return max(screens, key=action)
 
 
-def action(screen):
+def action(screen: str) -> tuple[bool, int]:
     """Ranks a screen by whether the player is alive, then by its fighters and shots."""
     bright = {colour(index) for index in range(9, 16)}
     field = [cell for row in cells(screen) for cell in row[: COLUMNS * 2 // 3]]
     return "ammo" in screen, sum(ink in bright and mark == "▀" or paper in bright for mark, ink, paper in field)
 
 
-def colour(index):
+def colour(index: int) -> str:
     if index < 16:
-        return "#" + NAMED[index]
+        return "#" + (DIM + BRIGHT)[index]
     if index >= 232:
         return "#" + f"{8 + 10 * (index - 232):02x}" * 3
     parts = [(index - 16) // 6**power % 6 for power in (2, 1, 0)]
     return "#" + "".join(f"{part and 55 + 40 * part:02x}" for part in parts)
 
 
-def restyle(codes, ink, paper):
-    codes = iter(int(code or 0) for code in codes.split(";"))
+def restyle(sequence: str, ink: str, paper: str) -> tuple[str, str]:
+    codes = iter(int(code or 0) for code in sequence.split(";"))
     for code in codes:
         if code in (38, 48):
             _, index = next(codes), next(codes)
@@ -79,11 +83,11 @@ def restyle(codes, ink, paper):
     return ink, paper
 
 
-def cells(screen):
-    """Yields each row as a list of (character, ink, paper)."""
+def cells(screen: str) -> Iterator[list[Cell]]:
+    """Yields each row of the screen."""
     style = (FOREGROUND, BACKGROUND)
     for line in screen.splitlines():
-        row = []
+        row: list[Cell] = []
         for codes, character in re.findall(r"\x1b\[([\d;]*)m|(.)", line):
             if character:
                 row.append((character, *style))
@@ -92,11 +96,11 @@ def cells(screen):
         yield row
 
 
-def rectangle(x, y, width, height, fill):
+def rectangle(x: int, y: int, width: int, height: int, fill: str) -> str:
     return f'<rect x="{x}" y="{y}" width="{width}" height="{height}" fill="{fill}"/>'
 
 
-def shapes(row, y):
+def shapes(row: list[Cell], y: int) -> Iterator[str]:
     """Blocks and borders become shapes, since fonts leave gaps between them."""
     x, middle = 0, y + CELL_HEIGHT // 2
     for (character, ink, paper), run in itertools.groupby(row):
@@ -112,7 +116,7 @@ def shapes(row, y):
             centre = x + width // 2
             ends = {"l": f"H{x}", "r": f"H{x + width}", "u": f"V{y}", "d": f"V{y + CELL_HEIGHT}"}
             if character == "│":
-                centres = range(x + CELL_WIDTH // 2, x + width, CELL_WIDTH)
+                centres = list(range(x + CELL_WIDTH // 2, x + width, CELL_WIDTH))
             else:
                 centres = [centre]
             path = "".join(f"M{at} {middle}{ends[side]}" for at in centres for side in BORDERS[character])
@@ -120,19 +124,19 @@ def shapes(row, y):
         x += width
 
 
-def words(row, y):
-    def ink_of(cell):
+def words(row: list[Cell], y: int) -> Iterator[str]:
+    def ink_of(cell: tuple[int, Cell]) -> str | None:
         character, ink, _ = cell[1]
         return None if character in " ▀" + BARS or character in BORDERS else ink
 
-    for ink, run in itertools.groupby(enumerate(row), ink_of):
+    for ink, group in itertools.groupby(enumerate(row), ink_of):
         if ink:
-            run = list(run)
+            run = list(group)
             text = html.escape("".join(cell[0] for _, cell in run))
             yield f'<text x="{run[0][0] * CELL_WIDTH}" y="{y + 12}" fill="{ink}">{text}</text>'
 
 
-def main():
+def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     rows = list(zip(cells(capture(sys.argv[1])), itertools.count(0, CELL_HEIGHT)))
