@@ -50,6 +50,7 @@ pub mod rpc;
 pub mod secure;
 #[cfg(feature = "sim")]
 pub mod sim;
+mod storage;
 mod time;
 mod transport;
 pub mod wire;

@@ -1,6 +1,6 @@
-//! A slice that is lent, or owned where there is an allocator.
+//! Tables that start vacant.
 
-use core::ops::{Deref, DerefMut};
+use crate::storage::Storage;
 
 /// What a table is filled with at first.
 pub(super) trait Vacant {
@@ -23,43 +23,23 @@ pub(super) const fn vacant<T: Vacant, const N: usize>() -> [T; N] {
     [const { T::VACANT }; N]
 }
 
-pub(super) enum Table<'m, T> {
-    Lent(&'m mut [T]),
-    #[cfg(feature = "alloc")]
-    Owned(alloc::boxed::Box<[T]>),
-}
+pub(super) type Table<'m, T> = Storage<'m, [T]>;
 
-impl<'m, T: Vacant> Table<'m, T> {
+impl<'m, T> Table<'m, T> {
     /// Clears what an earlier borrower left.
-    pub fn lent(slots: &'m mut [T]) -> Self {
+    pub(super) fn lent(slots: &'m mut [T]) -> Self
+    where
+        T: Vacant,
+    {
         slots.fill_with(|| T::VACANT);
         Self::Lent(slots)
     }
 
     #[cfg(feature = "alloc")]
-    pub fn owned(len: usize) -> Self {
+    pub(super) fn owned(len: usize) -> Self
+    where
+        T: Vacant,
+    {
         Self::Owned((0..len).map(|_| T::VACANT).collect())
-    }
-}
-
-impl<T> Deref for Table<'_, T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        match self {
-            Self::Lent(slots) => slots,
-            #[cfg(feature = "alloc")]
-            Self::Owned(slots) => slots,
-        }
-    }
-}
-
-impl<T> DerefMut for Table<'_, T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        match self {
-            Self::Lent(slots) => slots,
-            #[cfg(feature = "alloc")]
-            Self::Owned(slots) => slots,
-        }
     }
 }

@@ -2,6 +2,8 @@
 
 use core::{fmt, mem};
 
+use crate::storage::Storage;
+
 /// Where tables come from.
 pub(in crate::lockstep) enum Arena<'m> {
     /// Adds up their sizes, and gives tables that must not be used.
@@ -19,30 +21,24 @@ impl<'m> Arena<'m> {
         let bytes = match self {
             Self::Measuring(total) => {
                 **total = total.saturating_add(size);
-                Bytes::Borrowed(&mut [])
+                Storage::Lent(&mut [][..])
             }
             Self::Borrowed(rest) => {
                 let bytes;
                 (bytes, *rest) = mem::take(rest).split_at_mut(size);
                 bytes.fill(0);
-                Bytes::Borrowed(bytes)
+                Storage::Lent(bytes)
             }
             #[cfg(feature = "alloc")]
-            Self::Heap => Bytes::Owned(alloc::vec![0; size].into_boxed_slice()),
+            Self::Heap => Storage::Owned(alloc::vec![0; size].into_boxed_slice()),
         };
         Table { bytes, rows, width }
     }
 }
 
-enum Bytes<'m> {
-    Borrowed(&'m mut [u8]),
-    #[cfg(feature = "alloc")]
-    Owned(alloc::boxed::Box<[u8]>),
-}
-
 /// Rows whose numbers wrap round.
 pub(in crate::lockstep) struct Table<'m> {
-    bytes: Bytes<'m>,
+    bytes: Storage<'m, [u8]>,
     rows: u32,
     width: usize,
 }
@@ -54,24 +50,14 @@ impl Table<'_> {
 
     #[inline]
     pub fn row(&self, number: u32) -> &[u8] {
-        let bytes: &[u8] = match &self.bytes {
-            Bytes::Borrowed(bytes) => bytes,
-            #[cfg(feature = "alloc")]
-            Bytes::Owned(bytes) => bytes,
-        };
         let start = (number % self.rows) as usize * self.width;
-        &bytes[start..start + self.width]
+        &self.bytes[start..start + self.width]
     }
 
     #[inline]
     pub fn row_mut(&mut self, number: u32) -> &mut [u8] {
-        let bytes: &mut [u8] = match &mut self.bytes {
-            Bytes::Borrowed(bytes) => bytes,
-            #[cfg(feature = "alloc")]
-            Bytes::Owned(bytes) => bytes,
-        };
         let start = (number % self.rows) as usize * self.width;
-        &mut bytes[start..start + self.width]
+        &mut self.bytes[start..start + self.width]
     }
 }
 

@@ -2,18 +2,17 @@
 
 mod config;
 mod reception;
-mod slots;
 
 use core::net::SocketAddr;
 
 pub use config::RelayConfig;
-use slots::Slots;
 
 use super::hub::{Hub, Parcel};
 use super::io::{Connections, Io, earliest};
 use super::message::{Goodbye, Message, Request};
 use super::terms::{Channels, Limits};
 use super::{HandoverKey, Listing, OpenError};
+use crate::storage::Storage;
 use crate::{Address, Config, Delivery, Event, Host, Instant, PeerId};
 
 /// A relay's storage for one room of at most `MEMBERS` members and `STATE` bytes of shared state.
@@ -60,8 +59,8 @@ pub enum RelayEvent {
 pub struct Relay<'s, const MEMBERS: usize = 16, const STATE: usize = 1024> {
     config: RelayConfig,
     limits: Limits,
-    rooms: Slots<'s, RoomSlot<MEMBERS, STATE>>,
-    peers: Slots<'s, PeerSlot>,
+    rooms: Storage<'s, [RoomSlot<MEMBERS, STATE>]>,
+    peers: Storage<'s, [PeerSlot]>,
     /// Set while draining, with the successor if there is one.
     draining: Option<Option<SocketAddr>>,
     /// No later than any deadline of a room or a connection.
@@ -77,8 +76,8 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         Self::over(
             host.config(),
             config,
-            Slots::Owned(rooms),
-            Slots::Owned(peers),
+            Storage::Owned(rooms),
+            Storage::Owned(peers.into()),
         )
     }
 
@@ -102,16 +101,16 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         Ok(Self::over(
             host.config(),
             config,
-            Slots::Lent(rooms),
-            Slots::Lent(peers),
+            Storage::Lent(rooms),
+            Storage::Lent(peers),
         ))
     }
 
     fn over(
         host: &Config,
         config: RelayConfig,
-        rooms: Slots<'s, RoomSlot<MEMBERS, STATE>>,
-        peers: Slots<'s, PeerSlot>,
+        rooms: Storage<'s, [RoomSlot<MEMBERS, STATE>]>,
+        peers: Storage<'s, [PeerSlot]>,
     ) -> Self {
         const { assert!(MEMBERS >= 2, "a room has at least two seats") };
         let limits = Limits::new(MEMBERS, STATE, config.max_message, host);

@@ -1,12 +1,6 @@
-//! Storage that is either lent or owned.
+//! Tables that start as all zeros.
 
-use core::ops::{Deref, DerefMut};
-
-pub(crate) enum Storage<'m, T: ?Sized> {
-    Lent(&'m mut T),
-    #[cfg(feature = "alloc")]
-    Owned(alloc::boxed::Box<T>),
-}
+pub(crate) use crate::storage::Storage;
 
 /// A fixed slice that starts as all zeros, so that a static lies in `.bss` and an allocation costs
 /// no resident memory until it is used.
@@ -32,29 +26,5 @@ impl<T: bytemuck::Zeroable> Table<'_, T> {
         bytemuck::try_zeroed_slice_box(len)
             .map(Self::Owned)
             .map_err(|()| crate::ConfigError::OutOfMemory)
-    }
-}
-
-impl<T: ?Sized> Deref for Storage<'_, T> {
-    type Target = T;
-
-    #[inline(always)]
-    fn deref(&self) -> &T {
-        match self {
-            Self::Lent(value) => value,
-            #[cfg(feature = "alloc")]
-            Self::Owned(value) => value,
-        }
-    }
-}
-
-impl<T: ?Sized> DerefMut for Storage<'_, T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut T {
-        match self {
-            Self::Lent(value) => value,
-            #[cfg(feature = "alloc")]
-            Self::Owned(value) => value,
-        }
     }
 }
