@@ -167,7 +167,7 @@ fn a_label_holds_no_control_code_however_it_is_made() {
 
 /// A valid message of each kind.
 fn golden_messages() -> Vec<Vec<u8>> {
-    let golden = include_str!("../../../proto/src/room/message/golden.txt");
+    let golden = include_str!("../../../proto/netcode/src/room/message/golden.txt");
     golden
         .lines()
         .map(|line| hex::decode(line.split_once(' ').unwrap().1).unwrap())

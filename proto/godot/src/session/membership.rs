@@ -1,0 +1,306 @@
+//! Who is in the game: connecting, authenticating, joining and leaving.
+
+use super::network::{Peer, Phase};
+use super::{Connections, Event, Handled, Refusal, Rejection, SendError, Session};
+use crate::packet::Packet;
+use crate::storage::{Map, Storage};
+use crate::{DecodeError, Id, Target, Version};
+use senet_transport::{Instant, Transport};
+
+/// Where a peer stands after [`Session::complete_auth`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[must_use = "a peer that joins here gives no `Event::Joined`"]
+pub enum Admission {
+    /// It had completed its part, and has now joined. No event follows to say so.
+    Joined,
+    /// [`Event::Joined`] follows once it completes its part.
+    Waiting,
+}
+
+impl<S: Storage, P: Copy + Ord> Session<S, P> {
+    /// The other peers in the game, by id.
+    pub fn peers(&self) -> impl Iterator<Item = Id> {
+        let peers = self.network.peers.iter();
+        peers
+            .filter(|(_, peer)| peer.is_present())
+            .map(|&(id, _)| id)
+    }
+
+    /// The connection that leads to `peer`: on a client, always the server's.
+    pub fn link(&self, peer: Id) -> Option<P> {
+        self.network.peers.lookup(peer).map(|peer| peer.link)
+    }
+
+    /// The peer at the other end of the connection `link`.
+    pub fn peer_at(&self, link: P) -> Option<Id> {
+        self.network.links.lookup(link).copied()
+    }
+
+    /// The opposite of Godot's `refuse_new_connections`. Turning a host's own `set_accepting` off
+    /// refuses them a step earlier, so that Godot reports `connection_failed`.
+    pub fn set_accepting(&mut self, accepting: bool) {
+        self.accepting = accepting;
+    }
+
+    /// Disconnects a client, or on a client the server. What is queued for it is dropped and nothing
+    /// more from it is read; [`Event::Left`] or [`Event::AuthFailed`] follows.
+    pub fn kick(
+        &mut self,
+        host: &mut impl Connections<Peer = P>,
+        peer: Id,
+    ) -> Result<(), SendError> {
+        let is_direct = self.network.is_server() || peer == Id::SERVER;
+        let state = self.network.peers.lookup_mut(peer).filter(|_| is_direct);
+        state.ok_or(SendError::NoSuchPeer(peer))?.close(host);
+        Ok(())
+    }
+
+    /// Takes a new connection and its connect data. For transports with events of their own.
+    pub fn handle_connected(
+        &mut self,
+        now: Instant,
+        host: &mut impl Connections<Peer = P>,
+        link: P,
+        data: u32,
+    ) -> Option<Event<'static>> {
+        let is_server = self.network.is_server();
+        if self.peer_at(link).is_some() || (!is_server && !self.network.links.is_empty()) {
+            return None;
+        }
+        let phase = match (self.config().version, self.config().authentication) {
+            (Version::V4, Some(timeout)) => Phase::Authenticating {
+                deadline: now + timeout,
+                we_completed: false,
+                they_completed: false,
+            },
+            _ => Phase::Joined,
+        };
+        let peer = if is_server {
+            self.vet(data)
+        } else {
+            Ok(Id::SERVER)
+        };
+        Some(match peer.and_then(|peer| self.seat(peer, link, phase)) {
+            Ok(peer) if phase == Phase::Joined => self.admit(host, peer),
+            Ok(peer) => Event::Authenticating { peer },
+            Err(reason) => {
+                host.close(link);
+                Event::Rejected {
+                    requested: data,
+                    reason,
+                }
+            }
+        })
+    }
+
+    fn vet(&self, requested: u32) -> Result<Id, Rejection> {
+        match Id::new(requested) {
+            None | Some(Id::SERVER) => Err(Rejection::InvalidId),
+            Some(_) if !self.accepting => Err(Rejection::NotAccepting),
+            Some(peer) if self.link(peer).is_some() => Err(Rejection::IdTaken),
+            Some(peer) => Ok(peer),
+        }
+    }
+
+    fn seat(&mut self, peer: Id, link: P, phase: Phase) -> Result<Id, Rejection> {
+        let network = &mut self.network;
+        let seated = network.peers.has_room(network.config.max_peers)
+            && network.peers.put(peer, Peer::new(link, phase)).is_ok()
+            && (network.links.lookup(link).is_some() || network.links.put(link, peer).is_ok());
+        seated.then_some(peer).ok_or(Rejection::Full)
+    }
+
+    /// Lets in a peer that has a seat, and brings it up to date.
+    fn admit(&mut self, host: &mut impl Connections<Peer = P>, peer: Id) -> Event<'static> {
+        if let Some(state) = self.network.peers.lookup_mut(peer) {
+            state.phase = Phase::Joined;
+        }
+        if self.announces_peers() {
+            // Those being kicked are included, as their removal is still to be announced.
+            for index in 0..self.network.peers.len() {
+                let (other, state) = &self.network.peers[index];
+                if let (other, Phase::Joined) = (*other, state.phase)
+                    && other != peer
+                {
+                    self.notify(host, other, Packet::AddPeer(peer));
+                    self.notify(host, peer, Packet::AddPeer(other));
+                }
+            }
+        }
+        #[cfg(feature = "alloc")]
+        self.show_scenes(host, peer);
+        Event::Joined { peer }
+    }
+
+    fn announces_peers(&self) -> bool {
+        self.network.is_server() && self.config().relay
+    }
+
+    fn notify(&mut self, host: &mut impl Connections<Peer = P>, peer: Id, notice: Packet<'_>) {
+        if self.network.is_present(peer) {
+            let sent = self.network.send_system(host, peer, notice);
+            self.network.close_if_failed(host, peer, sent);
+        }
+    }
+
+    /// The server has told us, a client, of another client.
+    pub(super) fn handle_add_peer(
+        &mut self,
+        host: &mut impl Connections<Peer = P>,
+        peer: Id,
+    ) -> Handled<'static> {
+        let link = self
+            .link(Id::SERVER)
+            .filter(|_| peer != self.id() && self.link(peer).is_none());
+        let link = link.ok_or(DecodeError::Invalid("id of a new peer"))?;
+        self.seat(peer, link, Phase::Joined)
+            .map_err(|_| Refusal::NoRoom)?;
+        Ok(Some(self.admit(host, peer)))
+    }
+
+    /// Takes the end of a connection. For transports with events of their own.
+    pub fn handle_disconnected(
+        &mut self,
+        host: &mut impl Connections<Peer = P>,
+        link: P,
+    ) -> Option<Event<'static>> {
+        let peer = self.network.links.take(link)?;
+        self.remove_peer(host, peer)
+    }
+
+    pub(super) fn remove_peer(
+        &mut self,
+        host: &mut impl Connections<Peer = P>,
+        peer: Id,
+    ) -> Option<Event<'static>> {
+        if self.network.peers.take(peer)?.phase != Phase::Joined {
+            return Some(Event::AuthFailed { peer });
+        }
+        if peer == Id::SERVER {
+            self.network.peers = Default::default();
+        }
+        let mut other = None;
+        while self.announces_peers()
+            && let Some(next) = self.network.next_addressee(Target::All, other)
+        {
+            self.notify(host, next, Packet::RemovePeer(peer));
+            other = Some(next);
+        }
+        Some(Event::Left {
+            peer,
+            #[cfg(feature = "alloc")]
+            despawned: self.forget_peers(
+                host,
+                if peer == Id::SERVER {
+                    Target::All
+                } else {
+                    Target::Peer(peer)
+                },
+            ),
+        })
+    }
+
+    /// Godot 4's `send_auth`: the game's own data, for a peer that is authenticating.
+    pub fn send_auth(
+        &mut self,
+        host: &mut impl Transport<Peer = P>,
+        peer: Id,
+        data: &[u8],
+    ) -> Result<(), SendError> {
+        if data.is_empty() {
+            return Err(SendError::Empty);
+        }
+        self.awaiting_us(peer)?;
+        self.network.send_system(host, peer, Packet::Auth(data))
+    }
+
+    /// Godot 4's `complete_auth`: we accept `peer`. To turn it down, [`kick`](Self::kick) it.
+    pub fn complete_auth(
+        &mut self,
+        host: &mut impl Connections<Peer = P>,
+        peer: Id,
+    ) -> Result<Admission, SendError> {
+        self.awaiting_us(peer)?;
+        self.network.send_system(host, peer, Packet::Auth(&[]))?;
+        if let Some(Phase::Authenticating {
+            we_completed,
+            they_completed: false,
+            ..
+        }) = self.phase(peer)
+        {
+            *we_completed = true;
+            return Ok(Admission::Waiting);
+        }
+        self.admit(host, peer);
+        Ok(Admission::Joined)
+    }
+
+    fn phase(&mut self, peer: Id) -> Option<&mut Phase> {
+        let state = self
+            .network
+            .peers
+            .lookup_mut(peer)
+            .filter(|state| !state.closing)?;
+        Some(&mut state.phase)
+    }
+
+    fn awaiting_us(&mut self, peer: Id) -> Result<(), SendError> {
+        match self.phase(peer) {
+            Some(Phase::Authenticating {
+                we_completed: false,
+                ..
+            }) => Ok(()),
+            _ => Err(SendError::NotAuthenticating(peer)),
+        }
+    }
+
+    pub(super) fn handle_auth<'a>(
+        &mut self,
+        host: &mut impl Connections<Peer = P>,
+        from: Id,
+        data: &'a [u8],
+    ) -> Handled<'a> {
+        match (self.phase(from), data) {
+            (
+                Some(Phase::Authenticating {
+                    we_completed: true, ..
+                }),
+                [],
+            ) => Ok(Some(self.admit(host, from))),
+            (Some(Phase::Authenticating { they_completed, .. }), []) => {
+                *they_completed = true;
+                Ok(None)
+            }
+            (Some(Phase::Authenticating { .. }), _) => Ok(Some(Event::AuthData { from, data })),
+            (_, []) => Ok(None),
+            (_, _) => Err(Refusal::Authentication),
+        }
+    }
+
+    /// When [`handle_timeout`](Self::handle_timeout) is next due. Only authentication has a timer.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.config().authentication?;
+        self.network
+            .peers
+            .iter()
+            .filter_map(|(_, peer)| deadline(peer))
+            .min()
+    }
+
+    /// Disconnects the peers whose time to authenticate has run out.
+    pub fn handle_timeout(&mut self, now: Instant, host: &mut impl Connections<Peer = P>) {
+        for (_, peer) in self.network.peers.iter_mut() {
+            if deadline(peer).is_some_and(|deadline| deadline <= now) {
+                peer.close(host);
+            }
+        }
+    }
+}
+
+fn deadline<S: Storage, P>(peer: &Peer<S, P>) -> Option<Instant> {
+    match peer.phase {
+        Phase::Authenticating { deadline, .. } if !peer.closing => Some(deadline),
+        _ => None,
+    }
+}

@@ -1,0 +1,256 @@
+//! The path cache. A sender numbers its nodes, announces each number to each peer, and spells the
+//! path out until that peer confirms it.
+
+use super::nodes::{MAX_PATH, Nodes};
+use super::{
+    Connections, Event, Handled, Mismatch, NodeId, PathLabel, Refusal, SendError, Session,
+};
+use crate::packet::{Message, NodeRef};
+use crate::script::Checksum;
+use crate::storage::{Map, Storage, Table};
+use crate::{Id, Target, Transfer, Version};
+use senet_transport::Transport;
+
+/// How far a peer has come with one of our paths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Announced,
+    Confirmed,
+    /// It has the path, and other methods there.
+    Mismatched,
+}
+
+struct TheirPath<S: Storage> {
+    path: S::Path,
+    checksum: Option<Checksum>,
+}
+
+/// What we and one peer have announced to each other, by cache id.
+pub struct PathCache<S: Storage> {
+    ours: S::PerNode<(u32, (NodeId, Standing))>,
+    /// Kept as text, since a node may be added after it was announced, or added again.
+    theirs: S::PerNode<(u32, TheirPath<S>)>,
+}
+
+impl<S: Storage> PathCache<S> {
+    pub fn new() -> Self {
+        Self {
+            ours: Default::default(),
+            theirs: Default::default(),
+        }
+    }
+
+    pub fn forget(&mut self, cache_id: u32) {
+        self.ours.take(cache_id);
+    }
+
+    fn their_checksum(&self, path: &str) -> Option<&Checksum> {
+        let (_, entry) = self.theirs.iter().find(|(_, entry)| *entry.path == *path)?;
+        entry.checksum.as_ref()
+    }
+
+    fn learn(
+        &mut self,
+        id: u32,
+        entry: TheirPath<S>,
+        nodes: &Nodes<S>,
+        limit: usize,
+    ) -> Result<(), Refusal> {
+        // A node that left the sender's tree and came back is announced under a new number.
+        let replaced = self
+            .theirs
+            .iter()
+            .position(|(old_id, old)| *old_id == id || *old.path == *entry.path);
+        let obsolete = match replaced {
+            None if !self.theirs.has_room(limit) => {
+                let unused = self
+                    .theirs
+                    .iter()
+                    .position(|(_, old)| nodes.find(&old.path).is_none());
+                Some(unused.ok_or(Refusal::NoRoom)?)
+            }
+            _ => replaced,
+        };
+        if let Some(index) = obsolete {
+            self.theirs.remove_at(index);
+        }
+        self.theirs.put(id, entry).map_err(|_| Refusal::NoRoom)
+    }
+}
+
+impl<S: Storage, P: Copy + Ord> Session<S, P> {
+    fn paths(&self, peer: Id) -> Option<&PathCache<S>> {
+        self.network.peers.lookup(peer).map(|peer| &peer.paths)
+    }
+
+    pub(crate) fn standing(&self, peer: Id, node: NodeId) -> Option<Standing> {
+        let (_, standing) = self
+            .paths(peer)?
+            .ours
+            .lookup(self.nodes.get(node)?.cache_id?)?;
+        Some(*standing)
+    }
+
+    /// Announces `node` to `peer`, unless that has been done.
+    pub(crate) fn announce_to(
+        &mut self,
+        host: &mut impl Transport<Peer = P>,
+        peer: Id,
+        node: NodeId,
+    ) -> Result<(), SendError> {
+        if self.standing(peer, node).is_some() {
+            return Ok(());
+        }
+        let Some((state, id)) = self.nodes.cached(node) else {
+            return Ok(());
+        };
+        let checksum = (self.network.config.version == Version::V4).then_some(&state.checksum);
+        let message = Message::Announce {
+            id,
+            path: &state.path,
+            checksum,
+        };
+        self.network
+            .send(host, Target::Peer(peer), Transfer::RELIABLE, &message)?;
+        if let Some(peer) = self.network.peers.lookup_mut(peer) {
+            let noted = peer.paths.ours.put(id, (node, Standing::Announced));
+            debug_assert!(noted.is_ok(), "the table has a place for every node");
+        }
+        Ok(())
+    }
+
+    pub(super) fn handle_announcement(
+        &mut self,
+        host: &mut impl Connections<Peer = P>,
+        from: Id,
+        id: u32,
+        path: &str,
+        checksum: Option<&Checksum>,
+    ) -> Handled<'static> {
+        // In Godot 3 this can overtake the news of its sender, who then goes on spelling the path out.
+        let Some(peer) = self.network.peers.lookup_mut(from) else {
+            return Ok(None);
+        };
+        let stored = (path.len() <= MAX_PATH)
+            .then(|| S::Path::try_from(path).ok())
+            .flatten();
+        let entry = TheirPath {
+            path: stored.ok_or(Refusal::NoRoom)?,
+            checksum: checksum.copied(),
+        };
+        peer.paths
+            .learn(id, entry, &self.nodes, self.network.config.max_paths)?;
+
+        let Some(checksum) = checksum else {
+            self.network.post(host, from, &Message::ConfirmPath(path));
+            return Ok(None);
+        };
+        let Some(node) = self.nodes.find(path) else {
+            return Ok(None);
+        };
+        let mismatch = self.compare(from, node, checksum).err();
+        self.network.post(
+            host,
+            from,
+            &Message::ConfirmId {
+                id,
+                checksum_matches: mismatch.is_none(),
+            },
+        );
+        Ok(mismatch.map(Event::Mismatch))
+    }
+
+    pub(super) fn handle_confirmation(
+        &mut self,
+        peer: Id,
+        id: u32,
+        checksum_matches: bool,
+    ) -> Option<Event<'static>> {
+        let (node, standing) = self
+            .network
+            .peers
+            .lookup_mut(peer)?
+            .paths
+            .ours
+            .lookup_mut(id)?;
+        let node = *node;
+        if checksum_matches {
+            *standing = Standing::Confirmed;
+            Some(Event::Confirmed { peer, node })
+        } else {
+            *standing = Standing::Mismatched;
+            self.mismatch(peer, node).map(Event::Mismatch)
+        }
+    }
+
+    /// The node that `from` means, and the checksum that it announced for it.
+    pub(crate) fn resolve(
+        &self,
+        from: Id,
+        node: NodeRef<'_>,
+    ) -> Result<(NodeId, Option<&Checksum>), Refusal> {
+        let paths = self.paths(from);
+        let find = |path| {
+            self.nodes
+                .find(path)
+                .ok_or_else(|| Refusal::UnknownNode(PathLabel::new(path)))
+        };
+        match node {
+            NodeRef::Path(path) => Ok((
+                find(path)?,
+                paths.and_then(|paths| paths.their_checksum(path)),
+            )),
+            NodeRef::Cached { id, .. } => {
+                let entry = paths
+                    .and_then(|paths| paths.theirs.lookup(id))
+                    .ok_or(Refusal::UnknownPath(id))?;
+                Ok((find(&entry.path)?, entry.checksum.as_ref()))
+            }
+        }
+    }
+
+    pub(super) fn compare(
+        &self,
+        peer: Id,
+        node: NodeId,
+        theirs: &Checksum,
+    ) -> Result<(), Mismatch> {
+        let differs = self
+            .nodes
+            .get(node)
+            .is_some_and(|node| node.checksum != *theirs);
+        differs
+            .then(|| self.mismatch(peer, node))
+            .flatten()
+            .map_or(Ok(()), Err)
+    }
+
+    /// Fails if `peer` is known to have other methods on `node`: by its answer to our announcement
+    /// or, until that comes, by its own.
+    pub(super) fn check_methods(&self, peer: Id, node: NodeId) -> Result<(), Mismatch> {
+        match self.standing(peer, node) {
+            Some(Standing::Confirmed) => Ok(()),
+            Some(Standing::Mismatched) => self.mismatch(peer, node).map_or(Ok(()), Err),
+            Some(Standing::Announced) | None => {
+                let theirs = self
+                    .paths(peer)
+                    .and_then(|paths| paths.their_checksum(self.nodes.path(node)));
+                theirs.map_or(Ok(()), |theirs| self.compare(peer, node, theirs))
+            }
+        }
+    }
+
+    fn mismatch(&self, peer: Id, node: NodeId) -> Option<Mismatch> {
+        let script = self.nodes.get(node)?.script;
+        Some(Mismatch {
+            peer,
+            node,
+            path: self.label(node),
+            script,
+        })
+    }
+
+    pub(crate) fn label(&self, node: NodeId) -> PathLabel {
+        PathLabel::new(self.nodes.path(node))
+    }
+}

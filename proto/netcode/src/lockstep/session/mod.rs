@@ -1,0 +1,311 @@
+//! One machine's end of a match.
+
+mod evidence;
+mod fairness;
+mod follow;
+mod frames;
+mod judge;
+mod keyframes;
+mod lead;
+mod peer;
+mod receive;
+mod recover;
+mod run;
+mod send;
+mod steps;
+mod timing;
+
+use core::mem;
+
+use self::evidence::Inquest;
+use self::fairness::Reveals;
+use self::follow::{Footing, Standing};
+use self::lead::Lead;
+use self::peer::Peers;
+use self::run::Runner;
+use self::send::Post;
+use self::steps::Action;
+use super::fair::Secret;
+use super::pace::Pace;
+use super::roster::Roster;
+use super::store::{Arena, Stores};
+use super::wire::Ballot;
+use super::{
+    ConfigError, EndReason, Inputs, LAST_TICK, MAX_MEMBERS, Player, SessionConfig, Stats, Step,
+    Tick, TooLong,
+};
+use crate::room::{MemberId, Room, RoomEvent};
+use senet_transport::{Address, Host, Instant};
+
+/// Stands for this member and its leader until the room has said who they are.
+const NOBODY: MemberId = MemberId::new(0);
+
+/// One machine's end of a lockstep match, in a [`Room`] whose authority leads it.
+///
+/// Make it when the game has loaded state 0. Give [`handle_event`](Self::handle_event) every event
+/// of the room. After those, in each frame and by [`poll_timeout`](Self::poll_timeout) at the
+/// latest, call [`poll`](Self::poll) until it returns `None`.
+///
+/// Each constructor takes a `seed`, which must be random and kept secret: the match's seed and this
+/// player's salts come from it.
+#[derive(Debug)]
+pub struct Session<'m> {
+    config: SessionConfig,
+    secret: Secret,
+    token: u32,
+    stores: Stores<'m>,
+    now: Instant,
+    polled: bool,
+    /// Whether the last poll returned a step, so that the next one belongs to the same frame.
+    in_frame: bool,
+    me: MemberId,
+    leader: MemberId,
+    peers: Peers,
+    roster: Option<Roster>,
+    /// This session's seat, and its first tick there.
+    seat: Option<(Player, Tick)>,
+    /// The change of roster that this session is holding back for.
+    ballot: Option<Ballot>,
+    seed: Option<u64>,
+    standing: Standing,
+    lead: Option<Lead>,
+    runner: Runner,
+    pace: Pace,
+    reveals: Reveals,
+    inquest: Inquest,
+    /// What the game has yet to hear. Each seat adds one foul at most, and a sane leader one desync.
+    news: heapless::Deque<Action, 40>,
+    ended: Option<EndReason>,
+    stats: Stats,
+}
+
+#[cfg(feature = "alloc")]
+impl Session<'static> {
+    /// A session that allocates its memory now, and nothing later.
+    pub fn new(config: SessionConfig, seed: u64) -> Result<Self, ConfigError> {
+        config.memory()?;
+        Ok(Self::build(config, seed, Arena::Heap))
+    }
+}
+
+impl<'m> Session<'m> {
+    /// A session in `memory`, which has at least [`SessionConfig::memory`] bytes of anything.
+    pub fn with_memory(
+        config: SessionConfig,
+        seed: u64,
+        memory: &'m mut [u8],
+    ) -> Result<Self, ConfigError> {
+        let (needed, available) = (config.memory()?, memory.len());
+        if needed > available {
+            return Err(ConfigError::Memory { needed, available });
+        }
+        Ok(Self::build(config, seed, Arena::Borrowed(memory)))
+    }
+
+    fn build(config: SessionConfig, seed: u64, mut arena: Arena<'m>) -> Self {
+        let secret = Secret(seed);
+        Self {
+            config,
+            secret,
+            token: secret.token(),
+            stores: Stores::new(&config, &mut arena),
+            now: Instant::ZERO,
+            polled: false,
+            in_frame: false,
+            me: NOBODY,
+            leader: NOBODY,
+            peers: Peers::default(),
+            roster: None,
+            seat: None,
+            ballot: None,
+            seed: None,
+            standing: Standing::default(),
+            lead: None,
+            runner: Runner::default(),
+            pace: Pace::new(&config, Instant::ZERO),
+            reveals: Reveals::default(),
+            inquest: Inquest::default(),
+            news: heapless::Deque::new(),
+            ended: None,
+            stats: Stats::default(),
+        }
+    }
+
+    /// Offers a [`Keyframe`](Step::Keyframe) that this player saved before it crashed, so that none
+    /// has to be sent. One that is too old or has the wrong hash is passed over, and so is any that
+    /// is offered after the first poll.
+    pub fn resume(&mut self, tick: Tick, state: &[u8]) -> Result<(), TooLong> {
+        let limit = self.config.max_state;
+        if state.len() > limit {
+            return Err(TooLong { limit });
+        }
+        if !self.polled && tick <= LAST_TICK {
+            self.stores.parcel.put(tick, state);
+            self.standing.saved = Some(tick);
+        }
+        Ok(())
+    }
+
+    /// Lets `member` only watch, with the spectators' delay, whatever role it asks for. Call this
+    /// when it has `Joined` the room, on the authority and on any member that may succeed it.
+    pub fn restrict(&mut self, member: MemberId) {
+        if let Some(peer) = self.peers.add(member) {
+            peer.restricted = true;
+        }
+    }
+
+    /// Takes one of the room's events. Returns true for a message on the session's channels; any
+    /// other event is the game's as well.
+    pub fn handle_event<A>(&mut self, event: RoomEvent<'_, A>) -> bool {
+        self.collect_answer();
+        match event {
+            RoomEvent::Message {
+                from,
+                channel,
+                delivery,
+                payload,
+                arrived,
+            } => return self.handle_message(from, channel, delivery, payload, arrived),
+            RoomEvent::Joined { member, .. } => _ = self.peers.add(member),
+            RoomEvent::Left { member, .. } => self.peers.retain(|other| other != member),
+            RoomEvent::AuthorityChanged { authority } if self.me != NOBODY => {
+                self.follow(authority)
+            }
+            RoomEvent::PathChanged {
+                member,
+                direct: false,
+            } => self.repeat_to(member),
+            RoomEvent::Ended { .. } => {
+                self.lead = None;
+                self.peers.retain(|_| false);
+                self.retire(EndReason::RoomEnded);
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// Returns the game's next step. When there is none, it sends what it has for the others.
+    ///
+    /// The polls up to a `None` are one *frame*, which goes by the time of the first.
+    pub fn poll<A: Address, const MEMBERS: usize, const STATE: usize>(
+        &mut self,
+        now: Instant,
+        room: &mut Room<MEMBERS, STATE>,
+        host: &mut Host<'_, A>,
+    ) -> Option<Step<'_>> {
+        const {
+            assert!(
+                MEMBERS <= MAX_MEMBERS,
+                "a session's room holds 64 members at most"
+            )
+        };
+        if self.me == NOBODY
+            && let (Some(me), Some(authority)) = (room.me(), room.authority())
+        {
+            self.peers.retain(|member| room.profile(member).is_some());
+            room.members().for_each(|member| _ = self.peers.add(member));
+            self.now = self.now.max(now);
+            self.enter(me, authority, room.max_message());
+        }
+        self.step(now, &mut Post::new(&mut room.on(host), &self.config))
+    }
+
+    fn step(&mut self, now: Instant, post: &mut Post<'_>) -> Option<Step<'_>> {
+        self.collect_answer();
+        if !mem::replace(&mut self.polled, true) {
+            self.pace = Pace::new(&self.config, now);
+        }
+        if !mem::replace(&mut self.in_frame, true) {
+            self.now = self.now.max(now);
+            self.begin_frame(post);
+            self.lead();
+        }
+        while let Some(action) = self.next_action() {
+            if self.concerns_game(action) {
+                return Some(self.present(action));
+            }
+        }
+        self.in_frame = false;
+        self.transmit(post);
+        None
+    }
+
+    /// When to call [`poll`](Self::poll) if the room has no event before then: at the next tick.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        match self.polled {
+            false => Some(self.now),
+            true if self.runner.told_of_end && self.peers.is_empty() => None,
+            true => self.pace.timer.poll_timeout(),
+        }
+    }
+
+    /// How far to draw from the state before the present one toward it, from 0 to 1. It stays at 1
+    /// while the game waits for inputs.
+    pub fn fraction(&self, now: Instant) -> f32 {
+        match self.pace.stalled_for {
+            Some(_) => 1.0,
+            None => self.pace.timer.fraction(now),
+        }
+    }
+
+    /// This machine's seat, while it has one.
+    pub fn player(&self) -> Option<Player> {
+        self.seat.map(|(player, _)| player)
+    }
+
+    /// The member of the room who has this seat now.
+    pub fn member(&self, player: Player) -> Option<MemberId> {
+        Some(self.roster.as_ref()?.occupant(player)?.member)
+    }
+
+    /// The number of the game's present state.
+    pub fn tick(&self) -> Tick {
+        self.runner.tick
+    }
+
+    /// The number of the last state that is final here. In rollback it trails [`tick`](Self::tick).
+    pub fn confirmed(&self) -> Tick {
+        self.runner.verified
+    }
+
+    /// The final inputs of `tick`, if they are known and within the [`history`](SessionConfig::history).
+    pub fn inputs(&self, tick: Tick) -> Option<Inputs<'_>> {
+        let log = &self.stores.log;
+        let seed = self.seed.filter(|_| log.holds(tick))?;
+        Some(log.frames.inputs(tick, seed))
+    }
+
+    /// The counters and the present tuning.
+    pub fn stats(&self) -> Stats {
+        Stats {
+            input_delay: self.pace.delay,
+            jitter_buffer: self.pace.buffer() - 1,
+            pace: self.pace.per_mille,
+            ..self.stats
+        }
+    }
+
+    /// Whether this machine has a state, and a log that goes on from it.
+    fn is_grounded(&self) -> bool {
+        self.standing.footing == Footing::Firm
+    }
+
+    fn has_started(&self) -> bool {
+        self.roster.as_ref().is_some_and(|roster| roster.started)
+    }
+
+    /// Whether this machine leads, and has founded the match or taken it over.
+    fn is_in_office(&self) -> bool {
+        self.lead.as_ref().is_some_and(|lead| lead.in_office)
+    }
+
+    /// The leader, if the roster here is its own.
+    fn settled_leader(&self) -> Option<MemberId> {
+        let settled = match &self.lead {
+            Some(lead) => lead.in_office,
+            None => self.roster.as_ref()?.author == self.leader,
+        };
+        settled.then_some(self.leader)
+    }
+}

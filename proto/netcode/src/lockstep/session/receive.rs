@@ -1,0 +1,276 @@
+//! Messages coming in, and what each sender may do.
+
+use super::Session;
+use super::fairness::opens;
+use super::peer::Lane;
+use crate::codec::{DecodeError, Reader};
+use crate::lockstep::fair::DIGEST_LEN;
+use crate::lockstep::pace::ONE_TICK;
+use crate::lockstep::store::HORIZON;
+use crate::lockstep::wire::{
+    Control, FrameReader, Head, MAX_CLAIMS, NearTick, RecordReader, Unreadable,
+};
+use crate::lockstep::{Commands, EndReason, Foul, LAST_TICK, Player, Tick};
+use crate::room::MemberId;
+use senet_transport::{Delivery, Instant};
+
+impl Session<'_> {
+    pub(super) fn handle_message(
+        &mut self,
+        from: MemberId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+        arrived: Instant,
+    ) -> bool {
+        let (inputs, control) = self.config.channels;
+        let sender = self
+            .peers
+            .index_of(from)
+            .filter(|_| self.me != super::NOBODY);
+        let sound = match sender {
+            _ if channel != inputs && channel != control => return false,
+            // Nothing is lost: the first poll has both sides say everything again.
+            None => true,
+            Some(index) if channel == control => self.handle_control(index, payload),
+            Some(index) => self
+                .handle_packet(index, payload, delivery, arrived)
+                .is_ok(),
+        };
+        self.stats.malformed += u64::from(!sound);
+        true
+    }
+
+    /// Returns whether the message was well formed.
+    fn handle_control(&mut self, index: usize, payload: &[u8]) -> bool {
+        let from_leader = self.peers[index].member == self.leader;
+        let (message, tail) = match Control::parse(self.config.match_id, payload) {
+            Ok(parsed) => parsed,
+            Err(Unreadable::Malformed) => return false,
+            Err(Unreadable::OtherMatch) => return true,
+            Err(Unreadable::OtherVersion) => {
+                if from_leader {
+                    self.retire(EndReason::Incompatible("version"));
+                }
+                // The first byte of a decree tells it so.
+                self.peers[index].decree_due |= self.peers[index].status.is_none();
+                return true;
+            }
+        };
+        match (message, tail.as_chunks()) {
+            (Control::Piece(piece), _) => return self.handle_piece(index, piece, tail),
+            (Control::Claims(first), (claims, [])) if claims.len() <= MAX_CLAIMS => {
+                self.handle_claims(index, first, claims);
+            }
+            _ if !tail.is_empty() => return false,
+            (
+                Control::Status {
+                    terms,
+                    status,
+                    roster,
+                },
+                _,
+            ) => self.handle_status(index, terms, status, roster),
+            (Control::Decree(decree), _) if from_leader => self.handle_decree(&decree),
+            (Control::Want(_), _) if from_leader && self.seat.is_none() && !self.is_grounded() => {
+                self.retire(EndReason::BadKeyframe);
+            }
+            (Control::Want(limit), _) if from_leader => self.donate(index, limit),
+            (Control::Resume { tick, seed, claim }, _)
+                if from_leader && self.standing.saved == Some(tick) =>
+            {
+                self.load_parcel(tick, seed, Some(claim));
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn handle_packet(
+        &mut self,
+        index: usize,
+        payload: &[u8],
+        delivery: Delivery,
+        arrived: Instant,
+    ) -> Result<(), DecodeError> {
+        let mut reader = Reader::new(payload);
+        let head: Head = reader.read()?;
+        let is_source = self.source() == Some(self.peers[index].member);
+        let player = self.peers[index].seat.filter(|_| self.takes_streams());
+        // A reliable packet is part of a backlog: it is not the latest, and says nothing of timing.
+        let is_latest = !delivery.is_reliable();
+        if is_latest
+            && let Some(earlier) = self.peers[index].heard.replace(arrived)
+            && (is_source || player.is_some())
+        {
+            self.pace.observe_gap(arrived - earlier);
+        }
+        self.handle_head(index, &head);
+        if let Some(first) = head.commitments {
+            self.read_commitments(
+                &mut reader,
+                player.filter(|_| self.config.mode.is_fair()),
+                first,
+            )?;
+        }
+        if let Some(first) = head.inputs {
+            self.read_inputs(&mut reader, player, first)?;
+        }
+        if let Some(first) = head.frames {
+            let first = first.near(self.stores.log.end()).filter(|_| is_source);
+            let reached = self.read_frames(&mut reader, first)?;
+            self.standing.fed_up_to_date |=
+                is_latest && reached.is_some_and(|tick| tick <= self.stores.log.end());
+        }
+        // Nobody gets a whole history ahead of a player whose inputs each frame needs.
+        let may_have_expired = is_source && !self.is_among_peers();
+        if may_have_expired && head.expired == Some(self.stores.log.end().into()) {
+            self.lose_footing();
+        }
+        reader.finish()
+    }
+
+    fn handle_head(&mut self, index: usize, head: &Head) {
+        let me = self
+            .player()
+            .filter(|_| self.streams_to(&self.peers[index]));
+        let shown = me.map_or(0, |me| self.shown(me));
+        let (peer, stores) = (&mut self.peers[index], &mut self.stores);
+        peer.slack_there = head
+            .slack
+            .map(|quarters| i32::from(quarters) * ONE_TICK / 4);
+        peer.frames = head.request.filter(|&tick| tick <= LAST_TICK).map(|tick| {
+            let mut lane = peer
+                .frames
+                .filter(|lane| lane.acked <= tick)
+                .unwrap_or(Lane::at(tick));
+            lane.ack(tick);
+            lane
+        });
+        let Some(me) = me else { return };
+        let committed = stores.commitments.end(me);
+        if let Some(tick) = head.commitment_ack.and_then(|ack| ack.near(committed)) {
+            peer.commitments.ack(tick.min(committed));
+        }
+        let Some(tick) = head.input_ack.and_then(|ack| ack.near(shown)) else {
+            return;
+        };
+        // A leader that started from a keyframe takes no inputs from before it.
+        if self.config.mode.has_buckets() && tick <= stores.log.end() {
+            stores.streams.skip_to(me, tick);
+            peer.inputs.ack(tick);
+        }
+        peer.inputs.ack(tick.min(shown));
+    }
+
+    /// Whether this machine makes frames, and so needs the players' streams.
+    pub(super) fn takes_streams(&self) -> bool {
+        self.is_in_office() || self.seat.is_some() && !self.config.mode.has_buckets()
+    }
+
+    /// The member whose frames this one takes.
+    pub(super) fn source(&self) -> Option<MemberId> {
+        let source = match &self.lead {
+            Some(lead) => lead.pull.map(|pull| pull.source),
+            None => self.settled_leader(),
+        };
+        source.filter(|_| self.is_grounded())
+    }
+
+    /// The first tick of `player` that there is no room for.
+    fn stream_limit(&self, player: Player) -> Tick {
+        let own_from = self
+            .seat
+            .filter(|_| self.lead.is_none())
+            .map_or(0, |(_, from)| from);
+        self.floor(player).max(own_from) + HORIZON - 1
+    }
+
+    fn read_commitments(
+        &mut self,
+        reader: &mut Reader<'_>,
+        player: Option<Player>,
+        first: NearTick,
+    ) -> Result<(), DecodeError> {
+        let limit = player.map_or(0, |player| self.stream_limit(player));
+        let (stream, space) = (
+            &mut self.stores.commitments,
+            self.stores.streamed.row_mut(0),
+        );
+        let mut place = player.and_then(|player| Some((player, first.near(stream.end(player))?)));
+        let mut run = RecordReader::new();
+        while let Some(record) = run.next(reader, space)? {
+            if record.len() != DIGEST_LEN {
+                return Err(DecodeError::Invalid);
+            }
+            let Some((player, tick)) = &mut place else {
+                continue;
+            };
+            if *tick == stream.end(*player) && *tick < limit {
+                stream.push(*player, record);
+            }
+            *tick += 1;
+        }
+        Ok(())
+    }
+
+    fn read_inputs(
+        &mut self,
+        reader: &mut Reader<'_>,
+        player: Option<Player>,
+        first: NearTick,
+    ) -> Result<(), DecodeError> {
+        let (limit, nonce) = (
+            player.map_or(0, |player| self.stream_limit(player)),
+            self.nonce(),
+        );
+        let mut place =
+            player.and_then(|player| Some((player, first.near(self.stores.streams.end(player))?)));
+        let mut run = RecordReader::new();
+        while let Some(record) = run.next(reader, self.stores.streamed.row_mut(0))? {
+            let Some((player, tick)) = place else {
+                continue;
+            };
+            place = Some((player, tick + 1));
+            if tick != self.stores.streams.end(player) || tick >= limit {
+                continue;
+            }
+            let commands = record.get(self.stores.log.frames.salt()..);
+            let commands = commands.filter(|bytes| bytes.len() <= self.config.max_input);
+            let well_formed = commands.and_then(Commands::from_bytes).is_some();
+            let genuine = match self.config.mode.is_fair() {
+                true => opens(&self.stores.commitments, nonce, player, tick, record),
+                false if well_formed => Some(true),
+                false => return Err(DecodeError::Invalid),
+            };
+            match genuine {
+                Some(true) if well_formed => self.stores.streams.push(player, record),
+                Some(_) => self.foul(player, tick, Foul::FalseReveal),
+                // It comes again, after its commitment.
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Logs the frames that follow on from the log. Returns the tick after the last one read.
+    fn read_frames(
+        &mut self,
+        reader: &mut Reader<'_>,
+        mut next: Option<Tick>,
+    ) -> Result<Option<Tick>, DecodeError> {
+        let mut run = FrameReader::new(&mut self.stores.fed);
+        while run.next(reader, &mut self.stores.fed)? {
+            let Some(tick) = next else { continue };
+            next = Some(tick + 1);
+            if tick == self.stores.log.end()
+                && self.has_room_for_frame()
+                && self.trusts_fed_frame(tick)?
+            {
+                self.stores.log.frames.copy_frame(tick, &self.stores.fed);
+                self.extend_log();
+            }
+        }
+        Ok(next)
+    }
+}

@@ -1,0 +1,299 @@
+//! Messages going out.
+
+use core::mem;
+use core::ops::Range;
+use core::time::Duration;
+
+use super::Session;
+use super::peer::{Lane, Peer};
+use crate::codec::{EncodeError, Writer};
+use crate::lockstep::pace::ONE_TICK;
+use crate::lockstep::store::{Stores, Streams, Table};
+use crate::lockstep::wire::{self, Control, Decree, Head, Terms};
+use crate::lockstep::{EndReason, Player, Role, SessionConfig, Tick};
+use crate::room::MemberId;
+use senet_transport::{Delivery, SendError, Transport};
+
+/// The most packets to one peer in one frame.
+const BURST: usize = 8;
+
+/// The most frames on their way to one peer, so that the low bits of a tick say which it is.
+const FEED_WINDOW: Tick = 1 << 14;
+
+/// The room, for the length of one poll.
+pub(super) struct Post<'a> {
+    room: &'a mut dyn Transport<Peer = MemberId>,
+    channels: (u8, u8),
+    match_id: u32,
+    lacks_channel: bool,
+}
+
+impl<'a> Post<'a> {
+    pub fn new(room: &'a mut dyn Transport<Peer = MemberId>, config: &SessionConfig) -> Self {
+        Self {
+            room,
+            channels: config.channels,
+            match_id: config.match_id,
+            lacks_channel: false,
+        }
+    }
+
+    pub fn round_trip(&self, member: MemberId) -> Option<Duration> {
+        self.room.round_trip(member)
+    }
+
+    /// Returns whether the room took the message. If not, a later frame tries again.
+    pub fn tell(
+        &mut self,
+        outbox: &mut Table<'_>,
+        to: MemberId,
+        message: Control,
+        tail: &[u8],
+    ) -> bool {
+        let bytes = message.emit(self.match_id, tail, outbox.row_mut(0));
+        bytes.is_ok_and(|bytes| self.send(to, self.channels.1, Delivery::Reliable, bytes))
+    }
+
+    fn send(&mut self, to: MemberId, channel: u8, delivery: Delivery, bytes: &[u8]) -> bool {
+        let sent = self.room.send(to, channel, delivery, bytes);
+        self.lacks_channel |= matches!(sent, Err(SendError::NoSuchChannel { .. }));
+        sent.is_ok()
+    }
+}
+
+/// The commitments, inputs and frames that a packet has, or is to have.
+type Runs = [Option<Range<Tick>>; 3];
+
+impl Session<'_> {
+    pub(super) fn transmit(&mut self, post: &mut Post<'_>) {
+        if self.me == super::NOBODY {
+            return;
+        }
+        self.reveal();
+        self.send_status(post);
+        self.send_claims(post);
+        self.serve_keyframes(post);
+        self.send_evidence(post);
+        for index in 0..self.peers.len() {
+            if self.peers[index].member != self.me {
+                self.send_decree(post, index);
+                self.send_keyframe(post, index);
+                self.send_packets(post, index);
+            }
+        }
+        if post.lacks_channel {
+            self.retire(EndReason::Incompatible("channels"));
+        }
+    }
+
+    fn send_status(&mut self, post: &mut Post<'_>) {
+        let status = self.status();
+        // Two versions would go on telling each other so.
+        let is_mute = self.ended == Some(EndReason::Incompatible("version"));
+        if self.lead.is_some() || self.standing.told == Some(status) || is_mute {
+            return;
+        }
+        let (terms, roster) = (Terms::of(&self.config), self.roster);
+        let message = Control::Status {
+            terms,
+            status,
+            roster,
+        };
+        if post.tell(&mut self.stores.outbox, self.leader, message, &[]) {
+            self.standing.told = Some(status);
+        }
+    }
+
+    fn send_decree(&mut self, post: &mut Post<'_>, index: usize) {
+        let peer = &mut self.peers[index];
+        let Some(lead) = self.lead.as_ref().filter(|_| peer.decree_due) else {
+            return;
+        };
+        let decree = Decree {
+            terms: Terms::of(&self.config),
+            asks: peer.status.is_none(),
+            ballot: lead.ballot,
+            roster: self.roster.filter(|_| lead.in_office),
+        };
+        peer.decree_due = !post.tell(
+            &mut self.stores.outbox,
+            peer.member,
+            Control::Decree(decree),
+            &[],
+        );
+    }
+
+    /// Whether `peer` makes frames, and so needs this player's streams.
+    pub(super) fn streams_to(&self, peer: &Peer) -> bool {
+        let leads = self.settled_leader() == Some(peer.member);
+        peer.member != self.me && (leads || peer.seat.is_some() && !self.config.mode.has_buckets())
+    }
+
+    /// The end of the frames that `peer` may see, if it may see any.
+    pub(super) fn clearance(&self, peer: &Peer) -> Option<Tick> {
+        let end = Some(self.stores.log.end()).filter(|_| self.is_grounded())?;
+        let Some(lead) = &self.lead else {
+            return (peer.member == self.leader).then_some(end);
+        };
+        let status = peer
+            .status
+            .filter(|status| lead.in_office && !status.retired)?;
+        let waits_for_seat =
+            matches!(status.role, Role::Player | Role::Returning(_)) && !peer.restricted;
+        match peer.seat.or(peer.reserved) {
+            Some(_) => Some(end),
+            None if waits_for_seat => None,
+            None => Some(
+                end.saturating_sub(
+                    self.config
+                        .spectator_delay
+                        .saturating_sub(lead.deserted_for),
+                ),
+            ),
+        }
+    }
+
+    /// Whether the log's next frame has to come from a feed, or had better.
+    fn wants_feed(&self) -> bool {
+        let is_stuck = self
+            .pace
+            .stalled_for
+            .is_some_and(|periods| periods > self.config.rate / 2);
+        let is_early = self
+            .first_own_frame()
+            .is_none_or(|first| self.stores.log.end() < first);
+        self.lead.is_some() || is_early || is_stuck
+    }
+
+    fn send_packets(&mut self, post: &mut Post<'_>, index: usize) {
+        let beat = mem::take(&mut self.peers[index].beat);
+        let mut runs = self.runs_for(&self.peers[index]);
+        let peer = &self.peers[index];
+        let has_news = |run: &Option<Range<Tick>>, lane: Lane| {
+            run.as_ref().is_some_and(|run| run.end > lane.offered)
+        };
+        if !(beat || has_news(&runs[0], peer.commitments) || has_news(&runs[1], peer.inputs)) {
+            return;
+        }
+        for _ in 0..BURST {
+            let (head, member) = (
+                self.head_for(&self.peers[index], &runs),
+                self.peers[index].member,
+            );
+            if head == Head::default() {
+                return;
+            }
+            let me = self.player();
+            let Ok((bytes, written)) = write_packet(&mut self.stores, me, &head, &runs) else {
+                return;
+            };
+            let is_whole = written == runs;
+            let delivery = if is_whole {
+                Delivery::Unsequenced
+            } else {
+                Delivery::Reliable
+            };
+            let sent = post.send(member, post.channels.0, delivery, bytes);
+            let peer = &mut self.peers[index];
+            let lanes = [
+                Some(&mut peer.commitments),
+                Some(&mut peer.inputs),
+                peer.frames.as_mut(),
+            ];
+            for (lane, run) in lanes
+                .into_iter()
+                .zip(written)
+                .filter_map(|(lane, run)| lane.zip(run))
+            {
+                lane.offered = run.end;
+                if sent && !is_whole {
+                    lane.shipped = run.end;
+                }
+            }
+            if is_whole || !sent {
+                return;
+            }
+            runs = self.runs_for(&self.peers[index]);
+        }
+    }
+
+    fn runs_for(&self, peer: &Peer) -> Runs {
+        let stores = &self.stores;
+        let me = self.player().filter(|_| self.streams_to(peer));
+        let unacked = |streams: &Streams<'_>, lane: Lane, me, end| {
+            Some(lane.start().max(streams.start(me))..end).filter(|run| !run.is_empty())
+        };
+        let commitments = me.filter(|_| self.config.mode.is_fair());
+        // A feed's run may be empty: that tells its reader that there is no more.
+        let frames = peer
+            .frames
+            .filter(|lane| lane.acked >= stores.log.start())
+            .and_then(|lane| {
+                let end = self.clearance(peer)?.min(lane.acked + FEED_WINDOW);
+                Some(lane.start()..end.max(lane.start()))
+            });
+        [
+            commitments.and_then(|me| {
+                unacked(
+                    &stores.commitments,
+                    peer.commitments,
+                    me,
+                    stores.commitments.end(me),
+                )
+            }),
+            me.and_then(|me| unacked(&stores.streams, peer.inputs, me, self.shown(me))),
+            frames,
+        ]
+    }
+
+    fn head_for(&self, peer: &Peer, runs: &Runs) -> Head {
+        let stores = &self.stores;
+        let player = peer.seat.filter(|_| self.takes_streams());
+        let committer = player.filter(|_| self.config.mode.is_fair());
+        let feeds_me = self.source() == Some(peer.member) && self.wants_feed();
+        let expired = peer
+            .frames
+            .filter(|lane| lane.acked < stores.log.start() && self.clearance(peer).is_some());
+        let [commitments, inputs, frames] =
+            runs.each_ref().map(|run| Some(run.as_ref()?.start.into()));
+        Head {
+            commitment_ack: committer.map(|player| stores.commitments.end(player).into()),
+            input_ack: player.map(|player| stores.streams.end(player).into()),
+            slack: peer
+                .slack
+                .get()
+                .filter(|_| player.is_some())
+                .map(|slack| (slack * 4 / ONE_TICK) as i16),
+            request: feeds_me.then_some(stores.log.end()),
+            expired: expired.map(|lane| lane.acked.into()),
+            commitments,
+            inputs,
+            frames,
+        }
+    }
+}
+
+/// Returns the packet, and as much of `runs` as it has.
+fn write_packet<'s>(
+    stores: &'s mut Stores<'_>,
+    me: Option<Player>,
+    head: &Head,
+    runs: &Runs,
+) -> Result<(&'s [u8], Runs), EncodeError> {
+    let mut writer = Writer::new(stores.outbox.row_mut(0));
+    writer.write(head)?;
+    let mut written = runs.clone();
+    let [commitments, inputs, frames] = &mut written;
+    for (streams, run) in [
+        (&stores.commitments, commitments),
+        (&stores.streams, inputs),
+    ] {
+        if let (Some(me), Some(run)) = (me, run) {
+            run.end = wire::write_records(&mut writer, streams, me, run.clone())?;
+        }
+    }
+    if let Some(run) = frames {
+        run.end = wire::write_frames(&mut writer, &stores.log.frames, run.clone())?;
+    }
+    Ok((writer.finish(), written))
+}

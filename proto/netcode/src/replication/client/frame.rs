@@ -1,0 +1,164 @@
+//! What a client does in each frame: run its ticks, send its inputs, and say what to draw.
+
+use super::Client;
+use super::replicas::Replica;
+use crate::codec::{self, EncodeError, Writer};
+use crate::replication::object::Role;
+use crate::replication::wire::{Batch, Command, MAX_INPUTS, MAX_MESSAGE, SUBTICKS, ToServer};
+use crate::replication::{MAX_INPUT_SIZE, Object, ObjectId};
+use senet_transport::{Delivery, Instant, Transport};
+
+impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
+    /// Corrects the prediction, runs the ticks that are due with `input`, and moves the
+    /// [`view`](Self::view) on to `now`. Returns how many ticks took the input.
+    ///
+    /// `step` applies one tick's input to the avatar, as the server does. It is called again for
+    /// ticks that are rewound, so it must have no other effect. A client without an avatar calls
+    /// this too, since acks travel with inputs.
+    ///
+    /// Fails, and does nothing, if the codec refuses `input` or makes it longer than
+    /// [`MAX_INPUT_SIZE`].
+    pub fn update<T>(
+        &mut self,
+        now: Instant,
+        transport: &mut T,
+        input: &O::Input,
+        mut step: impl FnMut(&mut O, &O::Input),
+    ) -> Result<u64, EncodeError>
+    where
+        T: Transport<Peer = P> + ?Sized,
+    {
+        // The server gets the input as the codec rounds it, so predict with that.
+        let input: O::Input = codec::decode(codec::encode(input, &mut [0; MAX_INPUT_SIZE])?)
+            .or(Err(EncodeError::Invalid))?;
+        // The player chose it by the last frame.
+        let seen = self.shown_time();
+        let Some(session) = &mut self.session else {
+            return Ok(0);
+        };
+        let local = session.local(now);
+        if let Some(playback) = &mut session.playback {
+            playback.advance(local);
+        }
+        let (tick, due) = session.pace.poll(now, local, self.prediction.tick);
+        if tick != self.prediction.tick {
+            self.prediction.jump(tick);
+        }
+        self.fraction = session.pace.fraction(now) as f32;
+
+        let avatar = (self.replicas.avatar()).map(|avatar| (avatar.id, &avatar.track.newest));
+        let smoothing = libm::round(session.cadence.ticks(self.config.smoothing)) as u32;
+        let was_wrong = self.prediction.reconcile(avatar, smoothing, &mut step);
+        self.stats.corrections += u64::from(was_wrong);
+
+        for tick in tick + 1..=tick + due {
+            let lag = seen.map_or(0.0, |seen| libm::round((tick as f64 - seen) * SUBTICKS));
+            let command = Command {
+                input: input.clone(),
+                lag: lag as u16,
+            };
+            self.prediction.advance(command, &mut step);
+        }
+        session.unsent += due;
+        self.send_inputs(now, transport)?;
+        Ok(due)
+    }
+
+    /// Sends a batch, if there is a whole one. One that the transport refuses counts as lost.
+    fn send_inputs<T>(&mut self, now: Instant, transport: &mut T) -> Result<(), EncodeError>
+    where
+        T: Transport<Peer = P> + ?Sized,
+    {
+        let batch = u64::from(self.config.batch);
+        let Some(session) = self.session.as_mut().filter(|s| s.unsent >= batch) else {
+            return Ok(());
+        };
+        let (newest, fresh) = (self.prediction.tick, core::mem::take(&mut session.unsent));
+        let mut buffer = [0; MAX_MESSAGE];
+        let mut writer = Writer::new(&mut buffer);
+        writer.write(&ToServer::Inputs(Batch {
+            number: session.pace.launch(now, session.local(now), newest, fresh),
+            newest_tick: newest as u16,
+            ack: session.ack,
+        }))?;
+        let mut later = self.prediction.command(newest);
+        writer.write(&later)?;
+
+        let room = transport.max_unfragmented(self.server).unwrap_or(0);
+        let count = (fresh as usize + self.config.repeats()).min(MAX_INPUTS);
+        for tick in (0..newest).rev().take(count - 1) {
+            let (start, command) = (writer.bit_len(), self.prediction.command(tick));
+            let written =
+                (writer.write_bool(true)).and_then(|()| writer.write_delta(&command, &later));
+            if written.is_err() || writer.bit_len() >= room.min(MAX_MESSAGE) * 8 {
+                writer.rewind(start);
+                break;
+            }
+            later = command;
+        }
+        writer.write_bool(false)?;
+        let channel = self.config.channel;
+        let _ = transport.send(self.server, channel, Delivery::Unsequenced, writer.finish());
+        Ok(())
+    }
+
+    /// When the next tick is due, for a client that does not update in every frame.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.session.as_ref()?.pace.poll_timeout()
+    }
+
+    /// The last tick that it has run, once the server has answered. That is half a round trip and a
+    /// tick ahead of the server's.
+    pub fn tick(&self) -> Option<u64> {
+        self.session.as_ref().map(|_| self.prediction.tick)
+    }
+
+    /// What to draw, as of the last [`update`](Self::update): the avatar predicted, and the other
+    /// objects interpolated.
+    pub fn view(&self) -> impl Iterator<Item = (ObjectId, O)> {
+        (self.replicas.iter()).filter_map(|replica| Some((replica.id, self.show(replica)?)))
+    }
+
+    /// One object of the [`view`](Self::view), while the server has it in view too.
+    pub fn shown(&self, id: ObjectId) -> Option<O> {
+        self.show(self.replicas.get(id)?)
+    }
+
+    /// Whether the view shows the avatar as predicted, as by default, or like any other object.
+    pub fn set_prediction(&mut self, on: bool) {
+        self.predicts = on;
+    }
+
+    /// Whether the view shows objects interpolated, as by default, or in their newest states.
+    pub fn set_interpolation(&mut self, on: bool) {
+        self.interpolates = on;
+    }
+
+    fn show(&self, replica: &Replica<O>) -> Option<O> {
+        let newest = || {
+            replica
+                .is_present()
+                .then(|| replica.track.newest.state.clone())
+        };
+        if self.predicts && replica.role == Role::Avatar {
+            let predicted = self.prediction.shown(replica.id, self.fraction);
+            return predicted.filter(|_| replica.is_present()).or_else(newest);
+        }
+        if !self.interpolates {
+            return newest();
+        }
+        let (cadence, time) = (self.session.as_ref()?.cadence, self.shown_time()?);
+        let reach = cadence.ticks(self.config.max_extrapolation);
+        (replica.was_present_at(time)).then(|| replica.track.at(time, reach, cadence))
+    }
+
+    /// The server's time at which the other objects are shown.
+    fn shown_time(&self) -> Option<f64> {
+        let session = self.session.as_ref()?;
+        let playback = session.playback.as_ref()?;
+        Some(match self.interpolates {
+            true => playback.time(),
+            false => session.newest_tick as f64,
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! The server's clients, and what they send.
+
+use core::num::NonZeroU32;
+
+use super::Server;
+use super::seat::{Seat, ServerStats};
+use crate::codec::{DecodeError, Reader};
+use crate::replication::wire::{
+    self, Batch, Depth, MAX_MESSAGE, SUBTICKS, Terms, ToClient, ToServer, VERSION, Welcome,
+};
+use crate::replication::{Handled, NotFound, Object, ObjectId, Refusal};
+use senet_transport::{Instant, Transport};
+
+impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
+    /// Takes a message from `peer`. A peer becomes a client when it says that it is ready, and is
+    /// sent nothing before.
+    pub fn handle_message<T>(
+        &mut self,
+        now: Instant,
+        transport: &mut T,
+        peer: P,
+        channel: u8,
+        payload: &[u8],
+    ) -> Handled
+    where
+        T: Transport<Peer = P> + ?Sized,
+    {
+        if channel != self.config.channel {
+            return Handled::Foreign;
+        }
+        let handled = self.read(now, peer, payload).unwrap_or(Handled::Malformed);
+        if let Handled::Refused(refusal) = handled {
+            // The game hears of it too, and can remove a peer that cannot be told.
+            let _ = wire::send_reliably(transport, peer, channel, &ToClient::Refused(refusal));
+        }
+        handled
+    }
+
+    fn read(&mut self, now: Instant, peer: P, payload: &[u8]) -> Result<Handled, DecodeError> {
+        if payload.len() > MAX_MESSAGE {
+            return Err(DecodeError::TooLong);
+        }
+        let subtick = f64::from(self.timer.fraction(now)) * SUBTICKS;
+        let mut reader = Reader::new(payload);
+        match reader.read()? {
+            ToServer::Ready { version: VERSION } => {
+                let terms: Terms = reader.read()?;
+                reader.finish()?;
+                let view = NonZeroU32::new(terms.view).ok_or(DecodeError::OutOfRange)?;
+                Ok(match terms.classes == wire::classes::<O>() {
+                    true => self.admit(peer, view, subtick as u8),
+                    false => Handled::Refused(Refusal::OtherClasses),
+                })
+            }
+            ToServer::Ready { .. } => Ok(Handled::Refused(Refusal::OtherVersion)),
+            ToServer::Inputs(batch) => self.read_inputs(peer, &batch, reader, subtick),
+        }
+    }
+
+    /// A client that is ready again starts afresh, with its avatar and its settings.
+    fn admit(&mut self, peer: P, view: NonZeroU32, subtick: u8) -> Handled {
+        let known = self.find(peer).map(|(index, _)| index);
+        let Some(index) = known.or_else(|| self.seats.iter().position(Option::is_none)) else {
+            return Handled::Refused(Refusal::Full);
+        };
+        self.empty_view(index);
+        let seat = self.seats[index].get_or_insert_with(|| Seat::new(peer, self.config.budget));
+        seat.view = self.view.min(view.get() as usize);
+        seat.depth = None;
+        seat.welcome = Some(Welcome {
+            tick_rate: self.cadence.tick_rate(),
+            send_rate: self.cadence.send_rate(),
+            view: seat.view as u32,
+            tick: self.tick,
+            subtick,
+        });
+        known.map_or(Handled::Ready, |_| Handled::Taken)
+    }
+
+    fn read_inputs(
+        &mut self,
+        peer: P,
+        batch: &Batch,
+        reader: Reader<'_>,
+        subtick: f64,
+    ) -> Result<Handled, DecodeError> {
+        let tick = self.tick;
+        let newest = wire::widen(batch.newest_tick.into(), u16::BITS, tick);
+        let (Ok(seat), Some(newest)) = (self.seat_mut(peer), newest) else {
+            return Ok(Handled::Discarded);
+        };
+        seat.inputs.read(reader, newest, tick)?;
+        seat.depth = Some(Depth {
+            batch: batch.number,
+            subticks: libm::round((newest as f64 - tick as f64) * SUBTICKS - subtick) as i16,
+        });
+        if let Some(ack) = batch.ack {
+            seat.flight.acknowledge(ack);
+        }
+        Ok(Handled::Taken)
+    }
+
+    /// The peers that are ready.
+    pub fn clients(&self) -> impl Iterator<Item = P> {
+        self.seats.iter().flatten().map(|seat| seat.peer)
+    }
+
+    /// Forgets a peer that has left. Its objects stay; this returns its avatar, to be destroyed.
+    pub fn remove_client(&mut self, peer: P) -> Option<ObjectId> {
+        let avatar = self.avatar(peer);
+        let (index, _) = self.find(peer)?;
+        self.empty_view(index);
+        self.seats[index] = None;
+        avatar
+    }
+
+    fn empty_view(&mut self, index: usize) {
+        if let Some(seat) = &mut self.seats[index] {
+            let used = core::mem::take(&mut seat.used);
+            self.links[index * self.view..][..used].fill_with(|| None);
+        }
+    }
+
+    /// A client's input for this tick. If that has not come, it is the last one that did.
+    pub fn input(&self, peer: P) -> Option<&O::Input> {
+        Some(&self.find(peer)?.1.inputs.current.input)
+    }
+
+    /// Calls `step` on each client's avatar with its input for this tick. Give the clients the same
+    /// function to predict with.
+    pub fn step_avatars(&mut self, mut step: impl FnMut(&mut O, &O::Input)) {
+        for seat in self.seats.iter().flatten() {
+            let id = seat.avatar(&self.world).map(|(id, _)| id);
+            if let Some(entry) = id.and_then(|id| self.world.get_mut(id)) {
+                step(&mut entry.state, &seat.inputs.current.input);
+            }
+        }
+    }
+
+    /// The object that a client plays, while that exists and is the client's.
+    pub fn avatar(&self, peer: P) -> Option<ObjectId> {
+        Some(self.find(peer)?.1.avatar(&self.world)?.0)
+    }
+
+    /// Gives a client an object to play, or none. The client owns it, always sees it, predicts it,
+    /// and looks at the world from it.
+    pub fn set_avatar(&mut self, peer: P, avatar: Option<ObjectId>) -> Result<(), NotFound> {
+        self.seat_mut(peer)?;
+        if let Some(id) = avatar {
+            self.set_owner(id, Some(peer))?;
+        }
+        self.seat_mut(peer)?.avatar = avatar;
+        Ok(())
+    }
+
+    /// Has a client look from this point, or with `None` from its avatar. With neither, a grid shows
+    /// it only the objects that have no position.
+    pub fn set_viewpoint(&mut self, peer: P, viewpoint: Option<[f32; 2]>) -> Result<(), NotFound> {
+        self.seat_mut(peer)?.viewpoint = viewpoint;
+        Ok(())
+    }
+
+    /// Gives one client another [`budget`](crate::replication::ServerConfig::budget).
+    pub fn set_budget(&mut self, peer: P, bytes_a_second: Option<u32>) -> Result<(), NotFound> {
+        self.seat_mut(peer)?.budget.limit = bytes_a_second;
+        Ok(())
+    }
+
+    /// What has been counted for a client.
+    pub fn stats(&self, peer: P) -> Option<ServerStats> {
+        let (_, seat) = self.find(peer)?;
+        Some(ServerStats {
+            inputs_waiting: seat.inputs.waiting(),
+            ..seat.stats
+        })
+    }
+
+    pub(super) fn find(&self, peer: P) -> Option<(usize, &Seat<O, P>)> {
+        let mut seats = self.seats.iter().enumerate();
+        seats.find_map(|(index, seat)| Some((index, seat.as_ref().filter(|s| s.peer == peer)?)))
+    }
+
+    fn seat_mut(&mut self, peer: P) -> Result<&mut Seat<O, P>, NotFound> {
+        let mut seats = self.seats.iter_mut().flatten();
+        seats.find(|seat| seat.peer == peer).ok_or(NotFound::Client)
+    }
+}

@@ -1,0 +1,191 @@
+//! The tables of a server, lent or allocated.
+
+use core::fmt;
+
+use super::history::Version;
+use super::link::Link;
+use super::seat::Seat;
+use super::world::Slot;
+use crate::replication::buckets::Node;
+use crate::replication::table::{self, Table, vacant};
+use crate::replication::{ConfigError, MAX_VIEW, Object};
+use crate::room::MemberId;
+
+/// How much a [`Server::new`](super::Server::new) has room for.
+#[cfg(feature = "alloc")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Capacity {
+    /// Objects in the world.
+    pub objects: usize,
+    /// Clients.
+    pub clients: usize,
+    /// Objects in one client's view. Default: all of them.
+    pub view: usize,
+    /// Earlier states, of all objects together: those that change in a tick, times the ticks in a
+    /// round trip or in [`max_rewind`](crate::replication::ServerConfig::max_rewind). With too few,
+    /// whole states are sent and less is rewound. Default: 16 for each object.
+    pub history: usize,
+}
+
+#[cfg(feature = "alloc")]
+impl Capacity {
+    /// Room for this many objects and clients.
+    pub const fn new(objects: usize, clients: usize) -> Self {
+        Self {
+            objects,
+            clients,
+            view: if objects < MAX_VIEW {
+                objects
+            } else {
+                MAX_VIEW
+            },
+            history: objects.saturating_mul(16),
+        }
+    }
+
+    /// Sets [`view`](Self::view).
+    pub const fn with_view(mut self, view: usize) -> Self {
+        self.view = view;
+        self
+    }
+
+    /// Sets [`history`](Self::history).
+    pub const fn with_history(mut self, history: usize) -> Self {
+        self.history = history;
+        self
+    }
+}
+
+/// Room for a [`Server`](super::Server) without an allocator: `OBJECTS` in the world, `CLIENTS` that
+/// each have up to `VIEW` of them in view, and `HISTORY` earlier states of all objects together.
+pub struct ServerMemory<
+    O: Object,
+    const OBJECTS: usize,
+    const CLIENTS: usize,
+    const VIEW: usize,
+    const HISTORY: usize,
+    P = MemberId,
+> {
+    slots: [Slot<O, P>; OBJECTS],
+    runs: [u32; OBJECTS],
+    touched: [u32; OBJECTS],
+    nodes: [Node; OBJECTS],
+    marks: [u64; OBJECTS],
+    history: [Option<Version<O>>; HISTORY],
+    seats: [Option<Seat<O, P>>; CLIENTS],
+    links: [[Option<Link>; VIEW]; CLIENTS],
+    queue: [u64; VIEW],
+}
+
+impl<
+    O: Object,
+    const OBJECTS: usize,
+    const CLIENTS: usize,
+    const VIEW: usize,
+    const HISTORY: usize,
+    P,
+> ServerMemory<O, OBJECTS, CLIENTS, VIEW, HISTORY, P>
+{
+    /// Empty tables.
+    pub const fn new() -> Self {
+        Self {
+            slots: vacant(),
+            runs: vacant(),
+            touched: vacant(),
+            nodes: vacant(),
+            marks: vacant(),
+            history: vacant(),
+            seats: vacant(),
+            links: [const { vacant() }; CLIENTS],
+            queue: vacant(),
+        }
+    }
+
+    pub(super) fn lend(&mut self) -> Result<Tables<'_, O, P>, ConfigError> {
+        check(OBJECTS, CLIENTS, VIEW)?;
+        Ok(Tables {
+            slots: table::lent(&mut self.slots),
+            runs: table::lent(&mut self.runs),
+            touched: table::lent(&mut self.touched),
+            nodes: table::lent(&mut self.nodes),
+            marks: table::lent(&mut self.marks),
+            history: table::lent(&mut self.history),
+            seats: table::lent(&mut self.seats),
+            links: table::lent(self.links.as_flattened_mut()),
+            queue: table::lent(&mut self.queue),
+        })
+    }
+}
+
+impl<
+    O: Object,
+    const OBJECTS: usize,
+    const CLIENTS: usize,
+    const VIEW: usize,
+    const HISTORY: usize,
+    P,
+> Default for ServerMemory<O, OBJECTS, CLIENTS, VIEW, HISTORY, P>
+{
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<
+    O: Object,
+    const OBJECTS: usize,
+    const CLIENTS: usize,
+    const VIEW: usize,
+    const HISTORY: usize,
+    P,
+> fmt::Debug for ServerMemory<O, OBJECTS, CLIENTS, VIEW, HISTORY, P>
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServerMemory").finish_non_exhaustive()
+    }
+}
+
+pub(super) struct Tables<'m, O: Object, P> {
+    pub slots: Table<'m, Slot<O, P>>,
+    pub runs: Table<'m, u32>,
+    pub touched: Table<'m, u32>,
+    pub nodes: Table<'m, Node>,
+    pub marks: Table<'m, u64>,
+    pub history: Table<'m, Option<Version<O>>>,
+    pub seats: Table<'m, Option<Seat<O, P>>>,
+    pub links: Table<'m, Option<Link>>,
+    pub queue: Table<'m, u64>,
+}
+
+#[cfg(feature = "alloc")]
+impl<O: Object, P> Tables<'_, O, P> {
+    pub fn allocate(capacity: Capacity) -> Result<Self, ConfigError> {
+        let Capacity {
+            objects,
+            clients,
+            view,
+            history,
+        } = capacity;
+        check(objects, clients, view)?;
+        Ok(Self {
+            slots: table::owned(objects),
+            runs: table::owned(objects),
+            touched: table::owned(objects),
+            nodes: table::owned(objects),
+            marks: table::owned(objects),
+            history: table::owned(history),
+            seats: table::owned(clients),
+            links: table::owned(clients * view),
+            queue: table::owned(view),
+        })
+    }
+}
+
+fn check(objects: usize, clients: usize, view: usize) -> Result<(), ConfigError> {
+    let valid = (1..=u32::MAX as usize).contains(&objects)
+        && (1..=MAX_VIEW).contains(&view)
+        && clients.checked_mul(view).is_some_and(|links| links > 0);
+    valid.then_some(()).ok_or(ConfigError::Capacity)
+}

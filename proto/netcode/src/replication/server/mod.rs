@@ -1,0 +1,233 @@
+//! The end that owns the world.
+//!
+//! When a tick ends, the `World` publishes what the game changed. Then, for each `Seat`, a `Survey`
+//! decides what the client may see and updates its `Link`s, and the seat sends the most urgent.
+
+mod budget;
+mod clients;
+mod flight;
+mod grid;
+mod history;
+mod inputs;
+mod link;
+mod memory;
+mod objects;
+mod placement;
+mod seat;
+mod survey;
+mod world;
+
+use core::fmt;
+
+#[cfg(feature = "alloc")]
+pub use memory::Capacity;
+pub use memory::ServerMemory;
+pub use seat::ServerStats;
+pub use survey::Candidate;
+
+use super::buckets::Buckets;
+use super::cadence::Cadence;
+use super::table::Table;
+use super::wire::{ToClient, send_reliably};
+use super::{ConfigError, Object, ServerConfig, Unsendable};
+use crate::clock::TickTimer;
+use crate::room::MemberId;
+use grid::Grid;
+use history::History;
+use link::Link;
+use memory::Tables;
+use placement::Placement;
+use seat::{Outlet, Seat};
+use senet_transport::{Instant, Transport};
+use survey::{Survey, Viewer};
+use world::World;
+
+/// Holds a world of objects `O`, runs its ticks, and keeps the clients, named by `P`, up to date.
+///
+/// Pass it a room's events with [`handle_event`](Self::handle_event), or another transport's messages
+/// with [`handle_message`](Self::handle_message). For each tick that [`poll_tick`](Self::poll_tick)
+/// gives, apply the inputs, change the world, and call [`end_tick`](Self::end_tick).
+pub struct Server<'m, O: Object, P = MemberId> {
+    config: ServerConfig,
+    cadence: Cadence,
+    timer: TickTimer,
+    /// Ticks that the timer has given and the game has yet to run.
+    overdue: u64,
+    tick: u64,
+    /// The last tick that has ended.
+    ended: u64,
+    world: World<'m, O, P>,
+    seats: Table<'m, Option<Seat<O, P>>>,
+    /// `view` for each seat.
+    links: Table<'m, Option<Link>>,
+    view: usize,
+    survey: Survey<'m>,
+}
+
+impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
+    /// A server that allocates its tables now. Its first tick is due one period after `now`.
+    #[cfg(feature = "alloc")]
+    pub fn new(
+        now: Instant,
+        config: ServerConfig,
+        capacity: Capacity,
+    ) -> Result<Self, ConfigError> {
+        Self::with_tables(now, config, Tables::allocate(capacity)?)
+    }
+
+    /// Like `new`, over tables that the caller lends.
+    pub fn with_memory<
+        const OBJECTS: usize,
+        const CLIENTS: usize,
+        const VIEW: usize,
+        const HISTORY: usize,
+    >(
+        now: Instant,
+        config: ServerConfig,
+        memory: &'m mut ServerMemory<O, OBJECTS, CLIENTS, VIEW, HISTORY, P>,
+    ) -> Result<Self, ConfigError> {
+        Self::with_tables(now, config, memory.lend()?)
+    }
+
+    fn with_tables(
+        now: Instant,
+        config: ServerConfig,
+        tables: Tables<'m, O, P>,
+    ) -> Result<Self, ConfigError> {
+        let grid = Grid::new(config.interest, Buckets(tables.nodes));
+        let history = History::new(tables.history);
+        Ok(Self {
+            config,
+            cadence: config.check()?,
+            timer: TickTimer::new(config.tick_rate.into(), now),
+            overdue: 0,
+            tick: config.start_tick.into(),
+            ended: config.start_tick.into(),
+            world: World::new(
+                tables.slots,
+                Placement::new(tables.runs),
+                tables.touched,
+                grid,
+                history,
+            ),
+            seats: tables.seats,
+            links: tables.links,
+            view: tables.queue.len(),
+            survey: Survey::new(tables.marks, tables.queue),
+        })
+    }
+
+    /// The tick that is being run, or was run last.
+    pub fn tick(&self) -> u64 {
+        self.tick
+    }
+
+    /// Begins the next tick if it is due, and gives each client one [`input`](Self::input) for it.
+    ///
+    /// A server that has fallen more than 8 ticks behind drops the time, and no number.
+    pub fn poll_tick(&mut self, now: Instant) -> Option<u64> {
+        if self.overdue == 0 {
+            let due = self.timer.poll_ticks(now);
+            self.overdue = due.end - due.start;
+        }
+        self.overdue = self.overdue.checked_sub(1)?;
+        self.tick += 1;
+        for seat in self.seats.iter_mut().flatten() {
+            if !seat.inputs.advance(self.tick) && seat.inputs.has_begun() {
+                seat.stats.inputs_missed += 1;
+            }
+        }
+        Some(self.tick)
+    }
+
+    /// When the next tick is due.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        match self.overdue {
+            0 => self.timer.poll_timeout(),
+            _ => Some(Instant::ZERO),
+        }
+    }
+
+    /// Ends the tick, and sends a snapshot if one is due. It does nothing if the tick has ended.
+    ///
+    /// An error names an object whose change was held back. All else is sent as usual.
+    pub fn end_tick<T>(&mut self, transport: &mut T) -> Result<(), Unsendable>
+    where
+        T: Transport<Peer = P> + ?Sized,
+    {
+        self.end_tick_with(transport, |_| true)
+    }
+
+    /// Like [`end_tick`](Self::end_tick), but a client sees an object only while `rule` says so.
+    ///
+    /// The rule is asked at each snapshot about all that the [`Interest`](super::Interest) lets
+    /// through, except the client's own avatar.
+    pub fn end_tick_with<T>(
+        &mut self,
+        transport: &mut T,
+        rule: impl FnMut(&Candidate<'_, O, P>) -> bool,
+    ) -> Result<(), Unsendable>
+    where
+        T: Transport<Peer = P> + ?Sized,
+    {
+        if core::mem::replace(&mut self.ended, self.tick) == self.tick {
+            return Ok(());
+        }
+        let outcome = self.world.publish(self.tick);
+        if self.cadence.sends_at(self.tick) {
+            self.send_snapshots(transport, rule);
+        }
+        outcome
+    }
+
+    fn send_snapshots<T: Transport<Peer = P> + ?Sized>(
+        &mut self,
+        transport: &mut T,
+        mut rule: impl FnMut(&Candidate<'_, O, P>) -> bool,
+    ) {
+        let (world, channel) = (&self.world, self.config.channel);
+        let mut outlet = Outlet {
+            transport,
+            channel,
+            world,
+            tick: self.tick,
+        };
+        for (seat, links) in self.seats.iter_mut().zip(self.links.chunks_mut(self.view)) {
+            let Some(seat) = seat else { continue };
+            seat.welcome.take_if(|&mut welcome| {
+                let message = ToClient::Welcome(welcome);
+                send_reliably(outlet.transport, seat.peer, channel, &message).is_ok()
+            });
+            let may_send = seat.welcome.is_none()
+                && seat.budget.refill(self.cadence.send_rate())
+                && seat.flight.begin_snapshot();
+            if !may_send {
+                continue;
+            }
+            let avatar = seat.avatar(world);
+            let mut viewer = Viewer {
+                world,
+                peer: seat.peer,
+                avatar,
+                viewpoint: seat
+                    .viewpoint
+                    .or(avatar.and_then(|(_, entry)| entry.position)),
+                rule: &mut rule,
+            };
+            let links = &mut links[..seat.view];
+            seat.stats.left_out = self
+                .survey
+                .run(&mut viewer, links, &mut seat.used, &seat.flight);
+            seat.send_snapshot(&mut outlet, links, self.survey.due());
+        }
+    }
+}
+
+impl<O: Object, P> fmt::Debug for Server<'_, O, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server")
+            .field("config", &self.config)
+            .field("tick", &self.tick)
+            .finish_non_exhaustive()
+    }
+}

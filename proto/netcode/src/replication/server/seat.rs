@@ -1,0 +1,164 @@
+//! One client, and the datagrams that it is sent.
+
+use core::iter::Peekable;
+
+use super::budget::Budget;
+use super::flight::Flight;
+use super::inputs::Inputs;
+use super::link::Link;
+use super::world::{Entry, World};
+use crate::codec::Writer;
+use crate::replication::object::Role;
+use crate::replication::wire::{Depth, MAX_MESSAGE, Records, Snapshot, ToClient, Welcome};
+use crate::replication::{Object, ObjectId};
+use senet_transport::{Delivery, Transport};
+
+/// A further datagram is not worth its headers with less room than this.
+const LEAST_ROOM: usize = 64;
+
+/// What a server has counted for one client.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct ServerStats {
+    /// Datagrams of snapshots.
+    pub datagrams_sent: u64,
+    /// Their bytes, without the transport's headers.
+    pub bytes_sent: u64,
+    /// Ticks for which the last input was repeated, from the first input on.
+    pub inputs_missed: u64,
+    /// Inputs that now wait for their tick.
+    pub inputs_waiting: usize,
+    /// Objects that the last snapshot had no budget for.
+    pub deferred: usize,
+    /// Objects that the client may see now, but which its view has no room for.
+    pub left_out: usize,
+}
+
+pub(super) struct Seat<O: Object, P> {
+    pub peer: P,
+    /// How many of the seat's links the client has room for.
+    pub view: usize,
+    /// How many of those have been used, so that spare room costs no time.
+    pub used: usize,
+    /// Until the transport has taken it.
+    pub welcome: Option<Welcome>,
+    pub avatar: Option<ObjectId>,
+    pub viewpoint: Option<[f32; 2]>,
+    pub budget: Budget,
+    pub flight: Flight,
+    pub inputs: Inputs<O::Input>,
+    /// Until a snapshot has carried it.
+    pub depth: Option<Depth>,
+    pub stats: ServerStats,
+}
+
+/// What all of one tick's datagrams have in common.
+pub(super) struct Outlet<'a, O, P, T: ?Sized> {
+    pub transport: &'a mut T,
+    pub channel: u8,
+    pub world: &'a World<'a, O, P>,
+    pub tick: u64,
+}
+
+impl<O: Object, P: Copy + Eq> Seat<O, P> {
+    pub fn new(peer: P, budget: Option<u32>) -> Self {
+        Self {
+            peer,
+            view: 0,
+            used: 0,
+            welcome: None,
+            avatar: None,
+            viewpoint: None,
+            budget: Budget::new(budget),
+            flight: Flight::new(),
+            inputs: Inputs::new(),
+            depth: None,
+            stats: ServerStats::default(),
+        }
+    }
+
+    /// The avatar, while it exists and is this client's.
+    pub fn avatar<'w>(&self, world: &'w World<'_, O, P>) -> Option<(ObjectId, &'w Entry<O, P>)> {
+        let id = self.avatar?;
+        let entry = world.get(id)?;
+        (entry.owner == Some(self.peer)).then_some((id, entry))
+    }
+
+    /// Sends as many of the slots that are `due` as the budget and the window allow.
+    pub fn send_snapshot<T: Transport<Peer = P> + ?Sized>(
+        &mut self,
+        outlet: &mut Outlet<'_, O, P, T>,
+        links: &mut [Option<Link>],
+        due: impl Iterator<Item = usize>,
+    ) {
+        let Some(unfragmented) = outlet.transport.max_unfragmented(self.peer) else {
+            return;
+        };
+        let longest = unfragmented.min(MAX_MESSAGE);
+        let has_avatar = self.avatar(outlet.world).is_some();
+        let mut due = due.peekable();
+        for sent in 1.. {
+            let room = longest.min(self.budget.room());
+            let Some(records) = self.send_datagram(outlet, links, &mut due, room) else {
+                break;
+            };
+            // An object that never fits beside the avatar would hold up all the others for ever.
+            let was_avatar_alone = has_avatar && sent == 1 && records == 1;
+            let has_room = self.flight.has_room(sent) && self.budget.room() >= LEAST_ROOM;
+            if due.peek().is_none() || !(has_room || was_avatar_alone) {
+                break;
+            }
+        }
+        self.stats.deferred = due.count();
+    }
+
+    /// Returns how many records it holds, if the transport took it.
+    fn send_datagram<T: Transport<Peer = P> + ?Sized>(
+        &mut self,
+        outlet: &mut Outlet<'_, O, P, T>,
+        links: &mut [Option<Link>],
+        due: &mut Peekable<impl Iterator<Item = usize>>,
+        room: usize,
+    ) -> Option<usize> {
+        let (number, datagram) = self.flight.launch(outlet.tick);
+        let head = ToClient::Snapshot(Snapshot {
+            tick: outlet.tick as u32,
+            number,
+            depth: self.depth.take(),
+        });
+        let mut buffer = [0; MAX_MESSAGE];
+        let mut writer = Writer::new(&mut buffer);
+        writer.write(&head).expect("a head fits a message");
+
+        // The avatar and one more object go whatever the room, so that no object is too large to
+        // have its turn. They share a datagram if the budget is what is short.
+        let is_budget_short = room == self.budget.room();
+        let (mut may_overrun, mut count) = (true, 0);
+        let mut records = Records::new(self.view);
+        while let Some(&slot) = due.peek() {
+            let link = links[slot].as_mut().expect("only links are due");
+            let start = writer.bit_len();
+            let written = link.write(slot, outlet.world, outlet.tick, &mut records, &mut writer);
+            let limit = if may_overrun { MAX_MESSAGE } else { room };
+            if written.is_err() || writer.bit_len() + Records::END_BITS as usize > limit * 8 {
+                writer.rewind(start);
+                break;
+            }
+            may_overrun &= is_budget_short && link.role == Role::Avatar;
+            link.sent_in(datagram, outlet.tick);
+            due.next();
+            count += 1;
+        }
+        (writer.write_bits(0, Records::END_BITS)).expect("room was left for it");
+
+        let bytes = writer.finish();
+        let sent = (outlet.transport).send(self.peer, outlet.channel, Delivery::Unsequenced, bytes);
+        if sent.is_ok() {
+            self.budget.spend(bytes.len());
+            self.stats.datagrams_sent += 1;
+            self.stats.bytes_sent += bytes.len() as u64;
+        }
+        sent.is_ok().then_some(count)
+    }
+}

@@ -1,0 +1,133 @@
+//! From a join to a seat.
+
+use super::{Hub, Phase, Seat};
+use crate::room::io::Io;
+use crate::room::message::{Card, Entry, Goodbye, Join, Message, Reply};
+use crate::room::{JoinRequest, Label, MAX_JOIN_DATA, Refusal};
+use senet_transport::{Instant, PeerId};
+
+/// A join that waits for the authority.
+#[derive(Debug)]
+pub(super) struct Applicant {
+    pub peer: PeerId,
+    pub deadline: Instant,
+    request: JoinRequest,
+    card: Card,
+}
+
+impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
+    /// Puts a join to the authority, which has until `deadline` to answer. Returns the request
+    /// if that is the resident.
+    pub fn handle_join(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        join: &Join,
+        data: &[u8],
+        deadline: Instant,
+    ) -> Option<JoinRequest> {
+        if self.knows(peer) || !io.host.status(peer)?.open {
+            return None;
+        }
+        if data.len() > MAX_JOIN_DATA {
+            io.host.abort(peer, Goodbye::Malformed);
+            return None;
+        }
+        if let Err(refusal) = self.screen(io, peer, join) {
+            // On the channel that it listens to, which may be the very thing that differs.
+            Io::new(io.now, io.host, join.offer.terms.channels).refuse(peer, refusal);
+            return None;
+        }
+        let request = JoinRequest(self.requests);
+        let applicant = Applicant {
+            peer,
+            deadline,
+            request,
+            card: join.card,
+        };
+        if self.phase != Phase::Open || self.applicants.push(applicant).is_err() {
+            io.reply(peer, Reply::NotYet { settled: false });
+            return None;
+        }
+        self.requests = self.requests.wrapping_add(1);
+        let profile = join.card.profile;
+        let Some(authority) = self.peer_of(self.authority) else {
+            return Some(request);
+        };
+        io.tell(
+            authority,
+            Message::Reply(Reply::Ask { request, profile }),
+            data,
+        );
+        None
+    }
+
+    /// Refuses what needs no authority to refuse.
+    fn screen(&self, io: &Io<'_>, peer: PeerId, join: &Join) -> Result<(), Refusal> {
+        if let Some(successor) = self.draining {
+            return Err(Refusal::Draining { successor });
+        }
+        join.offer.suits(&self.terms)?;
+        if !io.has_channels(peer, self.terms.channels) {
+            return Err(Refusal::OtherChannels);
+        }
+        if self.is_full() {
+            Err(Refusal::Full)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        let ids_spent = self.next_id == self.next_id.next();
+        self.seats.len() >= MEMBERS.min(self.terms.limits.members as usize) || ids_spent
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        io: &mut Io<'_>,
+        request: JoinRequest,
+        verdict: Result<(), Label>,
+    ) {
+        let Some(index) = self
+            .applicants
+            .iter()
+            .position(|applicant| applicant.request == request)
+        else {
+            return;
+        };
+        let Applicant { peer, card, .. } = self.applicants.remove(index);
+        match verdict {
+            Err(reason) => io.refuse(peer, Refusal::Denied(reason)),
+            Ok(()) if self.is_full() => io.refuse(peer, Refusal::Full),
+            Ok(()) => self.admit(io, card, Some(peer)),
+        }
+    }
+
+    pub(super) fn admit(&mut self, io: &mut Io<'_>, card: Card, peer: Option<PeerId>) {
+        let newcomer = Seat::new(io, self.next_id, card, peer);
+        self.next_id = self.next_id.next();
+        for seat in &mut self.seats {
+            seat.post(io, Entry::Joined(newcomer.introduce(seat, self.venue)), &[]);
+        }
+        self.seats.push(newcomer).expect("the room is not full");
+        self.settle(io, self.seats.len() - 1);
+    }
+
+    /// A new authority has not seen the waiting joins, and only their senders still have the data.
+    pub(super) fn ask_applicants_again(&mut self, io: &mut Io<'_>) {
+        for applicant in self.applicants.drain(..) {
+            io.reply(applicant.peer, Reply::NotYet { settled: false });
+        }
+    }
+
+    pub(super) fn expire_applicants(&mut self, io: &mut Io<'_>) {
+        self.applicants.retain(|applicant| {
+            let waits = io.now < applicant.deadline;
+            if !waits {
+                io.host.close(applicant.peer, Goodbye::Done);
+            }
+            waits
+        });
+    }
+}

@@ -1,0 +1,395 @@
+//! Sorting the host's events by who they come from, which decides what they may do.
+
+use super::{Phase, Room, joining};
+use crate::room::hub::Parcel;
+use crate::room::io::{Io, Resident};
+use crate::room::message::{
+    Entry, Goodbye, Greeting, Join, Message, Order, Reply, Request, VERSION,
+};
+use crate::room::{CONNECT_DATA, EndReason, JoinRequest, Profile, Refusal, RoomEvent, Target};
+use senet_transport::{DisconnectReason, Event, PeerId};
+
+/// A join for the game to answer.
+struct Petition<'a> {
+    request: JoinRequest,
+    profile: Profile,
+    data: &'a [u8],
+}
+
+impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
+    pub(super) fn handle_event<'a, A>(
+        &mut self,
+        io: &mut Io<'_>,
+        event: Event<'a, A>,
+    ) -> Option<RoomEvent<'a, A>> {
+        let ended = matches!(self.phase, Phase::Ended { .. });
+        let outcome = match event {
+            Event::Message {
+                peer,
+                channel,
+                delivery,
+                payload: bytes,
+                arrived,
+                ..
+            } if self.offer.terms.channels.contains(channel) => {
+                let Ok((message, tail)) = Message::parse(bytes) else {
+                    self.handle_malformed(io, peer);
+                    return None;
+                };
+                let head = &bytes[..bytes.len() - tail.len()];
+                let parcel = |from, to| Parcel {
+                    from,
+                    to,
+                    channel,
+                    delivery,
+                    head,
+                    payload: tail,
+                };
+                match message {
+                    _ if ended => return None,
+                    Message::Game { from, to } => {
+                        let message = RoomEvent::Message {
+                            from,
+                            channel,
+                            delivery,
+                            payload: tail,
+                            arrived,
+                        };
+                        return self
+                            .handle_parcel(io, peer, &parcel(from, to))
+                            .then_some(message);
+                    }
+                    Message::Signal { from, to, signal } => {
+                        if self.handle_parcel(io, peer, &parcel(from, to.into())) {
+                            self.handle_signal(io, from, signal);
+                        }
+                        None
+                    }
+                    _ => self
+                        .handle_control(io, peer, message, tail)
+                        .and_then(|petition| self.screen(io, petition)),
+                }
+            }
+            Event::Connected {
+                peer,
+                dialled: false,
+                data: CONNECT_DATA,
+                ..
+            } if ended => {
+                io.host.close(peer, Goodbye::Closed);
+                return Some(RoomEvent::Transport(event));
+            }
+            _ if ended => return Some(RoomEvent::Transport(event)),
+            _ => {
+                self.observe(io, &event);
+                Some(RoomEvent::Transport(event))
+            }
+        };
+        self.follow_up(io);
+        outcome
+    }
+
+    fn observe<A>(&mut self, io: &mut Io<'_>, event: &Event<'_, A>) {
+        match *event {
+            Event::Connected {
+                peer,
+                dialled: false,
+                data: CONNECT_DATA,
+                ..
+            } => self.add_caller(io, peer),
+            Event::Connected { peer, .. } if self.uplink_peer() == Some(peer) => self.send_join(io),
+            Event::Connected { peer, .. } => {
+                self.arrive_if_successor(io, peer);
+                self.me()
+                    .inspect(|&me| self.mesh.handle_connected(io, me, peer));
+            }
+            Event::Disconnected {
+                peer, reason, data, ..
+            } => self.handle_disconnect(io, peer, reason, data),
+            _ => {}
+        }
+    }
+
+    /// Whether `peer` is this member's hub, or the one that it is just moving away from.
+    fn is_hub(&self, peer: PeerId) -> bool {
+        self.uplink_peer() == Some(peer)
+            || self
+                .moving
+                .is_some_and(|moving| moving.old_hub() == Some(peer))
+    }
+
+    /// Forwards a message if this end is the hub, and says whether it is truly for this member.
+    fn handle_parcel(&mut self, io: &mut Io<'_>, peer: PeerId, parcel: &Parcel<'_>) -> bool {
+        let Some(me) = self.me() else { return false };
+        let direct =
+            parcel.to == Target::Member(me) && self.mesh.member_at(peer) == Some(parcel.from);
+        let genuine = direct
+            || self.is_hub(peer)
+            || self.with_hub(io, |hub, io| hub.handle_parcel(io, peer, parcel)) == Some(true);
+        genuine
+            && parcel.from != me
+            && self.view.get(parcel.from).is_some()
+            && parcel.payload.len() <= self.max_message()
+    }
+
+    fn handle_control<'a>(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        message: Message,
+        tail: &'a [u8],
+    ) -> Option<Petition<'a>> {
+        match message {
+            Message::Request(request) => return self.handle_request(io, peer, request, tail),
+            Message::Reply(reply) if self.is_hub(peer) => {
+                return self.handle_reply(io, reply, tail);
+            }
+            Message::Entry { number, entry } => self.handle_entry(io, peer, number, entry, tail),
+            Message::Greeting(greeting) => self.handle_greeting(io, peer, greeting),
+            _ => {}
+        }
+        None
+    }
+
+    fn handle_greeting(&mut self, io: &mut Io<'_>, peer: PeerId, greeting: Greeting) {
+        // A call can outrun the news that this member is in. Its own dial will make the link.
+        let Some(me) = self.me() else { return };
+        match greeting {
+            Greeting::Call { from, .. } if self.view.has_left(from) => {
+                io.host.close(peer, Goodbye::NotAMember)
+            }
+            Greeting::Call { from, call } => {
+                self.mesh
+                    .handle_call(io, me, &self.card.key, peer, from, call)
+            }
+            Greeting::Response(response) => self.mesh.handle_response(io, me, peer, response),
+            Greeting::Chosen => self.mesh.handle_chosen(io, me, peer),
+        }
+    }
+
+    fn handle_request<'a>(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        request: Request,
+        tail: &'a [u8],
+    ) -> Option<Petition<'a>> {
+        match request {
+            Request::Join {
+                version: VERSION,
+                join,
+            } => return self.handle_join(io, peer, &join, tail),
+            Request::Arrive {
+                version: VERSION,
+                arrival,
+            } => self.handle_arrival(io, peer, &arrival, tail),
+            Request::Join { .. } | Request::Arrive { .. } => io.refuse(peer, Refusal::OtherGame),
+            Request::List { game, .. } if !self.knows(peer) => {
+                if let Some(listing) = self.listing().filter(|_| game == self.config.game) {
+                    io.reply(peer, Reply::Listing(listing));
+                }
+                io.host.close(peer, Goodbye::Done);
+            }
+            Request::List { .. } => {}
+            Request::Recall(change) => self.handle_recall(peer, change),
+            Request::Resume {
+                card,
+                next_id,
+                state,
+            } => self.handle_resume(io, peer, card, next_id, (state, tail)),
+            Request::Departed => _ = self.with_hub(io, |hub, io| hub.handle_departure(io, peer)),
+            // A hub that runs in a member runs in the authority.
+            Request::Order(_) => {}
+        }
+        None
+    }
+
+    fn handle_join<'a>(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        join: &Join,
+        data: &'a [u8],
+    ) -> Option<Petition<'a>> {
+        io.host.watch(peer, self.config.timeout);
+        let deadline = io.now + self.config.join_timeout;
+        match self.with_hub(io, |hub, io| {
+            hub.handle_join(io, peer, join, data, deadline)
+        }) {
+            Some(request) => {
+                return Some(Petition {
+                    request: request?,
+                    profile: join.card.profile,
+                    data,
+                });
+            }
+            None if matches!(self.phase, Phase::Inheriting) => {
+                io.reply(peer, Reply::NotYet { settled: false })
+            }
+            None => io.refuse(peer, Refusal::NoSuchRoom),
+        }
+        None
+    }
+
+    fn screen<'a, A>(
+        &mut self,
+        io: &mut Io<'_>,
+        petition: Petition<'a>,
+    ) -> Option<RoomEvent<'a, A>> {
+        let Petition {
+            request,
+            profile,
+            data,
+        } = petition;
+        if self.config.screening {
+            return Some(RoomEvent::JoinRequested {
+                request,
+                profile,
+                data,
+            });
+        }
+        self.order(io, Order::Accept(request), &[]);
+        None
+    }
+
+    fn handle_reply<'a>(
+        &mut self,
+        io: &mut Io<'_>,
+        reply: Reply,
+        tail: &'a [u8],
+    ) -> Option<Petition<'a>> {
+        match (reply, &mut self.phase) {
+            (Reply::Refused(refusal), Phase::Joining(_)) => self.handle_refusal(io, refusal),
+            (Reply::NotYet { .. }, Phase::Joining(attempt)) => attempt.retry_later(io.now),
+            (Reply::NotYet { settled }, _) => self.handle_rebuff(io, settled),
+            (Reply::Kicked(reason), _) => self.end(io, EndReason::Kicked(reason)),
+            (Reply::Ask { request, profile }, Phase::Settled) => {
+                return Some(Petition {
+                    request,
+                    profile,
+                    data: tail,
+                });
+            }
+            (Reply::State(version), _) => self.view.update_state(version, tail),
+            (Reply::Distance { member, millis }, _) => {
+                if let Some(known) = self.view.get_mut(member) {
+                    known.distance = millis;
+                }
+            }
+            (Reply::Move { successor, voucher }, Phase::Settled) => {
+                self.start_move(io, successor, voucher)
+            }
+            (Reply::Stay, _) => self.call_off_move(io),
+            _ => {}
+        }
+        None
+    }
+
+    fn handle_entry(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        number: u32,
+        entry: Entry,
+        tail: &[u8],
+    ) {
+        if entry == Entry::Gathered {
+            self.depart_if_successor(io, peer);
+        }
+        let old_hub = self.moving.as_mut().and_then(|moving| moving.old_uplink());
+        let Some(uplink) = self
+            .uplink
+            .iter_mut()
+            .chain(old_hub)
+            .find(|uplink| uplink.peer == peer)
+        else {
+            return;
+        };
+        if number != uplink.next_entry {
+            return;
+        }
+        uplink.next_entry = number.wrapping_add(1);
+        if let Entry::Settled(place) = entry {
+            if self.offer.suits(&place.terms).is_err() || self.view.get(place.you).is_none() {
+                return self.end(io, EndReason::ProtocolViolation);
+            }
+            io.channels = self.view.place.unwrap_or(place).terms.channels;
+            self.phase = Phase::Settled;
+        }
+        self.view.apply(entry, tail);
+    }
+
+    fn handle_malformed(&mut self, io: &mut Io<'_>, peer: PeerId) {
+        io.host.abort(peer, Goodbye::Malformed);
+        self.handle_disconnect(io, peer, DisconnectReason::Local, Goodbye::Malformed as u32);
+        self.follow_up(io);
+    }
+
+    fn handle_disconnect(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        reason: DisconnectReason,
+        data: u32,
+    ) {
+        let goodbye = Goodbye::from_data(data);
+        self.callers.retain(|&(caller, _)| caller != peer);
+        self.with_hub(io, |hub, io| hub.handle_disconnect(io, peer, reason, data));
+        let disowned = reason == DisconnectReason::Remote
+            && goodbye == Goodbye::NotAMember
+            && self.mesh.knows(peer);
+        let lost = self.handle_link_loss(peer, reason, goodbye);
+        self.handle_move_disconnect(io, peer);
+        let was_uplink = self.uplink.take_if(|uplink| uplink.peer == peer).is_some();
+        match &self.phase {
+            Phase::Joining(_) if was_uplink => self.end(io, joining::failure(reason, goodbye)),
+            Phase::Seeking(_) | Phase::Succeeding if disowned => self.end(io, EndReason::Lost),
+            Phase::Seeking(search) if lost == Some(search.candidate) => {
+                self.give_up_on(io, search.candidate)
+            }
+            Phase::Succeeding => lost
+                .into_iter()
+                .for_each(|member| self.stop_expecting(member)),
+            Phase::Settled
+                if self.hub.is_none() && self.uplink.is_none() && self.moving.is_none() =>
+            {
+                self.handle_hub_loss(io, reason, goodbye);
+            }
+            _ => {}
+        }
+    }
+
+    fn knows(&self, peer: PeerId) -> bool {
+        self.mesh.knows(peer) || self.hub.as_ref().is_some_and(|hub| hub.knows(peer))
+    }
+
+    /// Gives a new connection its time to say who it is. When too many are silent the oldest goes,
+    /// so that silent ones cannot keep others out.
+    fn add_caller(&mut self, io: &mut Io<'_>, peer: PeerId) {
+        io.host.watch(peer, self.config.timeout);
+        if self.callers.is_full() {
+            let known = self
+                .callers
+                .iter()
+                .position(|&(caller, _)| self.knows(caller));
+            let (oldest, _) = self.callers.remove(known.unwrap_or(0));
+            if known.is_none() {
+                io.host.abort(oldest, Goodbye::Crowded);
+            }
+        }
+        self.callers
+            .push((peer, io.now + self.config.join_timeout))
+            .ok();
+    }
+
+    pub(super) fn dismiss_silent_callers(&mut self, io: &mut Io<'_>) {
+        while let Some(&(peer, deadline)) = self.callers.first()
+            && deadline <= io.now
+        {
+            self.callers.remove(0);
+            if !self.knows(peer) {
+                io.host.close(peer, Goodbye::Done);
+            }
+        }
+    }
+}

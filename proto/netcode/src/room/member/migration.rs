@@ -1,0 +1,248 @@
+//! Going on when the hub is lost.
+//!
+//! There is no vote: everyone holds the same roster, so everyone tries the same candidates in the
+//! same order, oldest first. Whoever gets to itself becomes the hub and waits for the rest.
+
+use core::time::Duration;
+
+use super::{Phase, RETRY_INTERVAL, Room};
+use crate::room::hub::Hub;
+use crate::room::io::{Io, Resident};
+use crate::room::message::{Card, Change, Goodbye, Message, Reply, Request, Venue};
+use crate::room::notices::Notice;
+use crate::room::view::Known;
+use crate::room::{EndReason, MemberId};
+use senet_transport::{DisconnectReason, Instant, PeerId};
+
+#[derive(Debug)]
+pub(super) struct Search {
+    pub candidate: MemberId,
+    give_up: Instant,
+    retry: Option<Instant>,
+    /// When the candidate first answered that it still has a hub.
+    denied: Option<Instant>,
+}
+
+impl Search {
+    pub fn deadline(&self) -> Instant {
+        self.retry
+            .map_or(self.give_up, |retry| retry.min(self.give_up))
+    }
+}
+
+impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
+    pub(super) fn handle_hub_loss(
+        &mut self,
+        io: &mut Io<'_>,
+        reason: DisconnectReason,
+        goodbye: Goodbye,
+    ) {
+        let Some(place) = self.view.place else { return };
+        let survivable =
+            place.venue == Venue::Listen || (place.venue == Venue::Relay && self.config.mesh);
+        match goodbye {
+            Goodbye::Closed => return self.end(io, EndReason::Closed),
+            Goodbye::TooSlow => return self.end(io, EndReason::TooSlow),
+            Goodbye::Malformed => return self.end(io, EndReason::ProtocolViolation),
+            Goodbye::NotAMember | Goodbye::Crowded => return self.end(io, EndReason::Lost),
+            Goodbye::Done if self.leaving.is_some() => return self.end(io, EndReason::Left),
+            Goodbye::Done if survivable => {}
+            Goodbye::Done if reason == DisconnectReason::Remote => {
+                return self.end(io, EndReason::Closed);
+            }
+            Goodbye::Done => return self.end(io, EndReason::Lost),
+        }
+        self.view.migrating = true;
+        self.view.notices.push(Notice::Migrating);
+        self.mesh.abandon_switches(io);
+        for known in &mut self.view.roster {
+            // Nobody has a contact for the lost hub, or for a member outside the mesh.
+            known.given_up = known.contact.is_none() && known.member.id != place.you;
+        }
+        self.seek(io);
+    }
+
+    /// How long a candidate that answers is waited for: it may have every older one to try first,
+    /// and then as long to gather.
+    fn patience(&self) -> Duration {
+        self.config
+            .timeout
+            .saturating_mul(2 * self.view.roster.len() as u32)
+    }
+
+    pub(super) fn stop_expecting(&mut self, member: MemberId) {
+        if let Some(known) = self.view.get_mut(member) {
+            known.given_up = true;
+        }
+    }
+
+    pub(super) fn give_up_on(&mut self, io: &mut Io<'_>, candidate: MemberId) {
+        self.stop_expecting(candidate);
+        self.mesh
+            .close_where(io, Goodbye::Done, |link| link.member == candidate);
+        self.seek(io);
+    }
+
+    fn seek(&mut self, io: &mut Io<'_>) {
+        self.uplink = None;
+        let Some(next) = self
+            .view
+            .roster
+            .iter()
+            .find(|known| known.member.can_host && !known.given_up)
+        else {
+            return self.end(io, EndReason::Closed);
+        };
+        let candidate = next.member.id;
+        if Some(candidate) == self.me() {
+            return self.become_hub(io);
+        }
+        next.contact
+            .inspect(|&contact| self.mesh.dial(io, candidate, contact));
+        self.phase = Phase::Seeking(Search {
+            candidate,
+            give_up: io.now + self.config.timeout,
+            retry: None,
+            denied: None,
+        });
+    }
+
+    /// Asks the candidate to be the hub, as soon as there is a link to it.
+    pub(super) fn ask_candidate(&mut self, io: &mut Io<'_>) {
+        let patience = self.patience();
+        if let (Phase::Seeking(search), None) = (&mut self.phase, self.uplink)
+            && let Some(peer) = self
+                .mesh
+                .get(search.candidate)
+                .and_then(|link| link.chosen())
+        {
+            search.give_up = io.now + patience;
+            self.uplink = Some(peer.into());
+            self.send_resume(io);
+        }
+    }
+
+    fn send_resume(&self, io: &mut Io<'_>) {
+        let (Some(peer), Some(place)) = (self.uplink_peer(), self.view.place) else {
+            return;
+        };
+        for &change in &self.view.history {
+            io.tell(peer, Message::Request(Request::Recall(change)), &[]);
+        }
+        let resume = Request::Resume {
+            card: self.card,
+            next_id: place.next_id,
+            state: self.view.state.version(),
+        };
+        io.tell(peer, Message::Request(resume), self.view.state.bytes());
+    }
+
+    /// The candidate is not the hub yet. It is `settled` if it has not lost the old one.
+    pub(super) fn handle_rebuff(&mut self, io: &mut Io<'_>, settled: bool) {
+        let Phase::Seeking(search) = &mut self.phase else {
+            return;
+        };
+        search.retry = Some(io.now + RETRY_INTERVAL);
+        // If the hub were gone, the candidate would have noticed within one timeout. So the room
+        // is alive, and it is this member that was cut off.
+        if settled
+            && io.now
+                >= *search.denied.get_or_insert(io.now) + self.config.timeout.saturating_mul(2)
+        {
+            self.end(io, EndReason::Lost);
+        }
+    }
+
+    pub(super) fn handle_search_timeout(&mut self, io: &mut Io<'_>) {
+        let Phase::Seeking(search) = &mut self.phase else {
+            return;
+        };
+        let candidate = search.candidate;
+        if search.give_up > io.now {
+            if search.retry.take_if(|retry| *retry <= io.now).is_some() {
+                self.send_resume(io);
+            }
+        } else {
+            self.give_up_on(io, candidate);
+        }
+    }
+
+    fn become_hub(&mut self, io: &mut Io<'_>) {
+        let Some(place) = self.view.place else { return };
+        let ahead = |known: &&Known| {
+            known.member.id < place.you && known.member.can_host && known.contact.is_some()
+        };
+        let skipped = self.view.roster.iter().filter(ahead).count() as u32;
+        let hub = self
+            .hub
+            .insert(Hub::succeed(io.now, &place, self.config.timeout, skipped));
+        hub.reseat(io, place.you, self.card, None);
+        hub.learn_state(self.view.state.version(), self.view.state.bytes());
+        self.phase = Phase::Succeeding;
+        // Their dials get through this end's NAT only once it has dialled them.
+        for known in self.view.roster.iter().filter(|known| !known.given_up) {
+            known
+                .contact
+                .inspect(|&contact| self.mesh.dial(io, known.member.id, contact));
+        }
+    }
+
+    pub(super) fn handle_recall(&mut self, peer: PeerId, change: Change) {
+        if matches!(self.phase, Phase::Succeeding) && self.mesh.member_at(peer).is_some() {
+            self.view.apply(change.into(), &[]);
+        }
+    }
+
+    pub(super) fn handle_resume(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        card: Card,
+        next_id: MemberId,
+        (version, state): (u32, &[u8]),
+    ) {
+        let Some(member) = self.mesh.member_at(peer) else {
+            return;
+        };
+        let profile = self.profile(member).unwrap_or(card.profile);
+        match (&mut self.hub, &self.phase) {
+            (Some(hub), _) if hub.knows(peer) => {}
+            (Some(hub), Phase::Succeeding) => {
+                if hub.reseat(io, member, Card { profile, ..card }, Some(peer)) {
+                    hub.learn_ids(next_id);
+                    hub.learn_state(version, state);
+                }
+            }
+            (Some(_), _) => io.host.close(peer, Goodbye::NotAMember),
+            (None, phase) => io.reply(
+                peer,
+                Reply::NotYet {
+                    settled: matches!(phase, Phase::Settled),
+                },
+            ),
+        }
+    }
+
+    /// Opens the hub once everyone who is expected has come, or the time for that is up.
+    pub(super) fn open_if_gathered(&mut self, io: &mut Io<'_>) {
+        let (Some(hub), Some(place)) = (&mut self.hub, self.view.place) else {
+            return;
+        };
+        let gathered = self
+            .view
+            .roster
+            .iter()
+            .all(|known| known.given_up || hub.has_seat_for(known.member.id));
+        if gathered
+            || hub
+                .poll_timeout()
+                .is_some_and(|deadline| deadline <= io.now)
+        {
+            hub.unseat(io, |member| self.view.has_left(member));
+            hub.learn_ids(place.next_id);
+            let history = self.view.history.clone();
+            hub.open(&mut io.with_resident(&mut self.view), history);
+            self.phase = Phase::Settled;
+        }
+    }
+}

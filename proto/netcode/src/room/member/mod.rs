@@ -1,0 +1,415 @@
+//! One member's end of a room.
+
+mod authority;
+mod input;
+mod joining;
+mod links;
+mod migration;
+mod moving;
+mod sending;
+
+use core::time::Duration;
+
+pub use sending::RoomTransport;
+
+use super::hub::Hub;
+use super::io::{Connections, Io, earliest};
+use super::mesh::Mesh;
+use super::message::{Card, Goodbye, Venue};
+use super::secret::Key;
+use super::terms::{Channels, Offer};
+use super::view::View;
+use super::{EndReason, Listing, MemberId, OpenError, Profile, RoomConfig, RoomEvent};
+use senet_transport::{Address, Config, Event, Host, Instant, PeerId};
+
+/// How long to wait after a `NotYet` before asking again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+
+/// The connection to a hub that runs elsewhere.
+#[derive(Clone, Copy, Debug)]
+struct Uplink {
+    peer: PeerId,
+    next_entry: u32,
+}
+
+impl From<PeerId> for Uplink {
+    fn from(peer: PeerId) -> Self {
+        Self {
+            peer,
+            next_entry: 0,
+        }
+    }
+}
+
+#[derive(Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is no allocator to box with"
+)]
+enum Phase {
+    Joining(joining::Attempt),
+    /// A successor, before the draining server's members have all come.
+    Inheriting,
+    Settled,
+    /// The hub was lost, and this member is trying one candidate for the next.
+    Seeking(migration::Search),
+    /// The hub was lost, and this member is the next.
+    Succeeding,
+    Ended {
+        reason: EndReason,
+        reported: bool,
+    },
+}
+
+/// One member's end of a room with at most `MEMBERS` members and `STATE` bytes of shared state.
+///
+/// A room does no I/O and holds no host: lend it the same [`Host`] in each call. Pass it every
+/// event of that host through [`poll_event`](Self::poll_event), and call that by
+/// [`poll_timeout`](Self::poll_timeout) at the latest.
+///
+/// Each constructor takes a `seed`. It must be random, because the secret by which the member is
+/// later recognised comes from it.
+#[derive(Debug)]
+pub struct Room<const MEMBERS: usize = 16, const STATE: usize = 1024> {
+    config: RoomConfig,
+    offer: Offer,
+    card: Card,
+    now: Instant,
+    phase: Phase,
+    view: View<MEMBERS, STATE>,
+    mesh: Mesh<MEMBERS>,
+    /// At most one of these two is there.
+    hub: Option<Hub<MEMBERS, STATE>>,
+    uplink: Option<Uplink>,
+    moving: Option<moving::Move>,
+    /// Connections that came in, and by when each must have said who it is.
+    callers: heapless::Vec<(PeerId, Instant), MEMBERS>,
+    /// When to stop waiting for the others to take the last messages, while leaving.
+    leaving: Option<Instant>,
+    blockage: Option<sending::Blockage>,
+}
+
+impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
+    fn new(host: &Config, config: RoomConfig, seed: u64, phase: Phase) -> Result<Self, OpenError> {
+        let RoomConfig {
+            profile,
+            can_host,
+            mesh,
+            local_address,
+            ..
+        } = config;
+        Ok(Self {
+            config,
+            offer: Offer::new(&config, MEMBERS, STATE, host)?,
+            card: Card {
+                profile,
+                can_host,
+                mesh,
+                local_address,
+                key: Key::new(&seed.to_le_bytes()),
+            },
+            now: Instant::ZERO,
+            phase,
+            view: View::new(),
+            mesh: Mesh::new(config.timeout),
+            hub: None,
+            uplink: None,
+            moving: None,
+            callers: heapless::Vec::new(),
+            leaving: None,
+            blockage: None,
+        })
+    }
+
+    /// Opens a room on a dedicated server. This end is member 1 and does not play. The room ends
+    /// with it, unless it is [drained](Self::drain) to a successor.
+    pub fn serve<A: Address>(
+        host: &mut Host<'_, A>,
+        config: RoomConfig,
+        seed: u64,
+    ) -> Result<Self, OpenError> {
+        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, Venue::Dedicated))
+    }
+
+    /// Opens a room on a listen server. This end is member 1 and plays. When it goes, the oldest
+    /// member that can host takes over, so the members learn one another's addresses.
+    pub fn host<A: Address>(
+        host: &mut Host<'_, A>,
+        config: RoomConfig,
+        seed: u64,
+    ) -> Result<Self, OpenError> {
+        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, Venue::Listen))
+    }
+
+    /// Waits, as a dedicated server, for the members that a [draining](Self::drain) one sends.
+    /// [`RoomEvent::Entered`] comes when they have, with the old server's id and last shared state.
+    /// Joins wait until then.
+    pub fn succeed<A: Address>(
+        host: &mut Host<'_, A>,
+        config: RoomConfig,
+        seed: u64,
+    ) -> Result<Self, OpenError> {
+        config.handover_key.ok_or(OpenError::NoHandoverKey)?;
+        Self::new(host.config(), config, seed, Phase::Inheriting)
+    }
+
+    fn found(mut self, host: &mut dyn Connections, venue: Venue) -> Self {
+        let mut io = self.io(host);
+        let io = &mut io.with_resident(&mut self.view);
+        self.hub = Some(Hub::found(
+            io,
+            self.offer.terms,
+            venue,
+            self.config.timeout,
+            self.card,
+            None,
+        ));
+        self
+    }
+
+    fn channels(&self) -> Channels {
+        let agreed = self.view.place.map(|place| place.terms);
+        agreed
+            .or(self.hub.as_ref().map(|hub| *hub.terms()))
+            .unwrap_or(self.offer.terms)
+            .channels
+    }
+
+    fn io<'a>(&self, host: &'a mut dyn Connections) -> Io<'a> {
+        Io::new(self.now, host, self.channels())
+    }
+
+    /// Calls the hub, if it runs here.
+    fn with_hub<T>(
+        &mut self,
+        io: &mut Io<'_>,
+        call: impl FnOnce(&mut Hub<MEMBERS, STATE>, &mut Io<'_>) -> T,
+    ) -> Option<T> {
+        Some(call(
+            self.hub.as_mut()?,
+            &mut io.with_resident(&mut self.view),
+        ))
+    }
+
+    fn uplink_peer(&self) -> Option<PeerId> {
+        self.uplink.map(|uplink| uplink.peer)
+    }
+
+    /// Returns the room's next event. Call it until it returns `None`.
+    ///
+    /// `incoming` is the host's latest event, if there is one. The room takes it once the events
+    /// that come before it have been returned, and it runs its timers after that.
+    pub fn poll_event<'a, A: Address>(
+        &mut self,
+        now: Instant,
+        host: &mut Host<'_, A>,
+        incoming: &mut Option<Event<'a, A>>,
+    ) -> Option<RoomEvent<'a, A>> {
+        self.now = self.now.max(now);
+        loop {
+            if let Some(notice) = self.view.notices.pop() {
+                return Some(notice.into());
+            }
+            if let Phase::Ended {
+                reason,
+                reported: reported @ false,
+            } = &mut self.phase
+            {
+                *reported = true;
+                return Some(RoomEvent::Ended { reason: *reason });
+            }
+            let io = &mut self.io(host);
+            if let Some(event) = incoming.take() {
+                if let Some(event) = self.handle_event(io, event) {
+                    return Some(event);
+                }
+            } else if self.deadline().is_some_and(|deadline| deadline <= self.now) {
+                self.handle_timeout(io);
+            } else {
+                return None;
+            }
+        }
+    }
+
+    /// When to call [`poll_event`](Self::poll_event) if the host has no event before then.
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let unreported = matches!(
+            self.phase,
+            Phase::Ended {
+                reported: false,
+                ..
+            }
+        );
+        if unreported || !self.view.notices.is_empty() {
+            Some(self.now)
+        } else {
+            self.deadline()
+        }
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let phase = match &self.phase {
+            Phase::Joining(attempt) => Some(attempt.deadline()),
+            Phase::Seeking(search) => Some(search.deadline()),
+            _ => None,
+        };
+        let caller = self.callers.first().map(|&(_, deadline)| deadline);
+        earliest([
+            phase,
+            caller,
+            self.leaving,
+            self.blockage.map(|blockage| blockage.recheck),
+            self.mesh.poll_timeout(),
+            self.hub.as_ref().and_then(Hub::poll_timeout),
+        ])
+    }
+
+    fn handle_timeout(&mut self, io: &mut Io<'_>) {
+        self.dismiss_silent_callers(io);
+        self.recheck_blockage(io);
+        self.mesh
+            .handle_timeout(io, |member| self.view.get(member).is_some());
+        match self.phase {
+            Phase::Joining(_) => self.handle_join_timeout(io),
+            Phase::Seeking(_) => self.handle_search_timeout(io),
+            Phase::Succeeding => self.open_if_gathered(io),
+            _ => {}
+        }
+        self.with_hub(io, Hub::handle_timeout);
+        self.follow_up(io);
+    }
+
+    /// Does whatever a change to the view, the hub or the links now calls for.
+    fn follow_up(&mut self, io: &mut Io<'_>) {
+        if self.view.overflowed {
+            return self.end(io, EndReason::ProtocolViolation);
+        }
+        match &self.hub {
+            Some(hub) if hub.is_handed_over() => return self.end(io, EndReason::HandedOver),
+            Some(hub) if hub.is_over() => return self.end(io, EndReason::Closed),
+            Some(hub) if !hub.is_gathering() => self.phase = Phase::Settled,
+            _ => {}
+        }
+        match self.phase {
+            Phase::Seeking(_) => self.ask_candidate(io),
+            Phase::Succeeding => self.open_if_gathered(io),
+            _ => {}
+        }
+        if matches!(self.phase, Phase::Settled) {
+            self.tend_links(io);
+            self.share_again_if_ahead(io);
+        }
+        self.finish_leaving(io);
+    }
+
+    /// Closes every connection, and reports `reason` unless the room has ended already.
+    fn end(&mut self, io: &mut Io<'_>, reason: EndReason) {
+        if matches!(self.phase, Phase::Ended { .. }) {
+            return;
+        }
+        self.with_hub(io, Hub::abdicate);
+        self.mesh.close_where(io, Goodbye::Done, |_| true);
+        let others = [
+            self.uplink_peer(),
+            self.moving.take().map(|moving| moving.other_peer()),
+        ];
+        for peer in others
+            .into_iter()
+            .flatten()
+            .chain(self.callers.drain(..).map(|(peer, _)| peer))
+        {
+            io.host.close(peer, Goodbye::Done);
+        }
+        let reason = if self.leaving.take().is_some() {
+            EndReason::Left
+        } else {
+            reason
+        };
+        (self.hub, self.uplink, self.view.place) = (None, None, None);
+        self.view.roster.clear();
+        self.blockage = None;
+        self.phase = Phase::Ended {
+            reason,
+            reported: false,
+        };
+    }
+
+    /// This member's id, while it is in the room.
+    pub fn me(&self) -> Option<MemberId> {
+        self.view.place.map(|place| place.you)
+    }
+
+    /// The member in charge. During a migration it is still the one that was.
+    pub fn authority(&self) -> Option<MemberId> {
+        self.view.place.map(|place| place.authority)
+    }
+
+    /// Whether this member is in charge.
+    pub fn is_authority(&self) -> bool {
+        self.view
+            .place
+            .is_some_and(|place| place.you == place.authority)
+    }
+
+    /// Whether the authority is a server that does not play.
+    pub fn is_dedicated(&self) -> bool {
+        self.view
+            .place
+            .is_some_and(|place| place.venue == Venue::Dedicated)
+    }
+
+    /// The members in the order of their ids, this one included. Where one step changes several,
+    /// this is ahead of the events that are still to be polled.
+    pub fn members(&self) -> impl Iterator<Item = MemberId> + '_ {
+        let entered = self.view.place.is_some();
+        self.view
+            .roster
+            .iter()
+            .filter(move |_| entered)
+            .map(|known| known.member.id)
+    }
+
+    /// What `member` says of itself.
+    pub fn profile(&self, member: MemberId) -> Option<Profile> {
+        self.view.get(member).map(|known| known.member.profile)
+    }
+
+    /// The last state that an authority [shared](Self::share). Empty before the first.
+    pub fn state(&self) -> &[u8] {
+        self.view.state.bytes()
+    }
+
+    /// The room as it would be shown to someone who looks for one, while this end takes joins.
+    pub fn listing(&self) -> Option<Listing> {
+        self.hub
+            .as_ref()
+            .filter(|hub| hub.is_listed_for(self.config.game))
+            .map(Hub::listing)
+    }
+
+    /// The most bytes in a message.
+    pub fn max_message(&self) -> usize {
+        self.view
+            .place
+            .map_or(self.offer.terms, |place| place.terms)
+            .limits
+            .message as usize
+    }
+
+    /// The host's connection to `member`, if messages to it pass through nobody else.
+    pub fn peer(&self, member: MemberId) -> Option<PeerId> {
+        let place = self.view.place?;
+        match &self.hub {
+            Some(hub) if !hub.is_gathering() => hub.peer_of(member),
+            _ if self.is_attached() && place.venue != Venue::Relay && member == place.authority => {
+                self.uplink_peer()
+            }
+            _ => self.mesh.route(member),
+        }
+    }
+
+    /// Whether there is a hub to send through.
+    fn is_attached(&self) -> bool {
+        matches!(self.phase, Phase::Settled) && (self.hub.is_some() || self.uplink.is_some())
+    }
+}

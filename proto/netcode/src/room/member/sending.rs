@@ -1,0 +1,280 @@
+//! From a member to others, by whichever way leads to each.
+
+use core::time::Duration;
+
+use super::Room;
+use crate::room::hub::Parcel;
+use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST};
+use crate::room::message::{Goodbye, MAX_ENVELOPE, MAX_HEAD, Message, Signal};
+use crate::room::notices::Notice;
+use crate::room::terms::Channels;
+use crate::room::{MemberId, Target};
+use senet_transport::{Address, Delivery, Host, Instant, PeerId, SendError, Transport};
+
+/// What refused a send.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Blockage {
+    /// The connection without room, or none while there is no hub.
+    peer: Option<PeerId>,
+    since: Instant,
+    pub recheck: Instant,
+}
+
+impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
+    /// Sends `payload` to one member, to all the others, or to all but one.
+    ///
+    /// A reliable message is queued for every recipient or for none: after [`SendError::Full`],
+    /// wait for [`Writable`](crate::room::RoomEvent::Writable). Any other kind is dropped where
+    /// there is no room or no way for it. `ReliableUnordered` travels as `Reliable`.
+    pub fn send<A: Address>(
+        &mut self,
+        host: &mut Host<'_, A>,
+        to: impl Into<Target>,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<(), SendError> {
+        self.send_game(&mut self.io(host), to.into(), channel, delivery, payload)
+    }
+
+    /// The room as a [`Transport`] whose peers are its members, for netcode to send through.
+    pub fn on<'r, 'm, A: Address>(
+        &'r mut self,
+        host: &'r mut Host<'m, A>,
+    ) -> RoomTransport<'r, 'm, A, MEMBERS, STATE> {
+        RoomTransport { room: self, host }
+    }
+
+    fn send_game(
+        &mut self,
+        io: &mut Io<'_>,
+        to: Target,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<(), SendError> {
+        let from = self
+            .me()
+            .filter(|_| self.leaving.is_none())
+            .ok_or(SendError::NotConnected)?;
+        if matches!(to, Target::Member(member) if member == from || self.view.get(member).is_none())
+        {
+            return Err(SendError::NoSuchPeer);
+        }
+        if !io.channels.contains(channel) {
+            return Err(SendError::NoSuchChannel {
+                channels: io.channels.range().end,
+            });
+        }
+        if payload.len() > self.max_message() {
+            return Err(SendError::TooLarge {
+                limit: self.max_message(),
+            });
+        }
+        // Out of order, a message could overtake the news that its sender has joined.
+        let delivery = if delivery.is_reliable() {
+            Delivery::Reliable
+        } else {
+            delivery
+        };
+        let mut buffer = [0; MAX_HEAD];
+        let head = Message::Game { from, to }.emit(&mut buffer);
+        let parcel = Parcel {
+            from,
+            to,
+            channel,
+            delivery,
+            head,
+            payload,
+        };
+        let through_hub = self.is_attached() && (self.hub.is_some() || !self.mesh.has_routes());
+        if delivery.is_reliable()
+            && let Err(peer) = self.check_room(io, &parcel, through_hub)
+        {
+            if self.blockage.is_none_or(|blockage| blockage.peer != peer) {
+                self.blockage = Some(Blockage {
+                    peer,
+                    since: io.now,
+                    recheck: io.now + BACKLOG_CHECK_INTERVAL,
+                });
+            }
+            return Err(SendError::Full);
+        }
+        if through_hub {
+            self.send_through_hub(io, &parcel);
+            return Ok(());
+        }
+        for member in self.recipients(&parcel) {
+            let Some(peer) = self.next_hop(member) else {
+                continue;
+            };
+            let mut buffer = [0; MAX_HEAD];
+            let head = Message::Game {
+                from,
+                to: member.into(),
+            }
+            .emit(&mut buffer);
+            io.pass(peer, channel, delivery, &[head, payload]);
+        }
+        Ok(())
+    }
+
+    fn recipients(&self, parcel: &Parcel<'_>) -> impl Iterator<Item = MemberId> {
+        self.members()
+            .filter(|&member| parcel.to.includes(member, parcel.from))
+    }
+
+    fn next_hop(&self, member: MemberId) -> Option<PeerId> {
+        self.peer(member)
+            .or(self.uplink_peer().filter(|_| self.is_attached()))
+    }
+
+    /// Finds the first way out that cannot take `parcel`. A connection counts as full once it is
+    /// behind, long before the host says so, which leaves space for the room's own messages.
+    fn check_room(
+        &self,
+        io: &mut Io<'_>,
+        parcel: &Parcel<'_>,
+        through_hub: bool,
+    ) -> Result<(), Option<PeerId>> {
+        let waits_for_laggards = self
+            .hub
+            .as_ref()
+            .is_none_or(|hub| hub.is_holding(parcel.from));
+        // The connections share one pool, so each copy comes on top of those before it.
+        let mut len = parcel.payload.len() + MAX_ENVELOPE;
+        let mut check = |peer: Option<PeerId>| {
+            let peer = peer.ok_or(None)?;
+            let full = (waits_for_laggards && io.is_behind(peer))
+                || io.host.is_full(peer, parcel.channel, len);
+            len = len.saturating_add(parcel.len() + MESSAGE_COST);
+            if full { Err(Some(peer)) } else { Ok(()) }
+        };
+        if through_hub && self.hub.is_none() {
+            return check(self.uplink_peer());
+        }
+        self.recipients(parcel)
+            .try_for_each(|member| check(self.next_hop(member)))
+    }
+
+    fn send_through_hub(&mut self, io: &mut Io<'_>, parcel: &Parcel<'_>) {
+        match (&mut self.hub, self.uplink) {
+            (Some(hub), _) => hub.forward(io, parcel),
+            (None, Some(uplink)) => io.pass(
+                uplink.peer,
+                parcel.channel,
+                parcel.delivery,
+                &parcel.parts(),
+            ),
+            (None, None) => {}
+        }
+    }
+
+    /// Sends `signal` the way that game messages to `to` take.
+    pub(super) fn signal(
+        &mut self,
+        io: &mut Io<'_>,
+        to: MemberId,
+        signal: Signal,
+        channels: Channels,
+    ) {
+        if let (Some(from), Some(peer)) = (self.me(), self.next_hop(to)) {
+            io.tell_on(channels, peer, Message::Signal { from, to, signal }, &[]);
+        }
+    }
+
+    pub(super) fn signal_through_hub(
+        &self,
+        io: &mut Io<'_>,
+        to: MemberId,
+        signal: Signal,
+        channels: Channels,
+    ) {
+        if let (Some(from), Some(peer)) = (self.me(), self.uplink_peer()) {
+            io.tell_on(channels, peer, Message::Signal { from, to, signal }, &[]);
+        }
+    }
+
+    /// Reports when what refused a send has cleared.
+    pub(super) fn recheck_blockage(&mut self, io: &mut Io<'_>) {
+        let Some(blockage) = self.blockage.take_if(|blockage| blockage.recheck <= io.now) else {
+            return;
+        };
+        if blockage
+            .peer
+            .map_or(self.is_attached(), |peer| !io.is_behind(peer))
+        {
+            return self.view.notices.push(Notice::Writable);
+        }
+        self.blockage = Some(Blockage {
+            recheck: io.now + BACKLOG_CHECK_INTERVAL,
+            ..blockage
+        });
+        // One member of a mesh must not stall a broadcast for good. Its hub will judge it.
+        if let Some(peer) = blockage.peer
+            && io.now >= blockage.since + self.config.timeout
+            && self.hub.is_none()
+            && self.uplink_peer() != Some(peer)
+            && self.mesh.knows(peer)
+        {
+            io.host.abort(peer, Goodbye::TooSlow);
+        }
+    }
+}
+
+/// A [`Room`] and its host, borrowed together by [`Room::on`].
+#[derive(Debug)]
+pub struct RoomTransport<'r, 'm, A: Address, const MEMBERS: usize, const STATE: usize> {
+    room: &'r mut Room<MEMBERS, STATE>,
+    host: &'r mut Host<'m, A>,
+}
+
+impl<A: Address, const MEMBERS: usize, const STATE: usize> Transport
+    for RoomTransport<'_, '_, A, MEMBERS, STATE>
+{
+    type Peer = MemberId;
+
+    fn send(
+        &mut self,
+        member: MemberId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<(), SendError> {
+        self.room
+            .send(self.host, member, channel, delivery, payload)
+    }
+
+    fn max_unfragmented(&self, member: MemberId) -> Option<usize> {
+        let room = self.host.max_unfragmented(self.hop(member)?)?;
+        Some(
+            room.saturating_sub(MAX_ENVELOPE)
+                .min(self.room.max_message()),
+        )
+    }
+
+    /// Through a hub, this is the sum of the two members' round trips to it.
+    fn round_trip(&self, member: MemberId) -> Option<Duration> {
+        let first_leg = self.host.round_trip(self.hop(member)?)?;
+        let relayed = self.room.peer(member).is_none();
+        let second_leg = self
+            .room
+            .view
+            .get(member)
+            .filter(|_| relayed)
+            .map_or(0, |known| known.distance);
+        Some(first_leg + Duration::from_millis(second_leg.into()))
+    }
+}
+
+impl<A: Address, const MEMBERS: usize, const STATE: usize>
+    RoomTransport<'_, '_, A, MEMBERS, STATE>
+{
+    fn hop(&self, member: MemberId) -> Option<PeerId> {
+        self.room
+            .view
+            .get(member)
+            .filter(|_| Some(member) != self.room.me())?;
+        self.room.next_hop(member)
+    }
+}

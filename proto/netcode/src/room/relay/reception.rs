@@ -1,0 +1,150 @@
+//! What a connection without a seat may ask: to join a room, to bring one, or to see the list.
+
+use super::{Relay, RelayEvent};
+use crate::room::hub::Hub;
+use crate::room::io::Io;
+use crate::room::lobby::MAX_LISTINGS;
+use crate::room::message::{Arrival, Goodbye, Join, Reply, Request, VERSION, Venue};
+use crate::room::terms::Terms;
+use crate::room::{JoinMode, Refusal};
+use senet_transport::PeerId;
+
+impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
+    pub(super) fn handle_stranger(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        request: Request,
+        tail: &[u8],
+    ) -> Option<RelayEvent> {
+        // One that has been answered and is being closed gets no more work done.
+        io.host.status(peer).filter(|status| status.open)?;
+        let outcome = match request {
+            Request::Join {
+                version: VERSION,
+                join,
+            } => self.handle_join(io, peer, &join, tail),
+            Request::Arrive {
+                version: VERSION,
+                arrival,
+            } => self.handle_arrival(io, peer, &arrival, tail),
+            Request::List {
+                version: VERSION,
+                game,
+            } => {
+                for hub in self
+                    .hubs()
+                    .filter(|hub| hub.is_listed_for(game))
+                    .take(MAX_LISTINGS)
+                {
+                    io.reply(peer, Reply::Listing(hub.listing()));
+                }
+                io.host.close(peer, Goodbye::Done);
+                Ok(None)
+            }
+            Request::Join { .. } | Request::Arrive { .. } | Request::List { .. } => {
+                Err(Refusal::OtherGame)
+            }
+            _ => Ok(None),
+        };
+        outcome
+            .map_err(|refusal| io.refuse(peer, refusal))
+            .ok()
+            .flatten()
+    }
+
+    fn handle_join(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        join: &Join,
+        data: &[u8],
+    ) -> Result<Option<RelayEvent>, Refusal> {
+        if let Some(successor) = self.draining {
+            return Err(Refusal::Draining { successor });
+        }
+        let wanted = join.offer.terms;
+        let existing =
+            self.find(|hub| (hub.terms().game, hub.terms().name) == (wanted.game, wanted.name));
+        match (existing, join.mode) {
+            (Some(_), JoinMode::Create) => Err(Refusal::NameTaken),
+            (None, JoinMode::Join) => Err(Refusal::NoSuchRoom),
+            (None, _) => self.found(io, peer, join).map(Some),
+            (Some(room), _) => {
+                self.peers[peer.index()].room = Some(room);
+                let deadline = io.now + self.config.join_timeout;
+                Ok(self.with_hub(io, room, |hub, io| {
+                    _ = hub.handle_join(io, peer, join, data, deadline)
+                }))
+            }
+        }
+    }
+
+    fn found(&mut self, io: &mut Io<'_>, peer: PeerId, join: &Join) -> Result<RelayEvent, Refusal> {
+        let terms = Terms {
+            limits: join.offer.terms.limits.min(self.limits),
+            ..join.offer.terms
+        };
+        if !io.has_channels(peer, terms.channels) {
+            return Err(Refusal::OtherChannels);
+        }
+        let room = self
+            .free_slot()
+            .filter(|_| terms.limits.members > 0)
+            .ok_or(Refusal::Full)?;
+        let io = &mut Io::new(io.now, io.host, terms.channels);
+        let hub = Hub::found(
+            io,
+            terms,
+            Venue::Relay,
+            self.config.timeout,
+            join.card,
+            Some(peer),
+        );
+        self.peers[peer.index()].room = Some(room);
+        Ok(RelayEvent::Occupancy(
+            self.rooms[room].0.insert(hub).listing(),
+        ))
+    }
+
+    fn handle_arrival(
+        &mut self,
+        io: &mut Io<'_>,
+        peer: PeerId,
+        arrival: &Arrival,
+        state: &[u8],
+    ) -> Result<Option<RelayEvent>, Refusal> {
+        let manifest = &arrival.voucher.manifest;
+        let vouched = self
+            .config
+            .handover_key
+            .is_some_and(|key| arrival.is_vouched_for(&key, state));
+        if !vouched || manifest.venue != Venue::Relay || self.draining.is_some() {
+            return Err(Refusal::NoSuchRoom);
+        }
+        if !self.limits.cover(manifest.terms.limits) {
+            return Err(Refusal::TooLarge);
+        }
+        let room = self
+            .find(|hub| hub.inherited(manifest))
+            .or_else(|| self.free_slot())
+            .ok_or(Refusal::Full)?;
+        self.rooms[room].0.get_or_insert_with(|| {
+            Hub::inherit(io.now, manifest, Venue::Relay, self.config.timeout)
+        });
+        self.peers[peer.index()].room = Some(room);
+        Ok(self.with_hub(io, room, |hub, io| {
+            hub.handle_arrival(io, peer, arrival, state)
+        }))
+    }
+
+    fn find(&self, wanted: impl Fn(&Hub<MEMBERS, STATE>) -> bool) -> Option<usize> {
+        self.rooms
+            .iter()
+            .position(|slot| slot.0.as_ref().is_some_and(&wanted))
+    }
+
+    fn free_slot(&self) -> Option<usize> {
+        self.rooms.iter().position(|slot| slot.0.is_none())
+    }
+}

@@ -1,0 +1,167 @@
+//! Opening, tuning and closing connections.
+
+use core::time::Duration;
+
+use super::{Filter, Host};
+use crate::Instant;
+use crate::address::PackedRoute;
+use crate::connection::{Ending, Patience, Peer, State};
+use crate::store::Storage;
+#[cfg(feature = "adaptive")]
+use crate::wire::Throttle;
+use crate::{Address, ConnectError, ConnectOptions, DisconnectReason, NoSuchPeer, PeerId, Route};
+
+impl<'m, A: Address> Host<'m, A> {
+    /// Dials a server, whose program sees `data` with the request. `Connected` or `Disconnected`
+    /// follows.
+    pub fn connect(
+        &mut self,
+        now: Instant,
+        route: impl Into<Route<A>>,
+        data: u32,
+    ) -> Result<PeerId, ConnectError> {
+        self.connect_with(now, route, ConnectOptions::new().with_data(data))
+    }
+
+    /// As [`connect`](Self::connect), with further choices.
+    pub fn connect_with(
+        &mut self,
+        now: Instant,
+        route: impl Into<Route<A>>,
+        options: ConnectOptions,
+    ) -> Result<PeerId, ConnectError> {
+        self.engine
+            .connect(now, &PackedRoute::new(route.into()), &options)
+    }
+
+    /// Points a dial that has had no answer at another address of the same server.
+    pub fn redirect(&mut self, peer: PeerId, route: impl Into<Route<A>>) -> Result<(), NoSuchPeer> {
+        self.engine
+            .redirect(self.engine.slot_of(peer)?, &PackedRoute::new(route.into()))
+    }
+
+    /// Has `filter` decide on each client from its address and connect data, before the client
+    /// costs a slot. `Err(data)` refuses it with that disconnect data.
+    ///
+    /// The address is not yet confirmed, and one client may be put to the filter more than once.
+    #[cfg(feature = "alloc")]
+    pub fn set_filter(&mut self, filter: impl FnMut(A, u32) -> Result<(), u32> + Send + 'm) {
+        self.filter = Some(Storage::Owned(alloc::boxed::Box::new(filter)));
+    }
+
+    /// Has `filter` decide on each client, without an allocator. `Err(data)` refuses it.
+    pub fn lend_filter(&mut self, filter: &'m mut Filter<'m, A>) {
+        self.filter = Some(Storage::Lent(filter));
+    }
+
+    /// Whether new clients are accepted or refused. Present connections are not affected.
+    pub fn set_accepting(&mut self, accepting: bool) {
+        self.engine.accepting = accepting;
+    }
+
+    /// Drops what is queued and tells the peer, with `data`. `Disconnected` follows its ack, or
+    /// about a second without one.
+    pub fn disconnect(&mut self, peer: PeerId, data: u32) -> Result<(), NoSuchPeer> {
+        self.close(peer, DisconnectReason::Local, data, |peer| {
+            peer.close(DisconnectReason::Local, data)
+        })
+    }
+
+    /// Takes no more messages for the peer, and disconnects once all that is queued is acked.
+    pub fn disconnect_later(&mut self, peer: PeerId, data: u32) -> Result<(), NoSuchPeer> {
+        self.disconnect_because(peer, DisconnectReason::Local, data)
+    }
+
+    /// Ends the connection at once, with one DISCONNECT that may be lost. `Disconnected` follows
+    /// the messages that have already arrived.
+    pub fn disconnect_now(&mut self, peer: PeerId, data: u32) -> Result<(), NoSuchPeer> {
+        let slot = self.engine.slot_of(peer)?;
+        if self.engine.peer(slot).session.state != State::Closed {
+            self.engine
+                .end(slot, &Ending::abrupt(DisconnectReason::Local, data));
+        }
+        Ok(())
+    }
+
+    /// As [`disconnect_later`](Self::disconnect_later), with a reason that both ends report if both
+    /// are senet. For [`DisconnectReason::Stalled`] the queue is dropped, since it will not drain.
+    pub fn disconnect_because(
+        &mut self,
+        peer: PeerId,
+        reason: DisconnectReason,
+        data: u32,
+    ) -> Result<(), NoSuchPeer> {
+        self.close(peer, reason, data, |peer| match reason {
+            DisconnectReason::Stalled => peer.close(reason, data),
+            _ => peer.close_when_drained(reason, data),
+        })
+    }
+
+    /// A dial has nobody to tell, and just ends.
+    fn close(
+        &mut self,
+        peer: PeerId,
+        reason: DisconnectReason,
+        data: u32,
+        close: impl FnOnce(&mut Peer<'_, 'm>),
+    ) -> Result<(), NoSuchPeer> {
+        let slot = self.engine.slot_of(peer)?;
+        if self.engine.peer(slot).session.state.is_opening() {
+            self.engine.end(slot, &Ending::abrupt(reason, data));
+            return Ok(());
+        }
+        self.change(peer, close)
+    }
+
+    /// Gives one connection, or one dial, a timeout of its own. `None` turns it off.
+    pub fn set_timeout(
+        &mut self,
+        peer: PeerId,
+        timeout: Option<Duration>,
+    ) -> Result<(), NoSuchPeer> {
+        self.change(peer, |peer| {
+            peer.session
+                .liveness
+                .set_patience(Patience::new(timeout, peer.cx.shared.config.keep_alive))
+        })
+    }
+
+    /// Sets the throttle of an open connection, at both ends.
+    #[cfg(feature = "adaptive")]
+    pub fn set_throttle(&mut self, peer: PeerId, throttle: Throttle) -> Result<(), NoSuchPeer> {
+        self.change_open(peer, |peer| peer.set_throttle(throttle))
+    }
+
+    /// Sends a PING now. Its ack gives a new [sample](crate::PeerInfo::latest_round_trip).
+    pub fn ping(&mut self, peer: PeerId) -> Result<(), NoSuchPeer> {
+        self.change_open(peer, |peer| peer.ping())
+    }
+
+    /// Changes the host's limits, in bytes a second, and tells the peers. Zero means no limit.
+    #[cfg(feature = "adaptive")]
+    pub fn set_bandwidth(&mut self, incoming: u32, outgoing: u32) {
+        self.engine.set_bandwidth(incoming, outgoing);
+    }
+
+    fn change(
+        &mut self,
+        peer: PeerId,
+        change: impl FnOnce(&mut Peer<'_, 'm>),
+    ) -> Result<(), NoSuchPeer> {
+        let slot = self.engine.slot_of(peer)?;
+        change(&mut self.engine.peer(slot));
+        self.engine.settle(slot);
+        Ok(())
+    }
+
+    fn change_open(
+        &mut self,
+        peer: PeerId,
+        change: impl FnOnce(&mut Peer<'_, 'm>),
+    ) -> Result<(), NoSuchPeer> {
+        match self.engine.peer(self.engine.slot_of(peer)?).carries_data() {
+            true => self.change(peer, change),
+            false => Err(NoSuchPeer),
+        }
+    }
+}
