@@ -305,4 +305,8 @@ impl Transport for Host {
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         self.core.round_trip(peer)
     }
+
+    fn close_peer(&mut self, peer: PeerId) {
+        self.core.close_peer(peer);
+    }
 }

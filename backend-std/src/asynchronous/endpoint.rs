@@ -113,6 +113,10 @@ impl Transport for &Endpoint {
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         self.with_core(|core| core.round_trip(peer))
     }
+
+    fn close_peer(&mut self, peer: PeerId) {
+        self.with_core(|core| core.close_peer(peer));
+    }
 }
 
 impl fmt::Debug for Endpoint {

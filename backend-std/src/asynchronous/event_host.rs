@@ -152,6 +152,10 @@ impl<R> Transport for EventHost<R> {
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         (&self.endpoint).round_trip(peer)
     }
+
+    fn close_peer(&mut self, peer: PeerId) {
+        (&self.endpoint).close_peer(peer);
+    }
 }
 
 impl<R> Drop for EventHost<R> {

@@ -1,7 +1,9 @@
 //! The netcode that games build on senet's transport. Use it through `senet-proto` or a backend.
 //!
 //! No module does I/O. Each takes a host's events and the time, and sends through the host or any
-//! other [`Transport`](senet_transport::Transport).
+//! other [`Transport`](senet_transport::Transport). All have one shape: `handle` takes an event and
+//! says what it [`Handled`](senet_transport::Handled), `poll_event` gives what else has happened, and
+//! `poll_timeout` says when the module next wants the time.
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -25,7 +25,7 @@ fn golden_bytes() {
     let (arrived, now) = (Instant::from_micros(7), Instant::from_micros(9));
     let handled =
         Clock::leader(CHANNEL).handle_message(now, &mut outbox, FOLLOWER, CHANNEL, &probe, arrived);
-    assert_eq!(handled, Handled::Answered);
+    assert_eq!(handled, Handled::Taken);
 
     let answer = b"\x01\x02\x01\0\0\0\0\0\0\x07\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0".to_vec();
     let sent = |peer, payload| Sent {
@@ -75,7 +75,7 @@ fn only_possible_answers_from_the_source_count() {
             Handled::Discarded
         );
     }
-    assert_eq!(deliver(&mut clock, LEADER, 2000, &good), Handled::Measured);
+    assert_eq!(deliver(&mut clock, LEADER, 2000, &good), Handled::Taken);
     assert_eq!(
         deliver(&mut Clock::leader(CHANNEL), LEADER, 2000, &good),
         Handled::Discarded
@@ -98,7 +98,7 @@ fn an_outlier_changes_nothing_and_synchronisation_is_reported_once() {
         let expected = if round == 16 {
             Handled::Synchronised
         } else {
-            Handled::Measured
+            Handled::Taken
         };
         assert_eq!(exchange(round, 70_000), expected);
         assert_eq!(exchange(round, round % 2 * 140_000), Handled::Discarded);
@@ -113,7 +113,7 @@ fn an_outlier_changes_nothing_and_synchronisation_is_reported_once() {
 fn other_messages_are_named_and_not_answered() {
     let mut clock = Clock::follower(Instant::ZERO, CHANNEL, LEADER);
     let probe = message(0, &[1]);
-    assert_eq!(deliver(&mut clock, 2, 5, &probe), Handled::Unanswered);
+    assert_eq!(deliver(&mut clock, 2, 5, &probe), Handled::Discarded);
     for bad in [
         &[][..],
         &probe[..8],

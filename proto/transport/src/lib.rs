@@ -62,7 +62,7 @@ pub use layers::FecMemory;
 pub use options::{ConnectOptions, Delivery, SendOptions};
 pub use stats::{DropCause, Drops, Stats};
 pub use time::Instant;
-pub use transport::Transport;
+pub use transport::{Handled, Input, Transport};
 pub use wire::{Dialect, Throttle};
 
 /// What senet's other crates share with this one. No part of the public API.

@@ -1,4 +1,7 @@
 //! Storage that is either lent or owned.
+//!
+//! A type whose size is chosen at run time has two constructors: `new` allocates its tables, and
+//! `with_memory` borrows them. Both give a [`Storage`], so the rest of the type is written once.
 
 use core::ops::{Deref, DerefMut};
 
@@ -11,6 +14,20 @@ pub enum Storage<'m, T: ?Sized> {
     /// On the heap.
     #[cfg(feature = "alloc")]
     Owned(alloc::boxed::Box<T>),
+}
+
+impl<'m, T> Storage<'m, [T]> {
+    /// The caller's table, cleared of what an earlier borrower left.
+    pub fn lent(table: &'m mut [T], vacant: impl FnMut() -> T) -> Self {
+        table.fill_with(vacant);
+        Self::Lent(table)
+    }
+
+    /// A table of `len` vacant entries on the heap.
+    #[cfg(feature = "alloc")]
+    pub fn owned(len: usize, vacant: impl FnMut() -> T) -> Self {
+        Self::Owned(core::iter::repeat_with(vacant).take(len).collect())
+    }
 }
 
 impl<T: ?Sized> Deref for Storage<'_, T> {

@@ -9,5 +9,6 @@ mod sync;
 mod tick;
 mod track;
 
-pub use sync::{Clock, Handled};
+pub use senet_transport::Handled;
+pub use sync::Clock;
 pub use tick::TickTimer;

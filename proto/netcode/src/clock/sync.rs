@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::filter::{Bounds, Filter, Point};
 use super::message::{self, Message};
 use super::track::{Track, micros};
-use senet_transport::{Delivery, Event, Instant, PeerId, Transport};
+use senet_transport::{Delivery, Event, Handled, Input, Instant, PeerId, Transport};
 
 const BURST_INTERVAL: Duration = Duration::from_millis(20);
 /// Enough, under 10 % loss, for each direction's fastest trip to be near the fastest possible.
@@ -14,27 +14,6 @@ const STEADY_INTERVAL: Duration = Duration::from_millis(250);
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(5);
 /// This many outliers in a row are the truth: one of the clocks has jumped.
 const OUTLIERS_BEFORE_RESTART: u8 = 8;
-
-/// What [`Clock::handle_message`] made of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum Handled {
-    /// It is on another channel, and so is the caller's to handle.
-    Foreign,
-    /// A probe, which was answered.
-    Answered,
-    /// A probe that came before this clock had a time, or whose answer could not be queued.
-    Unanswered,
-    /// An answer, which was taken into account.
-    Measured,
-    /// The answer with which this clock first had a time.
-    Synchronised,
-    /// An answer that was impossible, too old, an outlier or not from the source.
-    Discarded,
-    /// Neither a probe nor an answer.
-    Malformed,
-}
 
 /// A time shared among peers named by `P`.
 ///
@@ -152,6 +131,29 @@ impl<P: Copy + Eq> Clock<P> {
         self.send(transport, source, Message::Probe { asked: now });
     }
 
+    /// Takes any event of a host or a room. All but the messages on its channel are
+    /// [`Handled::Foreign`], and the answer that first gives it a time is [`Handled::Synchronised`].
+    pub fn handle<'a, T>(
+        &mut self,
+        now: Instant,
+        transport: &mut T,
+        event: impl Into<Input<'a, P>>,
+    ) -> Handled
+    where
+        T: Transport<Peer = P> + ?Sized,
+    {
+        match event.into() {
+            Input::Message {
+                peer,
+                channel,
+                payload,
+                arrived,
+                ..
+            } => self.handle_message(now, transport, peer, channel, payload, arrived),
+            _ => Handled::Foreign,
+        }
+    }
+
     /// Takes a message that `arrived` from `peer`, at or before `now`.
     pub fn handle_message<T>(
         &mut self,
@@ -176,8 +178,8 @@ impl<P: Copy + Eq> Clock<P> {
                     answered,
                 });
                 match answer {
-                    Some(answer) if self.send(transport, peer, answer) => Handled::Answered,
-                    _ => Handled::Unanswered,
+                    Some(answer) if self.send(transport, peer, answer) => Handled::Taken,
+                    _ => Handled::Discarded,
                 }
             }
             Some(Message::Answer {
@@ -227,7 +229,7 @@ impl<P: Copy + Eq> Clock<P> {
             }
             (None, _) => {}
         }
-        Handled::Measured
+        Handled::Taken
     }
 
     fn send<T>(&self, transport: &mut T, peer: P, message: Message) -> bool
@@ -248,7 +250,7 @@ impl<P: Copy + Eq> Clock<P> {
 }
 
 impl Clock<PeerId> {
-    /// Takes any event of a host. All but the messages on its channel are [`Handled::Foreign`].
+    /// [`handle`](Self::handle), for a host's event.
     pub fn handle_event<T, A>(
         &mut self,
         now: Instant,
@@ -258,16 +260,7 @@ impl Clock<PeerId> {
     where
         T: Transport<Peer = PeerId> + ?Sized,
     {
-        match event {
-            Event::Message {
-                peer,
-                channel,
-                payload,
-                arrived,
-                ..
-            } => self.handle_message(now, transport, peer, channel, payload, arrived),
-            _ => Handled::Foreign,
-        }
+        self.handle(now, transport, event)
     }
 }
 

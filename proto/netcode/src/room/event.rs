@@ -4,7 +4,7 @@ use core::net::SocketAddr;
 
 use super::{JoinRequest, Label, MemberId, Profile};
 use crate::codec::{Decode, Encode};
-use senet_transport::{Delivery, DisconnectReason, Event, Instant};
+use senet_transport::{Delivery, DisconnectReason, Event, Input, Instant};
 
 /// Something that happened in a room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +102,29 @@ pub enum RoomEvent<'a, A = SocketAddr> {
     },
     /// An event of the host other than a message on the room's channels.
     Transport(Event<'a, A>),
+}
+
+impl<'a, A> From<RoomEvent<'a, A>> for Input<'a, MemberId> {
+    fn from(event: RoomEvent<'a, A>) -> Self {
+        match event {
+            RoomEvent::Joined { member, .. } => Self::Connected(member),
+            RoomEvent::Left { member, .. } => Self::Disconnected(member),
+            RoomEvent::Message {
+                from,
+                channel,
+                delivery,
+                payload,
+                arrived,
+            } => Self::Message {
+                peer: from,
+                channel,
+                delivery,
+                payload,
+                arrived,
+            },
+            _ => Self::Other,
+        }
+    }
 }
 
 /// Why a member went.

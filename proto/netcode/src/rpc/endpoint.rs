@@ -14,7 +14,7 @@ use super::{
     OneWay, Party, Reply, RequestError, RequestId, Returns, SetupError, Target, Ticket, hello,
 };
 use crate::codec::{DecodeError, Reader};
-use senet_transport::{Instant, PeerId, SendError, Transport};
+use senet_transport::{Handled, Input, Instant, PeerId, SendError, Transport};
 
 /// The RPC state of one program, for the services `S` and peers named by `P`.
 ///
@@ -70,6 +70,42 @@ where
     /// Says who the server is. Until then, and once that peer disconnects, nobody is.
     pub fn set_server(&mut self, server: Party<P>) {
         self.server = Some(server);
+    }
+
+    /// Takes any event of a host or a room, and runs it on `handler` if it is a call that may be
+    /// made. Peers that come and go are noted, and are [`Handled::Foreign`] all the same.
+    pub fn handle<'a, H>(
+        &mut self,
+        transport: &mut impl Transport<Peer = P>,
+        handler: &mut H,
+        event: impl Into<Input<'a, P>>,
+    ) -> Handled<Event<'a, P>>
+    where
+        S: Dispatch<H, P>,
+    {
+        let event = match event.into() {
+            Input::Connected(peer) => match self.handle_connected(transport, peer) {
+                Ok(()) => None,
+                // A room announces a member's own arrival too, and a peer may be gone again.
+                Err(GreetError::Send(SendError::NoSuchPeer)) => {
+                    self.members.retain(|member| member.peer != peer);
+                    None
+                }
+                Err(error) => Some(Event::NotGreeted { peer, error }),
+            },
+            Input::Disconnected(peer) => {
+                self.handle_disconnected(peer);
+                None
+            }
+            Input::Message {
+                peer,
+                channel,
+                payload,
+                ..
+            } => self.handle_message(transport, handler, peer, channel, payload),
+            Input::Other => None,
+        };
+        event.map_or(Handled::Foreign, Handled::Event)
     }
 
     /// Greets a new peer with this end's list of methods, and counts it among [`Target::All`].
@@ -301,9 +337,7 @@ where
 impl<S: Interface, const PEERS: usize, const REQUESTS: usize, const BUFFER: usize>
     Endpoint<PeerId, S, PEERS, REQUESTS, BUFFER>
 {
-    /// Takes any event of a host, and passes it to the fitting `handle_` method.
-    ///
-    /// Returns `None` if the event is the program's to handle, as connections and their ends are.
+    /// [`handle`](Self::handle), for a host's event. Returns `None` if the event is the program's.
     pub fn handle_event<'a, H, A>(
         &mut self,
         transport: &mut impl Transport<Peer = PeerId>,
@@ -313,23 +347,7 @@ impl<S: Interface, const PEERS: usize, const REQUESTS: usize, const BUFFER: usiz
     where
         S: Dispatch<H, PeerId>,
     {
-        match event {
-            senet_transport::Event::Connected { peer, .. } => {
-                let error = self.handle_connected(transport, peer).err()?;
-                Some(Event::NotGreeted { peer, error })
-            }
-            senet_transport::Event::Disconnected { peer, .. } => {
-                self.handle_disconnected(peer);
-                None
-            }
-            senet_transport::Event::Message {
-                peer,
-                channel,
-                payload,
-                ..
-            } => self.handle_message(transport, handler, peer, channel, payload),
-            _ => None,
-        }
+        self.handle(transport, handler, event).event()
     }
 }
 

@@ -59,7 +59,7 @@ pub enum Event<'a, P> {
         /// What was wrong.
         error: DecodeError,
     },
-    /// [`Endpoint::handle_event`](super::Endpoint::handle_event) could not greet a new peer.
+    /// [`Endpoint::handle`](super::Endpoint::handle) could not greet a new peer.
     NotGreeted {
         /// The peer.
         peer: P,

@@ -207,4 +207,9 @@ impl<A: Address> Transport for Host<'_, A> {
             self.open_connection(peer)?.path.rtt.smoothed().into(),
         ))
     }
+
+    fn close_peer(&mut self, peer: PeerId) {
+        // A peer that is gone already has its event on the way.
+        self.disconnect(peer, 0).ok();
+    }
 }

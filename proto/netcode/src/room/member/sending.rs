@@ -8,7 +8,7 @@ use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST};
 use crate::room::message::{Goodbye, MAX_ENVELOPE, MAX_HEAD, Message, Signal};
 use crate::room::notices::Notice;
 use crate::room::terms::Channels;
-use crate::room::{MemberId, Target};
+use crate::room::{Label, MemberId, Target};
 use senet_transport::{Address, Delivery, Host, Instant, PeerId, SendError, Transport};
 
 /// What refused a send.
@@ -264,6 +264,11 @@ impl<A: Address, const MEMBERS: usize, const STATE: usize> Transport
             .filter(|_| relayed)
             .map_or(0, |known| known.distance);
         Some(first_leg + Duration::from_millis(second_leg.into()))
+    }
+
+    /// Only the authority can remove a member.
+    fn close_peer(&mut self, member: MemberId) {
+        self.room.kick(self.host, member, Label::EMPTY).ok();
     }
 }
 

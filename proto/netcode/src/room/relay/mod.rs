@@ -71,14 +71,9 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
     /// A relay for up to `rooms` rooms at a time.
     #[cfg(feature = "alloc")]
     pub fn new<A: Address>(host: &Host<'_, A>, config: RelayConfig, rooms: usize) -> Self {
-        let rooms = (0..rooms).map(|_| RoomSlot::EMPTY).collect();
-        let peers = alloc::vec![PeerSlot::EMPTY; host.config().peers];
-        Self::over(
-            host.config(),
-            config,
-            Storage::Owned(rooms),
-            Storage::Owned(peers.into()),
-        )
+        let rooms = Storage::owned(rooms, RoomSlot::default);
+        let peers = Storage::owned(host.config().peers, || PeerSlot::EMPTY);
+        Self::over(host.config(), config, rooms, peers)
     }
 
     /// A relay with one of `rooms` for each room at a time, and one of `peers` for each of the
@@ -96,14 +91,9 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
                 max: peers.len(),
             });
         }
-        rooms.fill_with(RoomSlot::default);
-        peers.fill(PeerSlot::EMPTY);
-        Ok(Self::over(
-            host.config(),
-            config,
-            Storage::Lent(rooms),
-            Storage::Lent(peers),
-        ))
+        let rooms = Storage::lent(rooms, RoomSlot::default);
+        let peers = Storage::lent(peers, || PeerSlot::EMPTY);
+        Ok(Self::over(host.config(), config, rooms, peers))
     }
 
     fn over(
