@@ -1,13 +1,9 @@
 //! A binary of its own, because under a counting allocator every host touches its whole pool.
 
-#[allow(dead_code)]
-#[path = "sockets/support.rs"]
-mod support;
-
 use std::net::UdpSocket;
 
 use senet_std::{Delivery, Event, SocketOptions};
-use support::*;
+use senet_test_sockets::*;
 
 #[test]
 fn nothing_is_allocated_after_construction() {

@@ -2,11 +2,10 @@
 
 #![no_main]
 
-#[path = "../../proto/tests/support/outbox.rs"]
-mod outbox;
 
 use std::time::Duration;
 
+use senet_fixtures::outbox;
 use senet_proto::Instant;
 use senet_proto::clock::Clock;
 

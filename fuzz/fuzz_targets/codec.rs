@@ -2,11 +2,10 @@
 
 #![no_main]
 
-#[path = "../../proto/tests/codec/specimen.rs"]
-mod specimen;
 
 use std::sync::LazyLock;
 
+use senet_fixtures::specimen;
 use senet_proto::codec;
 
 static VALID: LazyLock<Vec<u8>> =

@@ -2,21 +2,9 @@
 //! and play on, or the members also send any bytes and nothing may panic.
 
 #![no_main]
-#![allow(
-    dead_code,
-    reason = "the tests use more of their modules than this does"
-)]
 
-#[path = "../../proto/tests/lockstep/game.rs"]
-mod game;
-#[path = "../../proto/tests/lockstep/machine.rs"]
-mod machine;
-#[path = "../../proto/tests/lockstep/script.rs"]
-mod script;
-#[path = "../../proto/tests/lockstep/table.rs"]
-mod table;
 
-use script::Manners;
+use senet_fixtures::lockstep::script::{self, Manners};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     match bytes {

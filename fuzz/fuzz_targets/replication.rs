@@ -2,23 +2,15 @@
 //! Neither end may panic. If no message was altered, the client must end with the server's world.
 
 #![no_main]
-#![allow(dead_code, reason = "the tests use more of their helpers")]
 
-#[path = "../../proto/tests/replication/game.rs"]
-mod game;
-#[path = "../../proto/tests/support/outbox.rs"]
-mod outbox;
-#[path = "../../proto/tests/replication/pair.rs"]
-mod pair;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
 use senet_proto::replication::{Handled, Object, ObjectId, ServerConfig, ViewEvent};
-
-use game::{Input, Thing, Unit};
-use pair::{CLIENT, Pair, VIEW};
+use senet_fixtures::replication::game::{Input, Thing, Unit};
+use senet_fixtures::replication::pair::{CLIENT, Pair, VIEW};
 
 /// Few enough that no avatar walks out of its range, and no number wraps twice.
 const MAX_ACTIONS: usize = 1000;

@@ -2,19 +2,14 @@
 
 #![no_main]
 
-#[path = "../../proto/tests/rpc/game.rs"]
-mod game;
-#[path = "../../proto/tests/support/outbox.rs"]
-mod outbox;
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use senet_proto::Instant;
 use senet_proto::rpc::{CallError, Endpoint, Event, Party, Target};
-
-use game::{ChatRpc, Game, ShipsRpc};
-use outbox::Outbox;
+use senet_fixtures::rpc::{ChatRpc, Game, ShipsRpc};
+use senet_fixtures::outbox::Outbox;
 
 const CLIENT: u8 = 1;
 

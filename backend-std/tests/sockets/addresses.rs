@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
 use senet_std::{Config, ConnectError, Host};
 
-use crate::support::*;
+use senet_test_sockets::*;
 
 fn dual_stack_client() -> Host {
     Host::client(Config::new().with_peers(1)).unwrap()

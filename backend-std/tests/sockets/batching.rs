@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use senet_std::{Delivery, Event, SocketOptions};
 
-use crate::support::*;
+use senet_test_sockets::*;
 
 #[test]
 fn a_broadcast_to_fifty_peers_is_one_call_and_their_answers_two() {

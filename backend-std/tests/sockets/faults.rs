@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use senet_std::{Config, Datagram, Delivery, Event, Progress, Socket, SocketOptions, proto};
 
-use crate::support::*;
+use senet_test_sockets::*;
 
 #[allow(unsafe_code)]
 fn socket_with_flag(level: libc::c_int, name: libc::c_int) -> Socket {

@@ -10,7 +10,7 @@ use senet_std::{
     Transport,
 };
 
-use crate::support::*;
+use senet_test_sockets::*;
 
 #[test]
 fn messages_from_empty_to_several_mebibytes_come_back_intact() {

@@ -2,14 +2,11 @@
 
 mod addresses;
 mod host;
-mod support;
 
 #[cfg(target_os = "linux")]
 mod batching;
 #[cfg(target_os = "linux")]
 mod faults;
-#[cfg(target_os = "linux")]
-mod namespace;
 #[cfg(target_os = "linux")]
 mod networks;
 #[cfg(target_os = "linux")]

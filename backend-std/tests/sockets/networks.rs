@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use senet_std::{Config, Host, SocketOptions};
 
-use crate::namespace::{self, run};
-use crate::support::*;
+use senet_test_sockets::namespace::{self, run};
+use senet_test_sockets::*;
 
 #[test]
 #[ignore = "needs a network namespace and iproute2"]

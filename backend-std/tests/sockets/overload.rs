@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use senet_std::{Config, Route, Socket, SocketOptions, proto};
 
-use crate::support::*;
+use senet_test_sockets::*;
 
 const REQUEST_INTERVAL: Duration = Duration::from_micros(100);
 const FIRST_SOURCE: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 0);

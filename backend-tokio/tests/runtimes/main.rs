@@ -8,7 +8,4 @@ mod support;
 mod tokio_only;
 
 #[cfg(target_os = "linux")]
-#[path = "../../../backend-std/tests/sockets/namespace.rs"]
-mod namespace;
-#[cfg(target_os = "linux")]
 mod networks;

@@ -4,8 +4,8 @@ use senet_tokio::Delivery::Reliable;
 use senet_tokio::asynchronous::Host;
 use senet_tokio::{Config, Socket, SocketOptions, proto};
 
-use crate::namespace;
 use crate::support::*;
+use senet_test_sockets::namespace;
 
 on_every_runtime!(
     #[ignore = "needs a network namespace and iproute2"]

@@ -2,7 +2,7 @@
 
 mod accuracy;
 mod messages;
-#[path = "../support/outbox.rs"]
-mod outbox;
 mod pair;
 mod ticks;
+
+use senet_fixtures::outbox;

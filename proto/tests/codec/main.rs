@@ -8,11 +8,11 @@ mod fixed_point;
 mod golden;
 mod hostile;
 mod numbers;
-mod specimen;
 mod streams;
 
 use std::fmt::Debug;
 
+use senet_fixtures::specimen;
 use senet_proto::codec::{self, DecodeOwned, Encode, EncodeError, Plain, Reader, Writer};
 
 /// What the other end makes of `value` in the format `F`, and the bits that it took.

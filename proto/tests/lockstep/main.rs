@@ -5,10 +5,8 @@ mod desync;
 mod drops;
 mod fairness;
 mod forgery;
-mod game;
 mod holdups;
 mod joins;
-mod machine;
 mod modes;
-mod script;
-mod table;
+
+use senet_fixtures::lockstep::{game, machine, script, table};

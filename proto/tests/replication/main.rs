@@ -1,9 +1,5 @@
 //! A server and its clients in a room of the simulator, and with messages carried by hand.
 
-mod game;
-#[path = "../support/outbox.rs"]
-mod outbox;
-mod pair;
 mod stage;
 
 mod budget;
@@ -19,3 +15,6 @@ mod interpolation;
 mod objects;
 mod prediction;
 mod rewind;
+
+use senet_fixtures::outbox;
+use senet_fixtures::replication::{game, pair};

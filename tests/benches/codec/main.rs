@@ -2,15 +2,12 @@
 //!
 //! The libraries take turns, and each keeps its fastest round, so that load affects them alike.
 
-mod state;
-
 use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use senet_proto::codec;
-
-use state::{Snapshot, snapshot};
+use senet_workloads::codec::{Snapshot, snapshot};
 
 /// Enough that no branch predictor learns them by heart.
 const SNAPSHOTS: u64 = 256;

@@ -1,14 +1,10 @@
 //! senet beside C ENet, rusty_enet, renet and KCP. `docs/performance.md` describes the method.
 
-mod library;
 mod measure;
-mod network;
 #[cfg(feature = "c-enet")]
 mod plot;
-mod port;
 mod report;
 mod rows;
-mod workload;
 
 use std::error::Error;
 use std::io;
@@ -16,7 +12,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use library::Library;
+use senet_workloads::peers::library::{self, Library};
+use senet_workloads::peers::workload;
+
 use measure::Effort;
 use rows::Row;
 

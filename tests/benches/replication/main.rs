@@ -2,14 +2,12 @@
 //!
 //! All rows but the times are exact, on virtual time. For those, two worlds take turns.
 
-mod ends;
-mod scenario;
-mod world;
-
 use std::process::ExitCode;
 use std::time::Duration;
 
-use scenario::{MAX_BYTES_A_SECOND, MAX_P99_TICKS, STILL, Scenario, Setup};
+use senet_workloads::replication::scenario::{
+    MAX_BYTES_A_SECOND, MAX_P99_TICKS, STILL, Scenario, Setup,
+};
 
 const SECONDS: u64 = 60;
 const TURNS: usize = 200;

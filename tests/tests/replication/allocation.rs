@@ -9,7 +9,7 @@ use senet_proto::replication::{
 use senet_proto::sim::Rng;
 use senet_proto::{Delivery, Instant, SendError, Transport};
 
-use crate::world::{Body, Heading};
+use senet_workloads::replication::world::{Body, Heading};
 
 /// Holds what one end sent in a tick.
 struct Wire {

@@ -1,17 +1,8 @@
 //! Short forms of the replication benchmark's exact rows, and that the module allocates nothing.
 
-#![allow(dead_code, reason = "the benchmark's modules also serve its timed row")]
-
-#[path = "../../benches/replication/ends.rs"]
-mod ends;
-#[path = "../../benches/replication/scenario.rs"]
-mod scenario;
-#[path = "../../benches/replication/world.rs"]
-mod world;
-
 mod allocation;
 
-use scenario::{MAX_BYTES_A_SECOND, MAX_P99_TICKS, Scenario, Setup};
+use senet_workloads::replication::scenario::{MAX_BYTES_A_SECOND, MAX_P99_TICKS, Scenario, Setup};
 
 const SETUP: Setup = Setup {
     clients: 8,

@@ -9,7 +9,7 @@ use senet_firmware::board::{self, Uart};
 #[cortex_m_rt::entry]
 fn main() -> ! {
     // The rest of the storage is zeros, which a replay may end in.
-    let outcome = senet_sumo::play(board::storage().unwrap());
+    let outcome = senet_games::sumo::replay::play(board::storage().unwrap());
     let mut uart = Uart::start();
     writeln!(uart, "{outcome}").unwrap();
     uart.flush().unwrap();

@@ -6,7 +6,7 @@ use std::process;
 fn main() -> io::Result<()> {
     let mut file = Vec::new();
     io::stdin().read_to_end(&mut file)?;
-    let outcome = senet_sumo::play(&file);
+    let outcome = senet_games::sumo::replay::play(&file);
     println!("{outcome}");
     process::exit(outcome.status())
 }

@@ -128,6 +128,14 @@ fn the_golden_replay_plays_to_its_hash() {
 }
 
 #[test]
+fn the_firmwares_player_computes_the_same_hash() {
+    assert_eq!(
+        senet_games::sumo::replay::play(GOLDEN).to_string(),
+        format!("{GOLDEN_HASH} after {GOLDEN_TICKS} ticks")
+    );
+}
+
+#[test]
 fn one_changed_input_changes_the_last_hash() {
     let game = Replay::parse(GOLDEN).unwrap().game();
     // Even a command that the game ignores, and even on the last tick.

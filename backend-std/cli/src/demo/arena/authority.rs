@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use senet_games::arena::rules::{Game, Plan};
+use senet_games::arena::things::{HOST, MAX_PLAYERS, ROOM, Room};
 use senet_std::proto::Host;
 use senet_std::replication::ServerEvent;
 use senet_std::room::{Label, RoomEvent};
 use senet_std::{Config, Event, Instant};
 
 use super::end::End;
-use super::rules::{Game, Plan};
-use super::things::{HOST, MAX_PLAYERS, ROOM, Room};
 
 /// With a connection to spare, over which to tell a newcomer that the arena is full.
 pub const SERVER_HOST: Config = HOST.with_peers(MAX_PLAYERS + 1);

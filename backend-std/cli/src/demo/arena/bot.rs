@@ -1,8 +1,7 @@
 //! A player that goes by what its client shows, as a person would.
 
+use senet_games::arena::things::{Direction, Fighter, HIT_RADIUS, Input, Point, SHOT_RANGE, Thing};
 use senet_std::sim::Rng;
-
-use super::things::{Direction, Fighter, HIT_RADIUS, Input, Point, SHOT_RANGE, Thing};
 
 /// With less than this, it looks for a crate.
 const LOW_AMMO: u8 = 3;

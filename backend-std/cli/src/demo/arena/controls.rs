@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use senet_games::arena::things::{Direction, Input};
 use senet_std::sim::Conditions;
 
 use super::MAX_DELAY;
-use super::things::{Direction, Input};
 use crate::demo::terminal::Key;
 
 const DELAY_STEP: Duration = Duration::from_millis(25);

@@ -6,9 +6,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Color;
 use ratatui::widgets::Widget;
+use senet_games::arena::things::{Fighter, Point, Thing, VIEW_RADIUS};
 
 use super::player::Player;
-use super::things::{Fighter, Point, Thing, VIEW_RADIUS};
 use crate::demo::terminal::player_colour;
 
 const GROUND: Color = Color::Indexed(233);

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use postcard::ser_flavors::Size;
+use senet_games::arena::rules::Plan;
+use senet_games::arena::things::{HOST, Input, TICK_RATE, Thing, VIEW_MARGIN, VIEW_RADIUS};
 use senet_std::proto::Host;
 use senet_std::replication::{Object, ObjectId};
 use senet_std::sim::{HostNode, Network, NodeId, Rng};
@@ -13,8 +15,6 @@ use super::authority::{Authority, SERVER_HOST};
 use super::bot::Bot;
 use super::end::Simulated;
 use super::player::Player;
-use super::rules::Plan;
-use super::things::{HOST, Input, TICK_RATE, Thing, VIEW_MARGIN, VIEW_RADIUS};
 use super::{HEADERS, Seating};
 use crate::output::Record;
 

@@ -12,22 +12,20 @@ mod headless;
 mod meter;
 mod play;
 mod player;
-mod rules;
 mod screen;
 mod station;
-mod things;
 mod venue;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
+use senet_games::arena::rules::Plan;
+use senet_games::arena::things::{MAX_PLAYERS, TICK_RATE};
 
 use super::options::GameOptions;
 use crate::address::Address;
 use crate::failure::Usage;
-use rules::Plan;
-use things::{MAX_PLAYERS, TICK_RATE};
 
 /// With more, a join would not be answered in time.
 const MAX_DELAY: Duration = Duration::from_secs(2);

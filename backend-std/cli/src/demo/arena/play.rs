@@ -5,6 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant as WallTime};
 
 use anyhow::{Result, anyhow};
+use senet_games::arena::rules::Plan;
+use senet_games::arena::things::{Fighter, HOST};
 use senet_std::room::{EndReason, Refusal};
 use senet_std::{Instant, replication};
 
@@ -12,10 +14,8 @@ use super::Seating;
 use super::controls::Switches;
 use super::meter::Meter;
 use super::player::Player;
-use super::rules::Plan;
 use super::screen::{Scene, draw};
 use super::station::Station;
-use super::things::{Fighter, HOST};
 use super::venue::{Venue, dial};
 use crate::address::Address;
 use crate::demo::options::GameOptions;

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
+use senet_games::arena::things::{Board, Fighter, Input, ROOM, Room, Thing, VIEW};
 use senet_std::proto::Host;
 use senet_std::replication::{Client, ClientConfig, Handled};
 use senet_std::room::{EndReason, MemberId, RoomEvent};
@@ -11,7 +12,6 @@ use senet_std::{Event, Instant, Transport};
 
 use super::bot::Bot;
 use super::end::End;
-use super::things::{Board, Fighter, Input, ROOM, Room, Thing, VIEW};
 
 pub struct Player {
     pub room: Box<Room>,

@@ -8,12 +8,12 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Paragraph, RenderDirection, Sparkline};
+use senet_games::arena::things::{FULL_HEALTH, Fighter, LEADERS};
 
 use super::controls::{HELP, Switches};
 use super::field::{Field, colour_of};
 use super::meter::{Meter, Reading};
 use super::player::Player;
-use super::things::{FULL_HEALTH, Fighter, LEADERS};
 
 const SIDEBAR: u16 = 32;
 

@@ -3,15 +3,15 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 
 use anyhow::{Context, Result};
+use senet_games::arena::rules::Plan;
+use senet_games::arena::things::HOST;
 use senet_std::sim::Rng;
 use senet_std::{Config, Instant};
 
 use super::authority::{Authority, SERVER_HOST};
 use super::bot::Bot;
 use super::player::Player;
-use super::rules::Plan;
 use super::station::Station;
-use super::things::HOST;
 use crate::address::Address;
 
 pub struct Venue {

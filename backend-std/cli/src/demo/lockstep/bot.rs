@@ -1,9 +1,8 @@
 //! A player that needs nobody at the keys.
 
+use senet_games::sumo::{Command, Puck, RING_RADIUS, World, is_within};
 use senet_std::lockstep::Player;
 use senet_std::lockstep::math::{Fixed, Rng, Vec2};
-
-use super::rules::{Command, Puck, RING_RADIUS, World, is_within};
 
 /// The chance that it acts on any one tick.
 const ALERTNESS: Fixed = Fixed::ratio(1, 8);

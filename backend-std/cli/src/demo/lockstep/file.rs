@@ -5,10 +5,10 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
+use senet_games::sumo::{GAME, RATE};
 use senet_std::lockstep::Step;
 use senet_std::lockstep::replay::{MAGIC, RecordError, Recorder, Replay, ReplayError};
 
-use super::rules::{GAME, RATE};
 use crate::{output, units};
 
 /// More than a week of play. The whole file is held in memory.

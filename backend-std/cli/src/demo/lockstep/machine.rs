@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use senet_games::sumo::{Command, World};
 use senet_std::lockstep::{InputWriter, Session, Step, Tick};
 use senet_std::room::Room;
 use senet_std::sim::{Program, Socket};
 use senet_std::{Event, Instant, codec, proto::Host};
 
 use super::bot::Bot;
-use super::rules::{Command, World};
 use super::scoresheet::Scoresheet;
 
 /// The most commands that a person gets into one tick.

@@ -10,7 +10,6 @@ mod machine;
 mod play;
 mod report;
 mod rerun;
-mod rules;
 mod scoresheet;
 mod table;
 mod view;
@@ -19,7 +18,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use senet_std as senet;
 use senet_std::lockstep::{self, MAX_PLAYERS, Missing};
 
 use super::options::GameOptions;

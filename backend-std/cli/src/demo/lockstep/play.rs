@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use senet_games::sumo::{Command, RATE};
 use senet_std::lockstep::{Player, Tick};
 
 use super::report::describe_desync;
 use super::rerun::Rerun;
-use super::rules::{Command, RATE};
 use super::table::Table;
 use super::view::Scene;
 use crate::demo::terminal::{Key, Screen};

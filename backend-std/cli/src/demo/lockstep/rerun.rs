@@ -1,11 +1,11 @@
 //! A recorded match, computed again.
 
 use anyhow::{Result, anyhow};
+use senet_games::sumo::World;
 use senet_std::lockstep::Tick;
 use senet_std::lockstep::replay::{Playback, Replay};
 
 use super::report::Report;
-use super::rules::World;
 
 pub struct Rerun<'a> {
     pub replay: Replay<'a>,

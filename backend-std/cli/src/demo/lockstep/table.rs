@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use senet_games::sumo::{Command, MAX_STATE, RATE};
 use senet_std::lockstep::{MAX_PLAYERS, Mode, Player, Role, Session, SessionConfig, Tick};
 use senet_std::proto::Host;
 use senet_std::room::{Room, RoomConfig};
@@ -18,7 +19,6 @@ use super::bot::Bot;
 use super::faults::{CORRUPTED, Mishap};
 use super::machine::{Machine, Pilot};
 use super::report::Report;
-use super::rules::{Command, MAX_STATE, RATE};
 use super::scoresheet::Scoresheet;
 use crate::output;
 

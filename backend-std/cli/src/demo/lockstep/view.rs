@@ -6,8 +6,8 @@ use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
 use ratatui::widgets::canvas::{Canvas, Circle, Context};
 use ratatui::widgets::{Block, Paragraph};
+use senet_games::sumo::{PUCK_RADIUS, Puck, RING_RADIUS, World};
 
-use super::rules::{PUCK_RADIUS, Puck, RING_RADIUS, World};
 use crate::demo::terminal::player_colour;
 
 const PANEL_WIDTH: u16 = 26;

@@ -1,0 +1,4 @@
+//! The arena: a top-down shooter whose server replicates its world.
+
+pub mod rules;
+pub mod things;

@@ -1,0 +1,5 @@
+//! A replicated world on the simulator.
+
+pub mod ends;
+pub mod scenario;
+pub mod world;
