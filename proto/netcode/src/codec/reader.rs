@@ -65,7 +65,10 @@ impl<'de> Reader<'de> {
 
     /// Like [`apply_delta`](Self::apply_delta), in the format `F`.
     #[inline]
-    pub fn apply_delta_as<F, T: Delta<F>>(&mut self, value: &mut T) -> Result<(), DecodeError> {
+    pub(super) fn apply_delta_as<F, T: Delta<F>>(
+        &mut self,
+        value: &mut T,
+    ) -> Result<(), DecodeError> {
         if self.read_bool()? {
             value.apply_change(self)?;
         }

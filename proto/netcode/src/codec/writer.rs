@@ -54,7 +54,7 @@ impl<'b> Writer<'b> {
 
     /// Like [`write_delta`](Self::write_delta), in the format `F`.
     #[inline]
-    pub fn write_delta_as<F, T: Delta<F>>(
+    pub(super) fn write_delta_as<F, T: Delta<F>>(
         &mut self,
         value: &T,
         baseline: &T,

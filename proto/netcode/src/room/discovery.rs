@@ -82,11 +82,12 @@ impl Query {
 }
 
 /// Answers queries for one game, at most 100 a second.
+#[doc(alias = "DiscoveryResponder")]
 #[derive(Debug)]
 pub struct Beacon {
     game: u32,
     /// When every answer given so far will have been earned back.
-    rested: Instant,
+    refilled: Instant,
     buffer: [u8; QUERY_LEN],
 }
 
@@ -95,7 +96,7 @@ impl Beacon {
     pub const fn new(game: u32) -> Self {
         Self {
             game,
-            rested: Instant::ZERO,
+            refilled: Instant::ZERO,
             buffer: [0; QUERY_LEN],
         }
     }
@@ -117,11 +118,13 @@ impl Beacon {
             return None;
         };
         let second = Duration::from_secs(1);
-        if datagram.len() < QUERY_LEN || query.game != self.game || self.rested.since(now) >= second
+        if datagram.len() < QUERY_LEN
+            || query.game != self.game
+            || self.refilled.since(now) >= second
         {
             return None;
         }
-        self.rested = self.rested.max(now) + second / ANSWERS_PER_SECOND;
+        self.refilled = self.refilled.max(now) + second / ANSWERS_PER_SECOND;
         Some(Datagram::emit(query, Some(listing), &mut self.buffer))
     }
 }

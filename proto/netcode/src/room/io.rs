@@ -3,8 +3,8 @@
 use core::net::SocketAddr;
 use core::time::Duration;
 
-use super::message::{Entry, Goodbye, MAX_HEAD, Message, Reply};
-use super::terms::Channels;
+use super::message::{CloseCode, Entry, MAX_HEAD, Message, Reply};
+use super::params::Channels;
 use super::{CONNECT_DATA, Refusal};
 use senet_transport::{
     Address, Config, Delivery, Host, Instant, MemoryUse, PeerId, PeerState, SendError,
@@ -20,13 +20,13 @@ const MAX_BACKLOG: usize = 1 << 20;
 pub(super) const BACKLOG_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What a room asks of a [`Host`], whatever its address type, so that rooms are compiled once.
-pub(super) trait Connections {
+pub(super) trait AnyHost {
     fn dial(&mut self, now: Instant, address: SocketAddr) -> Option<PeerId>;
-    fn close(&mut self, peer: PeerId, goodbye: Goodbye);
+    fn close(&mut self, peer: PeerId, code: CloseCode);
     /// Closes without waiting for what is queued.
-    fn abort(&mut self, peer: PeerId, goodbye: Goodbye);
+    fn abort(&mut self, peer: PeerId, code: CloseCode);
     fn hold(&mut self, peer: PeerId, held: bool);
-    fn watch(&mut self, peer: PeerId, timeout: Duration);
+    fn set_peer_timeout(&mut self, peer: PeerId, timeout: Duration);
     fn queue(
         &mut self,
         peer: PeerId,
@@ -57,20 +57,20 @@ impl Status {
 }
 
 // A call that finds its peer gone has nothing left to do: the `Disconnected` event is on its way.
-impl<A: Address> Connections for Host<'_, A> {
+impl<A: Address> AnyHost for Host<'_, A> {
     fn dial(&mut self, now: Instant, address: SocketAddr) -> Option<PeerId> {
         self.connect(now, A::unpack(address.pack()), CONNECT_DATA)
             .ok()
     }
 
-    fn close(&mut self, peer: PeerId, goodbye: Goodbye) {
+    fn close(&mut self, peer: PeerId, code: CloseCode) {
         self.hold(peer, false);
-        self.disconnect_later(peer, goodbye as u32).ok();
+        self.disconnect_later(peer, code as u32).ok();
     }
 
-    fn abort(&mut self, peer: PeerId, goodbye: Goodbye) {
+    fn abort(&mut self, peer: PeerId, code: CloseCode) {
         self.hold(peer, false);
-        self.disconnect(peer, goodbye as u32).ok();
+        self.disconnect(peer, code as u32).ok();
     }
 
     fn hold(&mut self, peer: PeerId, held: bool) {
@@ -82,7 +82,7 @@ impl<A: Address> Connections for Host<'_, A> {
         .ok();
     }
 
-    fn watch(&mut self, peer: PeerId, timeout: Duration) {
+    fn set_peer_timeout(&mut self, peer: PeerId, timeout: Duration) {
         self.set_timeout(peer, Some(timeout)).ok();
     }
 
@@ -132,40 +132,40 @@ fn backlog_limit(config: &Config, memory: MemoryUse) -> usize {
 }
 
 /// The member in whose process a hub runs.
-pub(super) trait Resident {
+pub(super) trait LocalMember {
     fn apply(&mut self, entry: Entry, tail: &[u8]);
 }
 
 /// The time, the host and the channels of one call.
 pub(super) struct Io<'a> {
     pub now: Instant,
-    pub host: &'a mut dyn Connections,
+    pub host: &'a mut dyn AnyHost,
     pub channels: Channels,
-    pub resident: Option<&'a mut dyn Resident>,
+    pub local: Option<&'a mut dyn LocalMember>,
 }
 
 impl<'a> Io<'a> {
-    pub fn new(now: Instant, host: &'a mut dyn Connections, channels: Channels) -> Self {
+    pub fn new(now: Instant, host: &'a mut dyn AnyHost, channels: Channels) -> Self {
         Self {
             now,
             host,
             channels,
-            resident: None,
+            local: None,
         }
     }
 
-    pub fn with_resident<'b>(&'b mut self, resident: &'b mut dyn Resident) -> Io<'b> {
+    pub fn with_local<'b>(&'b mut self, local: &'b mut dyn LocalMember) -> Io<'b> {
         Io {
             now: self.now,
             host: self.host,
             channels: self.channels,
-            resident: Some(resident),
+            local: Some(local),
         }
     }
 
     pub fn dial(&mut self, address: SocketAddr, timeout: Duration) -> Option<PeerId> {
         let peer = self.host.dial(self.now, address)?;
-        self.host.watch(peer, timeout);
+        self.host.set_peer_timeout(peer, timeout);
         Some(peer)
     }
 
@@ -187,20 +187,20 @@ impl<'a> Io<'a> {
         match self.host.queue(peer, channel, delivery, parts) {
             Ok(()) | Err(SendError::NoSuchPeer | SendError::NotConnected) => {}
             Err(_) if !delivery.is_reliable() => {}
-            Err(SendError::Full) => self.host.abort(peer, Goodbye::TooSlow),
-            Err(_) => self.host.abort(peer, Goodbye::Malformed),
+            Err(SendError::Full) => self.host.abort(peer, CloseCode::TooSlow),
+            Err(_) => self.host.abort(peer, CloseCode::Malformed),
         }
     }
 
-    pub fn tell(&mut self, peer: PeerId, message: Message, tail: &[u8]) {
-        self.tell_on(Channels::only(self.channels.first), peer, message, tail);
+    pub fn send(&mut self, peer: PeerId, message: Message, tail: &[u8]) {
+        self.send_on(Channels::only(self.channels.first), peer, message, tail);
     }
 
-    pub fn tell_on_every_channel(&mut self, peer: PeerId, message: Message, tail: &[u8]) {
-        self.tell_on(self.channels, peer, message, tail);
+    pub fn send_on_every_channel(&mut self, peer: PeerId, message: Message, tail: &[u8]) {
+        self.send_on(self.channels, peer, message, tail);
     }
 
-    pub fn tell_on(&mut self, channels: Channels, peer: PeerId, message: Message, tail: &[u8]) {
+    pub fn send_on(&mut self, channels: Channels, peer: PeerId, message: Message, tail: &[u8]) {
         let mut buffer = [0; MAX_HEAD];
         let head = message.emit(&mut buffer);
         for channel in channels.range() {
@@ -209,12 +209,12 @@ impl<'a> Io<'a> {
     }
 
     pub fn reply(&mut self, peer: PeerId, reply: Reply) {
-        self.tell(peer, Message::Reply(reply), &[]);
+        self.send(peer, Message::Reply(reply), &[]);
     }
 
     pub fn refuse(&mut self, peer: PeerId, refusal: Refusal) {
         self.reply(peer, Reply::Refused(refusal));
-        self.host.close(peer, Goodbye::Done);
+        self.host.close(peer, CloseCode::Done);
     }
 }
 

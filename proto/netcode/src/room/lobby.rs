@@ -1,8 +1,8 @@
 //! Asking a server which rooms it has.
 
-use super::io::{Connections, Io};
-use super::message::{Goodbye, Message, Reply, Request, VERSION};
-use super::terms::Channels;
+use super::io::{AnyHost, Io};
+use super::message::{CloseCode, Message, Reply, Request, VERSION};
+use super::params::Channels;
 use super::{CONNECT_DATA, Label, OpenError, RoomConfig};
 use crate::codec::{Decode, Encode};
 use senet_transport::{Address, DisconnectReason, Event, Host, Instant, PeerId};
@@ -70,7 +70,7 @@ impl Lobby {
         let peer = host
             .connect(now, server, CONNECT_DATA)
             .map_err(|_| OpenError::NoFreeSlot)?;
-        host.watch(peer, config.timeout);
+        host.set_peer_timeout(peer, config.timeout);
         let channels = Channels::only(config.channels.map_or(0, |(first, _)| first));
         Ok(Self {
             peer,
@@ -95,23 +95,23 @@ impl Lobby {
                     version: VERSION,
                     game: self.game,
                 });
-                Io::new(now, host, self.channels).tell(self.peer, list, &[]);
+                Io::new(now, host, self.channels).send(self.peer, list, &[]);
             }
             Event::Message { payload, .. } => match Message::parse(payload) {
                 Ok((Message::Reply(Reply::Listing(listing)), _)) if self.found < MAX_LISTINGS => {
                     self.found += 1;
                     return Some(LobbyEvent::Found(listing));
                 }
-                _ => host.abort(self.peer, Goodbye::Malformed),
+                _ => host.abort(self.peer, CloseCode::Malformed),
             },
             Event::Disconnected { reason, data, .. } => {
                 self.give_up = None;
-                return Some(match (reason, Goodbye::from_data(data)) {
-                    (DisconnectReason::Remote, Goodbye::Done) => LobbyEvent::Done,
-                    (_, Goodbye::Malformed) => {
+                return Some(match (reason, CloseCode::from_data(data)) {
+                    (DisconnectReason::Remote, CloseCode::Done) => LobbyEvent::Done,
+                    (_, CloseCode::Malformed) => {
                         LobbyEvent::Failed(DisconnectReason::ProtocolViolation)
                     }
-                    (_, Goodbye::TooSlow) => LobbyEvent::Failed(DisconnectReason::Timeout),
+                    (_, CloseCode::TooSlow) => LobbyEvent::Failed(DisconnectReason::Timeout),
                     _ => LobbyEvent::Failed(reason),
                 });
             }
@@ -128,7 +128,7 @@ impl Lobby {
     /// Gives up on a server that has not finished within the config's `join_timeout`.
     pub fn handle_timeout<A: Address>(&mut self, now: Instant, host: &mut Host<'_, A>) {
         if self.give_up.take_if(|give_up| *give_up <= now).is_some() {
-            host.abort(self.peer, Goodbye::TooSlow);
+            host.abort(self.peer, CloseCode::TooSlow);
         }
     }
 }

@@ -8,7 +8,7 @@ use core::time::Duration;
 
 use super::MemberId;
 use super::io::Io;
-use super::message::{Contact, Goodbye, Greeting, Message};
+use super::message::{CloseCode, Contact, LinkHandshake, Message};
 use super::secret::{Key, Tag};
 use senet_transport::{Instant, PeerId};
 
@@ -23,7 +23,7 @@ enum Inbound {
 #[derive(Debug)]
 pub(super) struct Link {
     pub member: MemberId,
-    /// Our dial, with the contact's pass.
+    /// Our dial, with the contact's proof.
     dialled: Option<(PeerId, Contact)>,
     /// Whether the dialled end has proved itself.
     responded: bool,
@@ -61,13 +61,13 @@ impl Link {
     fn choose(&mut self, io: &mut Io<'_>, peer: PeerId) {
         self.peers()
             .filter(|&other| other != peer)
-            .for_each(|other| io.host.abort(other, Goodbye::Done));
+            .for_each(|other| io.host.abort(other, CloseCode::Done));
         (self.dialled, self.accepted, self.chosen) = (None, None, Some(peer));
     }
 
-    fn choose_if_senior(&mut self, io: &mut Io<'_>, me: MemberId, peer: PeerId) {
+    fn choose_if_lower_id(&mut self, io: &mut Io<'_>, me: MemberId, peer: PeerId) {
         if me < self.member {
-            io.tell(peer, Message::Greeting(Greeting::Chosen), &[]);
+            io.send(peer, Message::LinkHandshake(LinkHandshake::Chosen), &[]);
             self.choose(io, peer);
         }
     }
@@ -177,9 +177,9 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
             .filter_map(|link| link.dialled)
             .find(|&(own, _)| own == peer)
         {
-            io.tell(
+            io.send(
                 peer,
-                Message::Greeting(Greeting::Call {
+                Message::LinkHandshake(LinkHandshake::Call {
                     from: me,
                     call: contact.pass.call,
                 }),
@@ -202,19 +202,19 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
             return;
         }
         if call != pass.call || from == me {
-            return io.host.abort(peer, Goodbye::Malformed);
+            return io.host.abort(peer, CloseCode::Malformed);
         }
         match self.get_or_add(io.now, from) {
             Some(link) if link.chosen.is_none() && link.accepted.is_none() => {
                 link.accepted = Some(peer);
-                io.tell(
+                io.send(
                     peer,
-                    Message::Greeting(Greeting::Response(pass.response)),
+                    Message::LinkHandshake(LinkHandshake::Response(pass.response)),
                     &[],
                 );
-                link.choose_if_senior(io, me, peer);
+                link.choose_if_lower_id(io, me, peer);
             }
-            _ => io.host.abort(peer, Goodbye::Done),
+            _ => io.host.abort(peer, CloseCode::Done),
         }
     }
 
@@ -227,7 +227,7 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
             .is_some_and(|(own, contact)| own == peer && contact.pass.response == response)
         {
             link.responded = true;
-            link.choose_if_senior(io, me, peer);
+            link.choose_if_lower_id(io, me, peer);
         }
     }
 
@@ -243,12 +243,12 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
     /// Forgets a connection that ended, and returns the link if that was its chosen one. A link
     /// whose dial failed stays until its deadline, since the other end's dial may yet get through,
     /// unless that end said that its room is closed.
-    pub fn handle_disconnect(&mut self, peer: PeerId, goodbye: Goodbye) -> Option<Link> {
+    pub fn handle_disconnect(&mut self, peer: PeerId, code: CloseCode) -> Option<Link> {
         let index = self.links.iter().position(|link| link.uses(peer))?;
         let link = &mut self.links[index];
         link.dialled.take_if(|&mut (own, _)| own == peer);
         link.accepted.take_if(|&mut own| own == peer);
-        (link.chosen.is_some() || (goodbye == Goodbye::Closed && link.peers().next().is_none()))
+        (link.chosen.is_some() || (code == CloseCode::Closed && link.peers().next().is_none()))
             .then(|| self.links.swap_remove(index))
     }
 
@@ -266,14 +266,14 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
     pub fn close_where(
         &mut self,
         io: &mut Io<'_>,
-        goodbye: Goodbye,
+        code: CloseCode,
         unwanted: impl Fn(&Link) -> bool,
     ) {
         self.links.retain(|link| {
             let unwanted = unwanted(link);
             link.peers()
                 .filter(|_| unwanted)
-                .for_each(|peer| io.host.close(peer, goodbye));
+                .for_each(|peer| io.host.close(peer, code));
             !unwanted
         });
     }
@@ -292,7 +292,7 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
         {
             link.deadline = None;
         }
-        self.close_where(io, Goodbye::Done, |link| {
+        self.close_where(io, CloseCode::Done, |link| {
             link.deadline.is_some_and(|deadline| deadline <= now)
         });
     }

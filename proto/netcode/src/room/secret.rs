@@ -9,14 +9,14 @@ use core::hash::Hasher;
 use siphasher::sip128::{Hasher128, SipHasher24};
 
 use super::MemberId;
-use super::message::{Card, MAX_HEAD, Manifest};
+use super::message::{MAX_HEAD, Manifest, MemberInfo};
 use crate::codec::{self, Decode, Encode};
 
 /// Keeps a tag made for one purpose from serving another.
 #[derive(Clone, Copy)]
 enum Purpose {
     Key,
-    Pass,
+    LinkProof,
     Digest,
     Seal,
     Fingerprint,
@@ -38,9 +38,10 @@ impl Key {
     }
 
     /// What `bearer` and the owner of this key say to recognise one another.
-    pub fn pass(&self, bearer: MemberId) -> Pass {
-        let [call, response] = Tag::halves(self.tag(Purpose::Pass, &bearer.get().to_le_bytes()));
-        Pass { call, response }
+    pub fn pass(&self, bearer: MemberId) -> LinkProof {
+        let [call, response] =
+            Tag::halves(self.tag(Purpose::LinkProof, &bearer.get().to_le_bytes()));
+        LinkProof { call, response }
     }
 }
 
@@ -61,7 +62,7 @@ impl Tag {
 
 /// The hub gives each member one of these for each member that it may dial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(super) struct Pass {
+pub(super) struct LinkProof {
     pub call: Tag,
     pub response: Tag,
 }
@@ -69,6 +70,7 @@ pub(super) struct Pass {
 /// The secret with which a draining server vouches for its members to its successor.
 ///
 /// A voucher holds for as long as a server has the key, so give each server a new one.
+#[doc(alias = "MigrationKey")]
 #[derive(Clone, Copy, Debug)]
 pub struct HandoverKey(Key);
 
@@ -86,10 +88,10 @@ impl HandoverKey {
         Tag::halves(self.0.tag(Purpose::Fingerprint, &member.0))[0]
     }
 
-    /// Vouches that the holder of `card` is `member` of the room in `manifest`.
-    pub(super) fn seal(&self, manifest: &Manifest, member: MemberId, card: &Card) -> Tag {
+    /// Vouches that the holder of `info` is `member` of the room in `manifest`.
+    pub(super) fn seal(&self, manifest: &Manifest, member: MemberId, info: &MemberInfo) -> Tag {
         let mut buffer = [0; MAX_HEAD];
-        let bytes = codec::encode(&(*manifest, member, *card), &mut buffer)
+        let bytes = codec::encode(&(*manifest, member, *info), &mut buffer)
             .expect("the parts of one message fit");
         Tag::halves(self.0.tag(Purpose::Seal, bytes))[0]
     }

@@ -2,9 +2,9 @@
 
 use core::mem;
 
-use super::io::Resident;
-use super::message::{Change, Contact, Entry, Introduction, Member, Settlement, Venue};
-use super::notices::{Notice, Notices};
+use super::event_queue::{EventQueue, QueuedEvent};
+use super::io::LocalMember;
+use super::message::{Change, Contact, Entry, HubKind, Introduction, Member, Membership};
 use super::state::SharedState;
 use super::{LeaveReason, MemberId};
 
@@ -12,10 +12,10 @@ use super::{LeaveReason, MemberId};
 const HISTORY: usize = 16;
 
 #[derive(Debug)]
-pub(super) struct Known {
+pub(super) struct RosterEntry {
     pub member: Member,
     pub contact: Option<Contact>,
-    pub distance: u16,
+    pub round_trip_millis: u16,
     /// It has been dialled at its present contact.
     pub dialled: bool,
     /// It is not expected in the migration under way.
@@ -28,14 +28,14 @@ pub(super) struct Known {
 #[derive(Debug)]
 pub(super) struct View<const MEMBERS: usize, const STATE: usize> {
     /// In the order of their ids.
-    pub roster: heapless::Vec<Known, MEMBERS>,
+    pub roster: heapless::Vec<RosterEntry, MEMBERS>,
     /// Where this member stands, once it is in.
-    pub place: Option<Settlement>,
+    pub membership: Option<Membership>,
     pub state: SharedState<STATE>,
     /// The version of the state that the hub is known to hold.
     pub hub_state: u32,
     pub history: heapless::Deque<Change, HISTORY>,
-    pub notices: Notices<MEMBERS>,
+    pub events: EventQueue<MEMBERS>,
     /// The hub was lost, and no other has settled yet.
     pub migrating: bool,
     /// The hub named more members than it had promised.
@@ -46,11 +46,11 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
     pub fn new() -> Self {
         Self {
             roster: heapless::Vec::new(),
-            place: None,
+            membership: None,
             state: SharedState::default(),
             hub_state: 0,
             history: heapless::Deque::new(),
-            notices: Notices::new(),
+            events: EventQueue::new(),
             migrating: false,
             overflowed: false,
         }
@@ -61,11 +61,11 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
             .binary_search_by_key(&member, |known| known.member.id)
     }
 
-    pub fn get(&self, member: MemberId) -> Option<&Known> {
+    pub fn get(&self, member: MemberId) -> Option<&RosterEntry> {
         self.roster.get(self.position(member).ok()?)
     }
 
-    pub fn get_mut(&mut self, member: MemberId) -> Option<&mut Known> {
+    pub fn get_mut(&mut self, member: MemberId) -> Option<&mut RosterEntry> {
         self.position(member)
             .ok()
             .map(|index| &mut self.roster[index])
@@ -73,15 +73,17 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
 
     /// Whether `member` was in the room and is no longer. One that is not known yet has not left.
     pub fn has_left(&self, member: MemberId) -> bool {
-        self.place.is_some_and(|place| member < place.next_id) && self.get(member).is_none()
+        self.membership
+            .is_some_and(|membership| member < membership.next_id)
+            && self.get(member).is_none()
     }
 
     pub fn update_state(&mut self, version: u32, bytes: &[u8]) {
         self.hub_state = version;
-        if self.place.is_none() {
+        if self.membership.is_none() {
             self.state.replace(version, bytes);
         } else if self.state.update(version, bytes) {
-            self.notices.push(Notice::StateShared);
+            self.events.push(QueuedEvent::StateShared);
         }
     }
 
@@ -92,16 +94,16 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
         Introduction {
             member,
             contact,
-            distance,
+            round_trip_millis,
         }: Introduction,
     ) {
         let (Err(index), false) = (self.position(member.id), self.has_left(member.id)) else {
             return;
         };
-        let known = Known {
+        let known = RosterEntry {
             member,
             contact,
-            distance,
+            round_trip_millis,
             dialled: false,
             given_up: false,
             unflushed: 0,
@@ -109,21 +111,22 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
         };
         if self.roster.insert(index, known).is_err() {
             self.overflowed = true;
-        } else if let Some(place) = &mut self.place {
-            place.next_id = member.id.next();
-            self.notices.push(Notice::Joined(member.id, member.profile));
+        } else if let Some(membership) = &mut self.membership {
+            membership.next_id = member.id.next();
+            self.events
+                .push(QueuedEvent::Joined(member.id, member.profile));
             self.remember(Change::Joined(member));
         }
     }
 
     fn remove(&mut self, member: MemberId, reason: LeaveReason) {
-        let (Ok(index), Some(place)) = (self.position(member), self.place) else {
+        let (Ok(index), Some(membership)) = (self.position(member), self.membership) else {
             return;
         };
-        if member != place.you {
+        if member != membership.you {
             let known = self.roster.remove(index);
-            self.notices
-                .push(Notice::Left(member, known.member.profile, reason));
+            self.events
+                .push(QueuedEvent::Left(member, known.member.profile, reason));
             self.remember(Change::Left(member, reason));
         }
     }
@@ -139,31 +142,31 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
         self.add(introduction);
         if let Some(known) = self.get_mut(introduction.member.id) {
             known.contact = introduction.contact;
-            known.distance = introduction.distance;
+            known.round_trip_millis = introduction.round_trip_millis;
             known.listed = true;
             known.dialled = false;
             known.given_up = false;
         }
     }
 
-    fn enter(&mut self, place: Settlement) {
-        self.place = Some(place);
-        self.notices.push(Notice::Entered {
-            you: place.you,
-            authority: place.authority,
+    fn enter(&mut self, membership: Membership) {
+        self.membership = Some(membership);
+        self.events.push(QueuedEvent::Entered {
+            you: membership.you,
+            authority: membership.authority,
         });
         for known in &mut self.roster {
             known.listed = false;
-            self.notices
-                .push(Notice::Joined(known.member.id, known.member.profile));
+            self.events
+                .push(QueuedEvent::Joined(known.member.id, known.member.profile));
         }
         if !self.state.bytes().is_empty() {
-            self.notices.push(Notice::StateShared);
+            self.events.push(QueuedEvent::StateShared);
         }
     }
 
-    /// Takes up with a new hub. The id and the terms stay whatever that hub says.
-    fn resettle(&mut self, old: Settlement, new: Settlement) {
+    /// Takes up with a new hub. The id and the parameters stay whatever that hub says.
+    fn resettle(&mut self, old: Membership, new: Membership) {
         while let Some(absent) = self
             .roster
             .iter()
@@ -175,33 +178,34 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
             .iter_mut()
             .for_each(|known| known.listed = false);
         let next_id = old.next_id.max(new.next_id);
-        self.place = Some(Settlement {
+        self.membership = Some(Membership {
             you: old.you,
-            terms: old.terms,
+            params: old.params,
             next_id,
             ..new
         });
         if mem::take(&mut self.migrating)
             || new.authority != old.authority
-            || new.venue != Venue::Relay
+            || new.hub_kind != HubKind::Relay
         {
-            self.notices.push(Notice::AuthorityChanged(new.authority));
+            self.events
+                .push(QueuedEvent::AuthorityChanged(new.authority));
         }
     }
 }
 
-impl<const MEMBERS: usize, const STATE: usize> Resident for View<MEMBERS, STATE> {
+impl<const MEMBERS: usize, const STATE: usize> LocalMember for View<MEMBERS, STATE> {
     fn apply(&mut self, entry: Entry, tail: &[u8]) {
-        match (entry, &mut self.place) {
+        match (entry, &mut self.membership) {
             (Entry::Joined(introduction), _) => self.add(introduction),
             (Entry::Left(member, reason), _) => self.remove(member, reason),
             (Entry::Listed(introduction), _) => self.list(introduction),
             (Entry::State(version), _) => self.update_state(version, tail),
-            (Entry::Settled(place), None) => self.enter(place),
+            (Entry::Settled(membership), None) => self.enter(membership),
             (Entry::Settled(new), &mut Some(old)) => self.resettle(old, new),
-            (Entry::Authority(authority), Some(place)) => {
-                place.authority = authority;
-                self.notices.push(Notice::AuthorityChanged(authority));
+            (Entry::Authority(authority), Some(membership)) => {
+                membership.authority = authority;
+                self.events.push(QueuedEvent::AuthorityChanged(authority));
             }
             (Entry::Authority(_), None) | (Entry::Gathered, _) => {}
         }

@@ -11,6 +11,7 @@ use super::{
 use senet_transport::{Delivery, SendError, Transport};
 
 /// This end, or one of its peers.
+#[doc(alias = "Caller")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Party<P> {
@@ -48,7 +49,7 @@ pub(super) struct Member<P> {
 pub struct Context<'a, P> {
     pub(super) sender: Party<P>,
     pub(super) buffer: &'a mut [u8],
-    pub(super) outlet: Outlet<'a, P>,
+    pub(super) sink: Sink<'a, P>,
 }
 
 impl<P: Copy + Eq + Debug> Context<'_, P> {
@@ -72,7 +73,7 @@ impl<P: Copy + Eq + Debug> Context<'_, P> {
         call: Call<impl Arguments, impl NoReply>,
     ) -> Result<(), CallError> {
         let len = self.frame(&call, None)?;
-        self.outlet.send(target, call.method, &self.buffer[..len])
+        self.sink.send(target, call.method, &self.buffer[..len])
     }
 
     /// Checks that this end can make `call`, and writes it to the buffer. Returns its length.
@@ -82,10 +83,10 @@ impl<P: Copy + Eq + Debug> Context<'_, P> {
         request: Option<RequestId>,
     ) -> Result<usize, CallError> {
         let key = Key::of(call.method);
-        if find(self.outlet.interface, key.id).is_none_or(|(_, listed)| Key::of(listed) != key) {
+        if find(self.sink.interface, key.id).is_none_or(|(_, listed)| Key::of(listed) != key) {
             return Err(CallError::NotListed(call.method.name()));
         }
-        self.outlet.check_server(call.method, Party::Local)?;
+        self.sink.check_server(call.method, Party::Local)?;
         Ok(Header::Call { key, request }.frame(self.buffer, &call.arguments)?)
     }
 
@@ -97,7 +98,7 @@ impl<P: Copy + Eq + Debug> Context<'_, P> {
         };
         if let (Party::Peer(peer), Ok(len)) = (self.sender, header.frame(self.buffer, &|_| Ok(())))
         {
-            let _ = self.outlet.send_control(peer, &self.buffer[..len]);
+            let _ = self.sink.send_control(peer, &self.buffer[..len]);
         }
     }
 }
@@ -112,7 +113,7 @@ impl<P: Debug> Debug for Context<'_, P> {
 }
 
 /// The parts of an endpoint that sending needs, apart from the buffer.
-pub(super) struct Outlet<'a, P> {
+pub(super) struct Sink<'a, P> {
     pub transport: &'a mut dyn Transport<Peer = P>,
     pub interface: &'a dyn Interface,
     pub members: &'a mut [Member<P>],
@@ -120,7 +121,7 @@ pub(super) struct Outlet<'a, P> {
     pub first_channel: u8,
 }
 
-impl<P: Copy + Eq + Debug> Outlet<'_, P> {
+impl<P: Copy + Eq + Debug> Sink<'_, P> {
     pub fn check_server(&self, method: &Method, caller: Party<P>) -> Result<(), Refusal> {
         match method.callers() {
             Callers::Server if self.server != Some(caller) => Err(Refusal::Forbidden),

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use core::ops::RangeInclusive;
 use core::time::Duration;
 
-use super::context::{Member, Outlet};
+use super::context::{Member, Sink};
 use super::frame::{Header, Key};
 use super::requests::Requests;
 use super::service::{check, find};
@@ -119,10 +119,10 @@ where
                 .push(Member { peer, missed: None })
                 .or(Err(GreetError::TooManyPeers))?;
         }
-        let (services, mut context) = self.lend(transport, Party::Local);
+        let (services, mut context) = self.split(transport, Party::Local);
         let len = Header::Hello.frame(context.buffer, &|writer| hello::write(services, writer));
         let len = len.expect("the hello's length was checked at construction");
-        Ok(context.outlet.send_control(peer, &context.buffer[..len])?)
+        Ok(context.sink.send_control(peer, &context.buffer[..len])?)
     }
 
     /// Forgets a peer, and fails the requests that it has not answered.
@@ -174,7 +174,7 @@ where
         target: Target<P>,
         call: Call<impl Arguments, OneWay>,
     ) -> Result<(), CallError> {
-        self.lend(transport, Party::Local).1.call(target, call)
+        self.split(transport, Party::Local).1.call(target, call)
     }
 
     /// Sends a one-way call, and runs it on `handler` too if the method is `local`, or if the target
@@ -193,7 +193,7 @@ where
         S: Dispatch<H, P>,
     {
         let to_self = target == Target::Server && self.server == Some(Party::Local);
-        let (services, mut context) = self.lend(transport, Party::Local);
+        let (services, mut context) = self.split(transport, Party::Local);
         if !K::LOCAL && !to_self {
             return context.call(target, call);
         }
@@ -204,15 +204,15 @@ where
 
         let (key, arguments) = (Key::of(call.method), &message[Header::CALL_LEN..]);
         let mut incoming = Incoming::admit(&mut context, key, None, arguments)?;
-        incoming.rehearsal = true;
+        incoming.dry_run = true;
         incoming.dispatch(services, handler)?;
         // Sent before it runs, so that peers get it ahead of any call that it makes.
         let sent = if to_self {
             Ok(())
         } else {
-            incoming.context.outlet.send(target, call.method, message)
+            incoming.context.sink.send(target, call.method, message)
         };
-        incoming.rehearsal = false;
+        incoming.dry_run = false;
         incoming.dispatch(services, handler)?;
         sent
     }
@@ -237,10 +237,10 @@ where
             .requests
             .open(peer, now + timeout)
             .ok_or(CallError::TooManyRequests)?;
-        let (_, mut context) = self.lend(transport, Party::Local);
+        let (_, mut context) = self.split(transport, Party::Local);
         let sent = (context.frame(&call, Some(id))).and_then(|len| {
             context
-                .outlet
+                .sink
                 .send(Target::Peer(peer), call.method, &context.buffer[..len])
         });
         sent.inspect_err(|_| self.requests.cancel(id))?;
@@ -282,7 +282,7 @@ where
             }
             Header::Reply { .. } => Event::Stray { peer },
             Header::Call { key, request } => {
-                let (services, mut context) = self.lend(transport, Party::Peer(peer));
+                let (services, mut context) = self.split(transport, Party::Peer(peer));
                 let ran =
                     Incoming::admit(&mut context, key, request, body).and_then(|mut incoming| {
                         incoming.dispatch(services, handler)?;
@@ -311,12 +311,12 @@ where
         })
     }
 
-    fn lend<'a>(
+    fn split<'a>(
         &'a mut self,
         transport: &'a mut dyn Transport<Peer = P>,
         sender: Party<P>,
     ) -> (&'a S, Context<'a, P>) {
-        let outlet = Outlet {
+        let sink = Sink {
             transport,
             interface: &self.services,
             members: &mut self.members,
@@ -328,7 +328,7 @@ where
             Context {
                 sender,
                 buffer: &mut self.buffer,
-                outlet,
+                sink,
             },
         )
     }

@@ -19,7 +19,7 @@ pub struct Incoming<'c, 'a, P> {
     arguments: &'c [u8],
     request: Option<RequestId>,
     /// Makes every check, and then does not run the method.
-    pub(super) rehearsal: bool,
+    pub(super) dry_run: bool,
     pub(super) reply_error: Option<CallError>,
 }
 
@@ -31,18 +31,18 @@ impl<'c, 'a, P: Copy + Eq + Debug> Incoming<'c, 'a, P> {
         request: Option<RequestId>,
         arguments: &'c [u8],
     ) -> Result<Self, Refusal> {
-        let (index, method) = find(context.outlet.interface, key.id).ok_or(Refusal::Unknown)?;
+        let (index, method) = find(context.sink.interface, key.id).ok_or(Refusal::Unknown)?;
         if key != Key::of(method) || method.has_reply != request.is_some() {
             return Err(Refusal::Different);
         }
-        context.outlet.check_server(method, context.sender)?;
+        context.sink.check_server(method, context.sender)?;
         Ok(Self {
             context,
             method,
             index,
             arguments,
             request,
-            rehearsal: false,
+            dry_run: false,
             reply_error: None,
         })
     }
@@ -75,14 +75,14 @@ impl<'c, 'a, P: Copy + Eq + Debug> Incoming<'c, 'a, P> {
 
     /// The context to run the method in, if it is to be run.
     pub fn context(&mut self) -> Option<&mut Context<'a, P>> {
-        (!self.rehearsal).then_some(self.context)
+        (!self.dry_run).then_some(self.context)
     }
 
     pub fn reply<R: Encode>(&mut self, value: &R) {
         let (Some(request), Party::Peer(peer)) = (self.request, self.context.sender) else {
             return;
         };
-        let Context { buffer, outlet, .. } = self.context;
+        let Context { buffer, sink, .. } = self.context;
         let framed = Header::Reply {
             request,
             failure: None,
@@ -90,7 +90,7 @@ impl<'c, 'a, P: Copy + Eq + Debug> Incoming<'c, 'a, P> {
         .frame(buffer, &|writer| writer.write(value));
         let sent = framed
             .map_err(CallError::from)
-            .and_then(|len| outlet.send(Target::Peer(peer), self.method, &buffer[..len]));
+            .and_then(|len| sink.send(Target::Peer(peer), self.method, &buffer[..len]));
         if let Err(error) = sent {
             self.reply_error = Some(error);
             self.context.fail(request, RequestError::ReplyFailed);

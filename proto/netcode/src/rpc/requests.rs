@@ -25,6 +25,7 @@ pub struct Reply<'a, P> {
 }
 
 /// A request that was sent, and the type of its value.
+#[doc(alias = "PendingRequest")]
 #[derive(Debug)]
 pub struct Ticket<R> {
     pub(super) id: RequestId,

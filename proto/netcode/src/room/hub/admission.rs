@@ -2,22 +2,22 @@
 
 use super::{Hub, Phase, Seat};
 use crate::room::io::Io;
-use crate::room::message::{Card, Entry, Goodbye, Join, Message, Reply};
+use crate::room::message::{CloseCode, Entry, Join, MemberInfo, Message, Reply};
 use crate::room::{JoinRequest, Label, MAX_JOIN_DATA, Refusal};
 use senet_transport::{Instant, PeerId};
 
 /// A join that waits for the authority.
 #[derive(Debug)]
-pub(super) struct Applicant {
+pub(super) struct PendingJoin {
     pub peer: PeerId,
     pub deadline: Instant,
     request: JoinRequest,
-    card: Card,
+    info: MemberInfo,
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     /// Puts a join to the authority, which has until `deadline` to answer. Returns the request
-    /// if that is the resident.
+    /// if that is the local member.
     pub fn handle_join(
         &mut self,
         io: &mut Io<'_>,
@@ -30,31 +30,31 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             return None;
         }
         if data.len() > MAX_JOIN_DATA {
-            io.host.abort(peer, Goodbye::Malformed);
+            io.host.abort(peer, CloseCode::Malformed);
             return None;
         }
         if let Err(refusal) = self.screen(io, peer, join) {
             // On the channel that it listens to, which may be the very thing that differs.
-            Io::new(io.now, io.host, join.offer.terms.channels).refuse(peer, refusal);
+            Io::new(io.now, io.host, join.offer.params.channels).refuse(peer, refusal);
             return None;
         }
         let request = JoinRequest(self.requests);
-        let applicant = Applicant {
+        let pending = PendingJoin {
             peer,
             deadline,
             request,
-            card: join.card,
+            info: join.info,
         };
-        if self.phase != Phase::Open || self.applicants.push(applicant).is_err() {
+        if self.phase != Phase::Open || self.pending_joins.push(pending).is_err() {
             io.reply(peer, Reply::NotYet { settled: false });
             return None;
         }
         self.requests = self.requests.wrapping_add(1);
-        let profile = join.card.profile;
+        let profile = join.info.profile;
         let Some(authority) = self.peer_of(self.authority) else {
             return Some(request);
         };
-        io.tell(
+        io.send(
             authority,
             Message::Reply(Reply::Ask { request, profile }),
             data,
@@ -67,8 +67,8 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         if let Some(successor) = self.draining {
             return Err(Refusal::Draining { successor });
         }
-        join.offer.suits(&self.terms)?;
-        if !io.has_channels(peer, self.terms.channels) {
+        join.offer.suits(&self.params)?;
+        if !io.has_channels(peer, self.params.channels) {
             return Err(Refusal::OtherChannels);
         }
         if self.is_full() {
@@ -80,7 +80,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
 
     pub(super) fn is_full(&self) -> bool {
         let ids_spent = self.next_id == self.next_id.next();
-        self.seats.len() >= MEMBERS.min(self.terms.limits.members as usize) || ids_spent
+        self.seats.len() >= MEMBERS.min(self.params.limits.members as usize) || ids_spent
     }
 
     pub(super) fn answer(
@@ -90,42 +90,46 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         verdict: Result<(), Label>,
     ) {
         let Some(index) = self
-            .applicants
+            .pending_joins
             .iter()
-            .position(|applicant| applicant.request == request)
+            .position(|pending| pending.request == request)
         else {
             return;
         };
-        let Applicant { peer, card, .. } = self.applicants.remove(index);
+        let PendingJoin { peer, info, .. } = self.pending_joins.remove(index);
         match verdict {
             Err(reason) => io.refuse(peer, Refusal::Denied(reason)),
             Ok(()) if self.is_full() => io.refuse(peer, Refusal::Full),
-            Ok(()) => self.admit(io, card, Some(peer)),
+            Ok(()) => self.admit(io, info, Some(peer)),
         }
     }
 
-    pub(super) fn admit(&mut self, io: &mut Io<'_>, card: Card, peer: Option<PeerId>) {
-        let newcomer = Seat::new(io, self.next_id, card, peer);
+    pub(super) fn admit(&mut self, io: &mut Io<'_>, info: MemberInfo, peer: Option<PeerId>) {
+        let newcomer = Seat::new(io, self.next_id, info, peer);
         self.next_id = self.next_id.next();
         for seat in &mut self.seats {
-            seat.post(io, Entry::Joined(newcomer.introduce(seat, self.venue)), &[]);
+            seat.send_entry(
+                io,
+                Entry::Joined(newcomer.introduce(seat, self.hub_kind)),
+                &[],
+            );
         }
         self.seats.push(newcomer).expect("the room is not full");
         self.settle(io, self.seats.len() - 1);
     }
 
     /// A new authority has not seen the waiting joins, and only their senders still have the data.
-    pub(super) fn ask_applicants_again(&mut self, io: &mut Io<'_>) {
-        for applicant in self.applicants.drain(..) {
-            io.reply(applicant.peer, Reply::NotYet { settled: false });
+    pub(super) fn retry_pending_joins(&mut self, io: &mut Io<'_>) {
+        for pending in self.pending_joins.drain(..) {
+            io.reply(pending.peer, Reply::NotYet { settled: false });
         }
     }
 
-    pub(super) fn expire_applicants(&mut self, io: &mut Io<'_>) {
-        self.applicants.retain(|applicant| {
-            let waits = io.now < applicant.deadline;
+    pub(super) fn expire_pending_joins(&mut self, io: &mut Io<'_>) {
+        self.pending_joins.retain(|pending| {
+            let waits = io.now < pending.deadline;
             if !waits {
-                io.host.close(applicant.peer, Goodbye::Done);
+                io.host.close(pending.peer, CloseCode::Done);
             }
             waits
         });

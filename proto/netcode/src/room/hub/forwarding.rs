@@ -7,7 +7,7 @@ use core::mem;
 
 use super::Hub;
 use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST, Status};
-use crate::room::message::{Goodbye, MAX_ENVELOPE};
+use crate::room::message::{CloseCode, MAX_ENVELOPE};
 use crate::room::{MemberId, Target};
 use senet_transport::{Delivery, PeerId};
 
@@ -16,7 +16,7 @@ const ALLOWANCES_PER_BACKLOG: usize = 64;
 
 /// A message from one member to others, with its head.
 #[derive(Clone, Copy)]
-pub(in crate::room) struct Parcel<'a> {
+pub(in crate::room) struct Packet<'a> {
     pub from: MemberId,
     pub to: Target,
     pub channel: u8,
@@ -25,7 +25,7 @@ pub(in crate::room) struct Parcel<'a> {
     pub payload: &'a [u8],
 }
 
-impl<'a> Parcel<'a> {
+impl<'a> Packet<'a> {
     pub fn parts(&self) -> [&'a [u8]; 2] {
         [self.head, self.payload]
     }
@@ -36,26 +36,26 @@ impl<'a> Parcel<'a> {
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
-    /// Forwards what `peer` sent, and says whether it is for the resident too.
-    pub fn handle_parcel(&mut self, io: &mut Io<'_>, peer: PeerId, parcel: &Parcel<'_>) -> bool {
+    /// Forwards what `peer` sent, and says whether it is for the local member too.
+    pub fn handle_packet(&mut self, io: &mut Io<'_>, peer: PeerId, packet: &Packet<'_>) -> bool {
         let Some(sender) = self.seat_at(peer).filter(|_| !self.is_gathering()) else {
             return false;
         };
-        if self.seats[sender].id != parcel.from
-            || parcel.head.len() > MAX_ENVELOPE
-            || parcel.payload.len() > self.terms.limits.message as usize
-            || !self.terms.channels.contains(parcel.channel)
+        if self.seats[sender].id != packet.from
+            || packet.head.len() > MAX_ENVELOPE
+            || packet.payload.len() > self.params.limits.message as usize
+            || !self.params.channels.contains(packet.channel)
         {
-            self.expel(io, peer, Goodbye::Malformed);
+            self.drop_peer(io, peer, CloseCode::Malformed);
             return false;
         }
-        self.forward(io, parcel);
+        self.forward(io, packet);
         if self.seats[sender].held {
             io.host.hold(peer, true);
         }
         self.seats
             .iter()
-            .any(|seat| seat.peer.is_none() && parcel.to.includes(seat.id, parcel.from))
+            .any(|seat| seat.peer.is_none() && packet.to.includes(seat.id, packet.from))
     }
 
     /// Whether `member` has used up what it may send to those who are behind.
@@ -64,16 +64,16 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             .is_some_and(|index| self.seats[index].held)
     }
 
-    /// Sends `parcel` to its remote recipients. If one of them is behind, charges the sender.
-    pub fn forward(&mut self, io: &mut Io<'_>, parcel: &Parcel<'_>) {
+    /// Sends `packet` to its remote recipients. If one of them is behind, charges the sender.
+    pub fn forward(&mut self, io: &mut Io<'_>, packet: &Packet<'_>) {
         let mut allowance = None;
         for seat in self
             .seats
             .iter_mut()
-            .filter(|seat| parcel.to.includes(seat.id, parcel.from))
+            .filter(|seat| packet.to.includes(seat.id, packet.from))
         {
             let Some(peer) = seat.peer else { continue };
-            io.pass(peer, parcel.channel, parcel.delivery, &parcel.parts());
+            io.pass(peer, packet.channel, packet.delivery, &packet.parts());
             if let Some(status) = io.host.status(peer).filter(Status::is_behind) {
                 seat.behind_since.get_or_insert(io.now);
                 self.next_backlog_check
@@ -81,10 +81,10 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
                 allowance = Some(status.backlog_limit / ALLOWANCES_PER_BACKLOG);
             }
         }
-        if let Some((allowance, index)) = allowance.zip(self.seat_of(parcel.from)) {
+        if let Some((allowance, index)) = allowance.zip(self.seat_of(packet.from)) {
             let sender = &mut self.seats[index];
-            sender.overdraft = sender.overdraft.saturating_add(parcel.len() + MESSAGE_COST);
-            sender.held |= sender.overdraft > allowance;
+            sender.excess = sender.excess.saturating_add(packet.len() + MESSAGE_COST);
+            sender.held |= sender.excess > allowance;
         }
     }
 
@@ -101,13 +101,13 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
                 .peer
         };
         while let Some(peer) = overdue(self, io) {
-            self.expel(io, peer, Goodbye::TooSlow);
+            self.drop_peer(io, peer, CloseCode::TooSlow);
         }
         let lagging = self.seats.iter().any(|seat| seat.behind_since.is_some());
         self.next_backlog_check = lagging.then_some(io.now + BACKLOG_CHECK_INTERVAL);
         if !lagging {
             for seat in &mut self.seats {
-                seat.overdraft = 0;
+                seat.excess = 0;
                 if let (true, Some(peer)) = (mem::take(&mut seat.held), seat.peer) {
                     io.host.hold(peer, false);
                 }

@@ -6,7 +6,7 @@ use core::time::Duration;
 use super::{Hub, Phase, Seat};
 use crate::room::io::Io;
 use crate::room::message::{
-    Arrival, Card, Change, Entry, Goodbye, Manifest, Reply, Settlement, Venue, Voucher,
+    Arrival, Change, CloseCode, Entry, HubKind, Manifest, MemberInfo, Membership, Reply, Voucher,
 };
 use crate::room::{DrainError, HandoverKey, MemberId, Refusal};
 use senet_transport::{Instant, PeerId};
@@ -15,7 +15,7 @@ impl Arrival {
     /// Whether a server with `key` vouched for this member and for the `state` that it carries.
     pub(in crate::room) fn is_vouched_for(&self, key: &HandoverKey, state: &[u8]) -> bool {
         let Voucher { manifest, seal } = &self.voucher;
-        *seal == key.seal(manifest, self.member, &self.card)
+        *seal == key.seal(manifest, self.member, &self.info)
             && manifest
                 .state
                 .is_none_or(|(_, digest)| digest == key.digest(state))
@@ -31,28 +31,33 @@ fn gathering(now: Instant, timeout: Duration, skipped: u32) -> Phase {
 
 impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     /// The hub of a member that succeeds a lost one, after `skipped` older candidates failed.
-    pub fn succeed(now: Instant, place: &Settlement, timeout: Duration, skipped: u32) -> Self {
+    pub fn succeed(now: Instant, membership: &Membership, timeout: Duration, skipped: u32) -> Self {
         Self {
             phase: gathering(now, timeout, skipped),
-            authority: place.you,
-            next_id: place.next_id,
-            ..Self::new(place.terms, Venue::Listen, timeout)
+            authority: membership.you,
+            next_id: membership.next_id,
+            ..Self::new(membership.params, HubKind::Listen, timeout)
         }
     }
 
     /// The hub of a room that a draining server sends over.
-    pub fn inherit(now: Instant, manifest: &Manifest, venue: Venue, timeout: Duration) -> Self {
+    pub fn from_handover(
+        now: Instant,
+        manifest: &Manifest,
+        hub_kind: HubKind,
+        timeout: Duration,
+    ) -> Self {
         Self {
             phase: gathering(now, timeout, 0),
             authority: manifest.authority,
             next_id: manifest.next_id,
-            inheritance: Some(*manifest),
-            ..Self::new(manifest.terms, venue, timeout)
+            handover: Some(*manifest),
+            ..Self::new(manifest.params, hub_kind, timeout)
         }
     }
 
-    pub fn inherited(&self, manifest: &Manifest) -> bool {
-        self.inheritance.as_ref() == Some(manifest)
+    pub fn is_handover_of(&self, manifest: &Manifest) -> bool {
+        self.handover.as_ref() == Some(manifest)
     }
 
     pub fn has_seat_for(&self, member: MemberId) -> bool {
@@ -64,19 +69,19 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         &mut self,
         io: &mut Io<'_>,
         member: MemberId,
-        card: Card,
+        info: MemberInfo,
         peer: Option<PeerId>,
     ) -> bool {
         let Err(index) = self.seats.binary_search_by_key(&member, |seat| seat.id) else {
             return false;
         };
-        let usable =
-            peer.is_none_or(|peer| !self.knows(peer) && io.has_channels(peer, self.terms.channels));
+        let usable = peer
+            .is_none_or(|peer| !self.knows(peer) && io.has_channels(peer, self.params.channels));
         usable
             && self.is_gathering()
             && self
                 .seats
-                .insert(index, Seat::new(io, member, card, peer))
+                .insert(index, Seat::new(io, member, info, peer))
                 .is_ok()
     }
 
@@ -87,7 +92,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
 
     /// Keeps a returning member's copy of the state if it is the newest so far.
     pub fn learn_state(&mut self, version: u32, state: &[u8]) {
-        if state.len() <= self.terms.limits.state as usize {
+        if state.len() <= self.params.limits.state as usize {
             self.state.update(version, state);
         }
     }
@@ -101,8 +106,10 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         state: &[u8],
     ) {
         let manifest = &arrival.voucher.manifest;
-        if !self.inherited(manifest) || !self.reseat(io, arrival.member, arrival.card, Some(peer)) {
-            return io.host.close(peer, Goodbye::NotAMember);
+        if !self.is_handover_of(manifest)
+            || !self.reseat(io, arrival.member, arrival.info, Some(peer))
+        {
+            return io.host.close(peer, CloseCode::NotAMember);
         }
         if let Some((version, _)) = manifest.state {
             self.state.replace(version, state);
@@ -117,7 +124,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     pub fn unseat(&mut self, io: &mut Io<'_>, has_left: impl Fn(MemberId) -> bool) {
         self.seats.retain(|seat| match seat.peer {
             Some(peer) if has_left(seat.id) => {
-                io.host.close(peer, Goodbye::NotAMember);
+                io.host.close(peer, CloseCode::NotAMember);
                 false
             }
             _ => true,
@@ -134,7 +141,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         if !self.has_seat_for(self.authority) && !self.elect(io) {
             return;
         }
-        if self.inheritance.is_some() {
+        if self.handover.is_some() {
             self.announce(io, Entry::Gathered);
         }
         for change in history {
@@ -159,8 +166,8 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         }
         let successor = successor.map(|(address, _)| address);
         self.draining = Some(successor);
-        for applicant in self.applicants.drain(..) {
-            io.refuse(applicant.peer, Refusal::Draining { successor });
+        for pending in self.pending_joins.drain(..) {
+            io.refuse(pending.peer, Refusal::Draining { successor });
         }
         Ok(())
     }
@@ -178,20 +185,20 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         };
         let (_, first) = movers().next().ok_or(DrainError::Empty)?;
         let manifest = Manifest {
-            terms: self.terms,
-            venue: self.venue,
+            params: self.params,
+            hub_kind: self.hub_kind,
             authority: self.authority,
             next_id: self.next_id,
             members: movers().count() as u32,
-            fingerprint: key.fingerprint(&first.card.key),
+            fingerprint: key.fingerprint(&first.info.key),
             // On a relay the authority moves too, and shares its state again.
-            state: (self.venue != Venue::Relay)
+            state: (self.hub_kind != HubKind::Relay)
                 .then(|| (self.state.version(), key.digest(self.state.bytes()))),
         };
         for (peer, seat) in movers() {
             let voucher = Voucher {
                 manifest,
-                seal: key.seal(&manifest, seat.id, &seat.card),
+                seal: key.seal(&manifest, seat.id, &seat.info),
             };
             io.reply(peer, Reply::Move { successor, voucher });
         }
@@ -216,7 +223,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
 
     pub(super) fn finish_move_if_all_departed(&mut self, io: &mut Io<'_>) {
         let departed =
-            |seat: &Seat| seat.peer.is_none() || seat.departures >= self.terms.channels.count;
+            |seat: &Seat| seat.peer.is_none() || seat.departures >= self.params.channels.count;
         if self.is_moving() && self.seats.iter().all(departed) {
             self.end_move(io);
         }
@@ -225,7 +232,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     /// Lets go of the room, unless nobody reached the successor: then the game goes on here.
     pub(super) fn end_move(&mut self, io: &mut Io<'_>) {
         if self.seats.iter().any(|seat| seat.departures > 0) {
-            self.close(io, Goodbye::NotAMember);
+            self.close(io, CloseCode::NotAMember);
             self.phase = Phase::HandedOver;
             return;
         }

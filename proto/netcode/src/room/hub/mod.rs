@@ -8,18 +8,20 @@ mod seat;
 use core::net::SocketAddr;
 use core::time::Duration;
 
-pub(super) use forwarding::Parcel;
+pub(super) use forwarding::Packet;
 use seat::{Seat, millis};
 
 use super::io::{Io, earliest};
-use super::message::{Card, Entry, Goodbye, Manifest, Message, Order, Reply, Settlement, Venue};
+use super::message::{
+    CloseCode, Entry, HubKind, Manifest, MemberInfo, Membership, Message, Order, Reply,
+};
+use super::params::RoomParams;
 use super::state::SharedState;
-use super::terms::Terms;
 use super::{LeaveReason, Listing, MemberId};
 use senet_transport::{DisconnectReason, Instant, PeerId};
 
 /// How often the members' round trips are looked at.
-const SURVEY_MILLIS: u64 = 1000;
+const REPORT_MILLIS: u64 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
@@ -38,8 +40,8 @@ enum Phase {
 
 #[derive(Debug)]
 pub(super) struct Hub<const MEMBERS: usize, const STATE: usize> {
-    terms: Terms,
-    venue: Venue,
+    params: RoomParams,
+    hub_kind: HubKind,
     phase: Phase,
     timeout: Duration,
     /// In the order of their ids.
@@ -47,65 +49,65 @@ pub(super) struct Hub<const MEMBERS: usize, const STATE: usize> {
     authority: MemberId,
     next_id: MemberId,
     state: SharedState<STATE>,
-    applicants: heapless::Vec<admission::Applicant, MEMBERS>,
+    pending_joins: heapless::Vec<admission::PendingJoin, MEMBERS>,
     requests: u32,
     /// Set while draining, with the successor if there is one.
     draining: Option<Option<SocketAddr>>,
     /// What the last server said of the room, if it came from one.
-    inheritance: Option<Manifest>,
-    next_survey: Instant,
+    handover: Option<Manifest>,
+    next_report: Instant,
     next_backlog_check: Option<Instant>,
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
-    fn new(terms: Terms, venue: Venue, timeout: Duration) -> Self {
+    fn new(params: RoomParams, hub_kind: HubKind, timeout: Duration) -> Self {
         Self {
-            terms,
-            venue,
+            params,
+            hub_kind,
             phase: Phase::Open,
             timeout,
             seats: heapless::Vec::new(),
             authority: MemberId::FIRST,
             next_id: MemberId::FIRST,
             state: SharedState::default(),
-            applicants: heapless::Vec::new(),
+            pending_joins: heapless::Vec::new(),
             requests: 0,
             draining: None,
-            inheritance: None,
-            next_survey: Instant::ZERO,
+            handover: None,
+            next_report: Instant::ZERO,
             next_backlog_check: None,
         }
     }
 
-    /// Opens a room with its first member, which is the resident unless it has a `peer`.
+    /// Opens a room with its first member, which is the local member unless it has a `peer`.
     pub fn found(
         io: &mut Io<'_>,
-        terms: Terms,
-        venue: Venue,
+        params: RoomParams,
+        hub_kind: HubKind,
         timeout: Duration,
-        card: Card,
+        info: MemberInfo,
         peer: Option<PeerId>,
     ) -> Self {
-        let mut hub = Self::new(terms, venue, timeout);
-        hub.admit(io, card, peer);
+        let mut hub = Self::new(params, hub_kind, timeout);
+        hub.admit(io, info, peer);
         hub
     }
 
-    pub fn terms(&self) -> &Terms {
-        &self.terms
+    pub fn params(&self) -> &RoomParams {
+        &self.params
     }
 
     pub fn listing(&self) -> Listing {
         Listing {
-            name: self.terms.name,
+            name: self.params.name,
             members: self.seats.len() as u32,
-            capacity: self.terms.limits.members,
+            capacity: self.params.limits.members,
         }
     }
 
     pub fn is_listed_for(&self, game: u32) -> bool {
-        self.terms.listed
-            && self.terms.game == game
+        self.params.listed
+            && self.params.game == game
             && self.phase == Phase::Open
             && self.draining.is_none()
     }
@@ -148,52 +150,52 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     pub fn knows(&self, peer: PeerId) -> bool {
         self.seat_at(peer).is_some()
             || self
-                .applicants
+                .pending_joins
                 .iter()
-                .any(|applicant| applicant.peer == peer)
+                .any(|pending| pending.peer == peer)
     }
 
     fn announce(&mut self, io: &mut Io<'_>, entry: Entry) {
         self.seats
             .iter_mut()
-            .for_each(|seat| seat.post(io, entry, &[]));
+            .for_each(|seat| seat.send_entry(io, entry, &[]));
     }
 
     /// Sends `reply` to every remote member but `except`.
-    fn tell_others(&self, io: &mut Io<'_>, except: MemberId, reply: Reply, tail: &[u8]) {
+    fn send_to_others(&self, io: &mut Io<'_>, except: MemberId, reply: Reply, tail: &[u8]) {
         for peer in self
             .seats
             .iter()
             .filter(|seat| seat.id != except)
             .filter_map(|seat| seat.peer)
         {
-            io.tell(peer, Message::Reply(reply), tail);
+            io.send(peer, Message::Reply(reply), tail);
         }
     }
 
     /// Gives the member at `index` a full account of the room.
     fn settle(&mut self, io: &mut Io<'_>, index: usize) {
         for other in 0..self.seats.len() {
-            let introduction = self.seats[other].introduce(&self.seats[index], self.venue);
-            self.seats[index].post(io, Entry::Listed(introduction), &[]);
+            let introduction = self.seats[other].introduce(&self.seats[index], self.hub_kind);
+            self.seats[index].send_entry(io, Entry::Listed(introduction), &[]);
         }
         let Self {
             authority,
             next_id,
-            venue,
-            terms,
+            hub_kind,
+            params,
             ..
         } = *self;
         let seat = &mut self.seats[index];
-        seat.post(io, Entry::State(self.state.version()), self.state.bytes());
-        seat.post(
+        seat.send_entry(io, Entry::State(self.state.version()), self.state.bytes());
+        seat.send_entry(
             io,
-            Entry::Settled(Settlement {
+            Entry::Settled(Membership {
                 you: seat.id,
                 authority,
                 next_id,
-                venue,
-                terms,
+                hub_kind,
+                params,
             }),
             &[],
         );
@@ -202,11 +204,11 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     /// Carries out an order from `peer`, if that is the authority.
     pub fn handle_order(&mut self, io: &mut Io<'_>, peer: PeerId, order: Order, tail: &[u8]) {
         if self.member_at(peer) == Some(self.authority) {
-            self.obey(io, order, tail);
+            self.execute(io, order, tail);
         }
     }
 
-    pub fn obey(&mut self, io: &mut Io<'_>, order: Order, tail: &[u8]) {
+    pub fn execute(&mut self, io: &mut Io<'_>, order: Order, tail: &[u8]) {
         if self.is_gathering() {
             return;
         }
@@ -216,18 +218,18 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             Order::Kick(member, reason) => {
                 if let Some(peer) = self.peer_of(member) {
                     io.reply(peer, Reply::Kicked(reason));
-                    io.host.close(peer, Goodbye::NotAMember);
+                    io.host.close(peer, CloseCode::NotAMember);
                     self.remove(io, peer, LeaveReason::Kicked);
                 }
             }
             Order::Share(version) => {
-                if tail.len() <= self.terms.limits.state as usize
+                if tail.len() <= self.params.limits.state as usize
                     && self.state.update(version, tail)
                 {
-                    self.tell_others(io, self.authority, Reply::State(version), tail);
+                    self.send_to_others(io, self.authority, Reply::State(version), tail);
                 }
             }
-            Order::Close => self.close(io, Goodbye::Closed),
+            Order::Close => self.close(io, CloseCode::Closed),
         }
     }
 
@@ -238,9 +240,9 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         reason: DisconnectReason,
         data: u32,
     ) {
-        let reason = match (reason, Goodbye::from_data(data)) {
+        let reason = match (reason, CloseCode::from_data(data)) {
             (DisconnectReason::Remote, _) => LeaveReason::Left,
-            (DisconnectReason::Local, Goodbye::TooSlow) => LeaveReason::TooSlow,
+            (DisconnectReason::Local, CloseCode::TooSlow) => LeaveReason::TooSlow,
             (DisconnectReason::Local, _) => LeaveReason::Kicked,
             _ => LeaveReason::Lost,
         };
@@ -248,13 +250,13 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     }
 
     /// Ends the connection of a peer that misbehaves, and its membership with it.
-    pub fn expel(&mut self, io: &mut Io<'_>, peer: PeerId, goodbye: Goodbye) {
-        io.host.abort(peer, goodbye);
-        self.handle_disconnect(io, peer, DisconnectReason::Local, goodbye as u32);
+    pub fn drop_peer(&mut self, io: &mut Io<'_>, peer: PeerId, code: CloseCode) {
+        io.host.abort(peer, code);
+        self.handle_disconnect(io, peer, DisconnectReason::Local, code as u32);
     }
 
     fn remove(&mut self, io: &mut Io<'_>, peer: PeerId, reason: LeaveReason) {
-        self.applicants.retain(|applicant| applicant.peer != peer);
+        self.pending_joins.retain(|pending| pending.peer != peer);
         let Some(index) = self.seat_at(peer) else {
             return;
         };
@@ -266,43 +268,43 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         if seat.id == self.authority && self.elect(io) {
             // The newest state may still be on its way to some, on one channel only.
             for seat in &mut self.seats {
-                seat.post(io, Entry::State(self.state.version()), self.state.bytes());
+                seat.send_entry(io, Entry::State(self.state.version()), self.state.bytes());
             }
             self.announce(io, Entry::Authority(self.authority));
-            self.ask_applicants_again(io);
+            self.retry_pending_joins(io);
         }
         self.finish_move_if_all_departed(io);
     }
 
     /// Puts the oldest member that can host in charge, or closes the room and returns false.
     fn elect(&mut self, io: &mut Io<'_>) -> bool {
-        let heir = self
+        let successor = self
             .seats
             .iter()
-            .find(|seat| seat.card.can_host)
+            .find(|seat| seat.info.can_host)
             .map(|seat| seat.id);
-        match heir {
-            Some(heir) => self.authority = heir,
-            None => self.close(io, Goodbye::Closed),
+        match successor {
+            Some(successor) => self.authority = successor,
+            None => self.close(io, CloseCode::Closed),
         }
-        heir.is_some()
+        successor.is_some()
     }
 
-    /// The resident goes, and leaves the room to the others.
-    pub fn abdicate(&mut self, io: &mut Io<'_>) {
+    /// The local member goes, and leaves the room to the others.
+    pub fn step_down(&mut self, io: &mut Io<'_>) {
         if !self.is_gathering() {
             self.announce(io, Entry::Left(self.authority, LeaveReason::Left));
         }
-        self.close(io, Goodbye::Done);
+        self.close(io, CloseCode::Done);
     }
 
-    pub fn close(&mut self, io: &mut Io<'_>, goodbye: Goodbye) {
+    pub fn close(&mut self, io: &mut Io<'_>, code: CloseCode) {
         let seated = self.seats.iter().filter_map(|seat| seat.peer);
-        for peer in seated.chain(self.applicants.iter().map(|applicant| applicant.peer)) {
-            io.host.close(peer, goodbye);
+        for peer in seated.chain(self.pending_joins.iter().map(|pending| pending.peer)) {
+            io.host.close(peer, code);
         }
         self.seats.clear();
-        self.applicants.clear();
+        self.pending_joins.clear();
         self.phase = Phase::Closed;
     }
 
@@ -312,9 +314,9 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             Phase::Moving { deadline } => Some(deadline),
             _ => None,
         };
-        let applicant = self.applicants.first().map(|applicant| applicant.deadline);
-        let survey = (self.seats.len() > 1).then_some(self.next_survey);
-        earliest([phase, applicant, survey, self.next_backlog_check])
+        let pending = self.pending_joins.first().map(|pending| pending.deadline);
+        let report = (self.seats.len() > 1).then_some(self.next_report);
+        earliest([phase, pending, report, self.next_backlog_check])
     }
 
     pub fn handle_timeout(&mut self, io: &mut Io<'_>) {
@@ -324,29 +326,29 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             Phase::Moving { deadline } if deadline <= io.now => self.end_move(io),
             _ => {}
         }
-        self.expire_applicants(io);
+        self.expire_pending_joins(io);
         if self.next_backlog_check.is_some_and(|check| check <= io.now) {
             self.check_backlogs(io);
         }
-        if self.next_survey <= io.now {
-            self.survey(io);
+        if self.next_report <= io.now {
+            self.report_round_trips(io);
         }
     }
 
     /// Tells the members of each round trip that has moved by more than an eighth and 2 ms.
-    fn survey(&mut self, io: &mut Io<'_>) {
+    fn report_round_trips(&mut self, io: &mut Io<'_>) {
         // On the beat, so that a relay wakes once for all its rooms.
-        self.next_survey =
-            Instant::from_millis((io.now.as_millis() + 1).next_multiple_of(SURVEY_MILLIS));
+        self.next_report =
+            Instant::from_millis((io.now.as_millis() + 1).next_multiple_of(REPORT_MILLIS));
         for index in 0..self.seats.len() {
             let seat = &mut self.seats[index];
             let Some(status) = seat.peer.and_then(|peer| io.host.status(peer)) else {
                 continue;
             };
             let (member, millis) = (seat.id, millis(status.round_trip));
-            if millis.abs_diff(seat.distance) > (seat.distance / 8).max(2) {
-                seat.distance = millis;
-                self.tell_others(io, member, Reply::Distance { member, millis }, &[]);
+            if millis.abs_diff(seat.round_trip_millis) > (seat.round_trip_millis / 8).max(2) {
+                seat.round_trip_millis = millis;
+                self.send_to_others(io, member, Reply::RoundTrip { member, millis }, &[]);
             }
         }
     }

@@ -5,22 +5,22 @@ use core::time::Duration;
 
 use crate::room::MemberId;
 use crate::room::io::Io;
-use crate::room::message::{Card, Contact, Entry, Introduction, Member, Message, Venue};
+use crate::room::message::{Contact, Entry, HubKind, Introduction, Member, MemberInfo, Message};
 use senet_transport::{Instant, PeerId};
 
 #[derive(Debug)]
 pub(super) struct Seat {
     pub id: MemberId,
-    pub card: Card,
-    /// None for the resident.
+    pub info: MemberInfo,
+    /// None for the local member.
     pub peer: Option<PeerId>,
     address: Option<SocketAddr>,
     /// The round trip that the others were last told, in milliseconds.
-    pub distance: u16,
+    pub round_trip_millis: u16,
     entries_sent: u32,
     pub behind_since: Option<Instant>,
     /// What it has sent to members that are behind, in bytes.
-    pub overdraft: usize,
+    pub excess: usize,
     /// That was too much, and it waits until nobody is behind.
     pub held: bool,
     /// On how many channels it has said `Departed`.
@@ -28,25 +28,25 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    pub fn new(io: &Io<'_>, id: MemberId, card: Card, peer: Option<PeerId>) -> Self {
+    pub fn new(io: &Io<'_>, id: MemberId, info: MemberInfo, peer: Option<PeerId>) -> Self {
         let status = peer.and_then(|peer| io.host.status(peer));
         Self {
             id,
-            card,
+            info,
             peer,
             address: status.map(|status| status.address),
-            distance: status.map_or(0, |status| millis(status.round_trip)),
+            round_trip_millis: status.map_or(0, |status| millis(status.round_trip)),
             entries_sent: 0,
             behind_since: None,
-            overdraft: 0,
+            excess: 0,
             held: false,
             departures: 0,
         }
     }
 
-    pub fn post(&mut self, io: &mut Io<'_>, entry: Entry, tail: &[u8]) {
+    pub fn send_entry(&mut self, io: &mut Io<'_>, entry: Entry, tail: &[u8]) {
         if let Some(peer) = self.peer {
-            io.tell_on_every_channel(
+            io.send_on_every_channel(
                 peer,
                 Message::Entry {
                     number: self.entries_sent,
@@ -55,14 +55,14 @@ impl Seat {
                 tail,
             );
             self.entries_sent = self.entries_sent.wrapping_add(1);
-        } else if let Some(resident) = &mut io.resident {
-            resident.apply(entry, tail);
+        } else if let Some(local) = &mut io.local {
+            local.apply(entry, tail);
         }
     }
 
     /// What `listener` is told of this member. Addresses go only to those who have a use for them.
-    pub fn introduce(&self, listener: &Self, venue: Venue) -> Introduction {
-        let mesh = self.card.mesh && listener.card.mesh;
+    pub fn introduce(&self, listener: &Self, hub_kind: HubKind) -> Introduction {
+        let mesh = self.info.mesh && listener.info.mesh;
         let contact = self
             .address
             .zip(listener.address)
@@ -70,25 +70,25 @@ impl Seat {
             .and_then(|(public, theirs)| {
                 // Few NATs turn a datagram for their own address back inside.
                 let local = self
-                    .card
+                    .info
                     .local_address
                     .filter(|_| public.ip() == theirs.ip());
                 let contact = Contact {
                     address: local.unwrap_or(public),
-                    pass: self.card.key.pass(listener.id),
+                    pass: self.info.key.pass(listener.id),
                     mesh,
                 };
-                (mesh || venue == Venue::Listen).then_some(contact)
+                (mesh || hub_kind == HubKind::Listen).then_some(contact)
             });
         let member = Member {
             id: self.id,
-            profile: self.card.profile,
-            can_host: self.card.can_host,
+            profile: self.info.profile,
+            can_host: self.info.can_host,
         };
         Introduction {
             member,
             contact,
-            distance: self.distance,
+            round_trip_millis: self.round_trip_millis,
         }
     }
 }

@@ -3,7 +3,7 @@
 use core::net::SocketAddr;
 
 use super::Room;
-use crate::room::io::{Connections, Io};
+use crate::room::io::{AnyHost, Io};
 use crate::room::message::{Message, Order, Request};
 use crate::room::{
     DrainError, HandoverKey, JoinRequest, Label, MemberId, NotAuthority, ShareError, TooLong,
@@ -13,12 +13,12 @@ use senet_transport::{Address, Host, Instant};
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     pub(super) fn order(&mut self, io: &mut Io<'_>, order: Order, tail: &[u8]) {
         match self.uplink {
-            Some(uplink) => io.tell(uplink.peer, Message::Request(Request::Order(order)), tail),
-            None => _ = self.with_hub(io, |hub, io| hub.obey(io, order, tail)),
+            Some(uplink) => io.send(uplink.peer, Message::Request(Request::Order(order)), tail),
+            None => _ = self.with_hub(io, |hub, io| hub.execute(io, order, tail)),
         }
     }
 
-    fn command(&mut self, host: &mut dyn Connections, order: Order) -> Result<(), NotAuthority> {
+    fn command(&mut self, host: &mut dyn AnyHost, order: Order) -> Result<(), NotAuthority> {
         if !self.is_authority() || !self.is_attached() {
             return Err(NotAuthority);
         }
@@ -71,12 +71,12 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         host: &mut Host<'_, A>,
         state: &[u8],
     ) -> Result<(), ShareError> {
-        let place = self
+        let membership = self
             .view
-            .place
+            .membership
             .filter(|_| self.is_authority())
             .ok_or(NotAuthority)?;
-        let limit = place.terms.limits.state as usize;
+        let limit = membership.params.limits.state as usize;
         if state.len() > limit {
             return Err(TooLong { limit }.into());
         }
@@ -99,8 +99,8 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         }
         let order = Order::Share(state.version());
         match (&mut self.hub, self.uplink) {
-            (Some(hub), _) => hub.obey(io, order, state.bytes()),
-            (None, Some(uplink)) => io.tell(
+            (Some(hub), _) => hub.execute(io, order, state.bytes()),
+            (None, Some(uplink)) => io.send(
                 uplink.peer,
                 Message::Request(Request::Order(order)),
                 state.bytes(),

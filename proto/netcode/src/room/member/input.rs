@@ -1,16 +1,16 @@
 //! Sorting the host's events by who they come from, which decides what they may do.
 
 use super::{Phase, Room, joining};
-use crate::room::hub::Parcel;
-use crate::room::io::{Io, Resident};
+use crate::room::hub::Packet;
+use crate::room::io::{Io, LocalMember};
 use crate::room::message::{
-    Entry, Goodbye, Greeting, Join, Message, Order, Reply, Request, VERSION,
+    CloseCode, Entry, Join, LinkHandshake, Message, Order, Reply, Request, VERSION,
 };
 use crate::room::{CONNECT_DATA, EndReason, JoinRequest, Profile, Refusal, RoomEvent, Target};
 use senet_transport::{DisconnectReason, Event, PeerId};
 
 /// A join for the game to answer.
-struct Petition<'a> {
+struct JoinToScreen<'a> {
     request: JoinRequest,
     profile: Profile,
     data: &'a [u8],
@@ -31,13 +31,13 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 payload: bytes,
                 arrived,
                 ..
-            } if self.offer.terms.channels.contains(channel) => {
+            } if self.offer.params.channels.contains(channel) => {
                 let Ok((message, tail)) = Message::parse(bytes) else {
                     self.handle_malformed(io, peer);
                     return None;
                 };
                 let head = &bytes[..bytes.len() - tail.len()];
-                let parcel = |from, to| Parcel {
+                let packet = |from, to| Packet {
                     from,
                     to,
                     channel,
@@ -56,18 +56,18 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                             arrived,
                         };
                         return self
-                            .handle_parcel(io, peer, &parcel(from, to))
+                            .handle_packet(io, peer, &packet(from, to))
                             .then_some(message);
                     }
                     Message::Signal { from, to, signal } => {
-                        if self.handle_parcel(io, peer, &parcel(from, to.into())) {
+                        if self.handle_packet(io, peer, &packet(from, to.into())) {
                             self.handle_signal(io, from, signal);
                         }
                         None
                     }
                     _ => self
                         .handle_control(io, peer, message, tail)
-                        .and_then(|petition| self.screen(io, petition)),
+                        .and_then(|pending| self.screen(io, pending)),
                 }
             }
             Event::Connected {
@@ -76,7 +76,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 data: CONNECT_DATA,
                 ..
             } if ended => {
-                io.host.close(peer, Goodbye::Closed);
+                io.host.close(peer, CloseCode::Closed);
                 return Some(RoomEvent::Transport(event));
             }
             _ if ended => return Some(RoomEvent::Transport(event)),
@@ -96,7 +96,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 dialled: false,
                 data: CONNECT_DATA,
                 ..
-            } => self.add_caller(io, peer),
+            } => self.add_unidentified(io, peer),
             Event::Connected { peer, .. } if self.uplink_peer() == Some(peer) => self.send_join(io),
             Event::Connected { peer, .. } => {
                 self.arrive_if_successor(io, peer);
@@ -119,17 +119,17 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     }
 
     /// Forwards a message if this end is the hub, and says whether it is truly for this member.
-    fn handle_parcel(&mut self, io: &mut Io<'_>, peer: PeerId, parcel: &Parcel<'_>) -> bool {
+    fn handle_packet(&mut self, io: &mut Io<'_>, peer: PeerId, packet: &Packet<'_>) -> bool {
         let Some(me) = self.me() else { return false };
         let direct =
-            parcel.to == Target::Member(me) && self.mesh.member_at(peer) == Some(parcel.from);
+            packet.to == Target::Member(me) && self.mesh.member_at(peer) == Some(packet.from);
         let genuine = direct
             || self.is_hub(peer)
-            || self.with_hub(io, |hub, io| hub.handle_parcel(io, peer, parcel)) == Some(true);
+            || self.with_hub(io, |hub, io| hub.handle_packet(io, peer, packet)) == Some(true);
         genuine
-            && parcel.from != me
-            && self.view.get(parcel.from).is_some()
-            && parcel.payload.len() <= self.max_message()
+            && packet.from != me
+            && self.view.get(packet.from).is_some()
+            && packet.payload.len() <= self.max_message()
     }
 
     fn handle_control<'a>(
@@ -138,32 +138,32 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         peer: PeerId,
         message: Message,
         tail: &'a [u8],
-    ) -> Option<Petition<'a>> {
+    ) -> Option<JoinToScreen<'a>> {
         match message {
             Message::Request(request) => return self.handle_request(io, peer, request, tail),
             Message::Reply(reply) if self.is_hub(peer) => {
                 return self.handle_reply(io, reply, tail);
             }
             Message::Entry { number, entry } => self.handle_entry(io, peer, number, entry, tail),
-            Message::Greeting(greeting) => self.handle_greeting(io, peer, greeting),
+            Message::LinkHandshake(handshake) => self.handle_link_handshake(io, peer, handshake),
             _ => {}
         }
         None
     }
 
-    fn handle_greeting(&mut self, io: &mut Io<'_>, peer: PeerId, greeting: Greeting) {
+    fn handle_link_handshake(&mut self, io: &mut Io<'_>, peer: PeerId, handshake: LinkHandshake) {
         // A call can outrun the news that this member is in. Its own dial will make the link.
         let Some(me) = self.me() else { return };
-        match greeting {
-            Greeting::Call { from, .. } if self.view.has_left(from) => {
-                io.host.close(peer, Goodbye::NotAMember)
+        match handshake {
+            LinkHandshake::Call { from, .. } if self.view.has_left(from) => {
+                io.host.close(peer, CloseCode::NotAMember)
             }
-            Greeting::Call { from, call } => {
+            LinkHandshake::Call { from, call } => {
                 self.mesh
-                    .handle_call(io, me, &self.card.key, peer, from, call)
+                    .handle_call(io, me, &self.info.key, peer, from, call)
             }
-            Greeting::Response(response) => self.mesh.handle_response(io, me, peer, response),
-            Greeting::Chosen => self.mesh.handle_chosen(io, me, peer),
+            LinkHandshake::Response(response) => self.mesh.handle_response(io, me, peer, response),
+            LinkHandshake::Chosen => self.mesh.handle_chosen(io, me, peer),
         }
     }
 
@@ -173,7 +173,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         peer: PeerId,
         request: Request,
         tail: &'a [u8],
-    ) -> Option<Petition<'a>> {
+    ) -> Option<JoinToScreen<'a>> {
         match request {
             Request::Join {
                 version: VERSION,
@@ -188,15 +188,15 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 if let Some(listing) = self.listing().filter(|_| game == self.config.game) {
                     io.reply(peer, Reply::Listing(listing));
                 }
-                io.host.close(peer, Goodbye::Done);
+                io.host.close(peer, CloseCode::Done);
             }
             Request::List { .. } => {}
-            Request::Recall(change) => self.handle_recall(peer, change),
+            Request::History(change) => self.handle_history(peer, change),
             Request::Resume {
-                card,
+                info,
                 next_id,
                 state,
-            } => self.handle_resume(io, peer, card, next_id, (state, tail)),
+            } => self.handle_resume(io, peer, info, next_id, (state, tail)),
             Request::Departed => _ = self.with_hub(io, |hub, io| hub.handle_departure(io, peer)),
             // A hub that runs in a member runs in the authority.
             Request::Order(_) => {}
@@ -210,20 +210,20 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         peer: PeerId,
         join: &Join,
         data: &'a [u8],
-    ) -> Option<Petition<'a>> {
-        io.host.watch(peer, self.config.timeout);
+    ) -> Option<JoinToScreen<'a>> {
+        io.host.set_peer_timeout(peer, self.config.timeout);
         let deadline = io.now + self.config.join_timeout;
         match self.with_hub(io, |hub, io| {
             hub.handle_join(io, peer, join, data, deadline)
         }) {
             Some(request) => {
-                return Some(Petition {
+                return Some(JoinToScreen {
                     request: request?,
-                    profile: join.card.profile,
+                    profile: join.info.profile,
                     data,
                 });
             }
-            None if matches!(self.phase, Phase::Inheriting) => {
+            None if matches!(self.phase, Phase::AwaitingHandover) => {
                 io.reply(peer, Reply::NotYet { settled: false })
             }
             None => io.refuse(peer, Refusal::NoSuchRoom),
@@ -234,13 +234,13 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     fn screen<'a, A>(
         &mut self,
         io: &mut Io<'_>,
-        petition: Petition<'a>,
+        pending: JoinToScreen<'a>,
     ) -> Option<RoomEvent<'a, A>> {
-        let Petition {
+        let JoinToScreen {
             request,
             profile,
             data,
-        } = petition;
+        } = pending;
         if self.config.screening {
             return Some(RoomEvent::JoinRequested {
                 request,
@@ -257,23 +257,23 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         io: &mut Io<'_>,
         reply: Reply,
         tail: &'a [u8],
-    ) -> Option<Petition<'a>> {
+    ) -> Option<JoinToScreen<'a>> {
         match (reply, &mut self.phase) {
             (Reply::Refused(refusal), Phase::Joining(_)) => self.handle_refusal(io, refusal),
             (Reply::NotYet { .. }, Phase::Joining(attempt)) => attempt.retry_later(io.now),
-            (Reply::NotYet { settled }, _) => self.handle_rebuff(io, settled),
+            (Reply::NotYet { settled }, _) => self.handle_not_yet(io, settled),
             (Reply::Kicked(reason), _) => self.end(io, EndReason::Kicked(reason)),
             (Reply::Ask { request, profile }, Phase::Settled) => {
-                return Some(Petition {
+                return Some(JoinToScreen {
                     request,
                     profile,
                     data: tail,
                 });
             }
             (Reply::State(version), _) => self.view.update_state(version, tail),
-            (Reply::Distance { member, millis }, _) => {
+            (Reply::RoundTrip { member, millis }, _) => {
                 if let Some(known) = self.view.get_mut(member) {
-                    known.distance = millis;
+                    known.round_trip_millis = millis;
                 }
             }
             (Reply::Move { successor, voucher }, Phase::Settled) => {
@@ -309,19 +309,26 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             return;
         }
         uplink.next_entry = number.wrapping_add(1);
-        if let Entry::Settled(place) = entry {
-            if self.offer.suits(&place.terms).is_err() || self.view.get(place.you).is_none() {
+        if let Entry::Settled(membership) = entry {
+            if self.offer.suits(&membership.params).is_err()
+                || self.view.get(membership.you).is_none()
+            {
                 return self.end(io, EndReason::ProtocolViolation);
             }
-            io.channels = self.view.place.unwrap_or(place).terms.channels;
+            io.channels = self.view.membership.unwrap_or(membership).params.channels;
             self.phase = Phase::Settled;
         }
         self.view.apply(entry, tail);
     }
 
     fn handle_malformed(&mut self, io: &mut Io<'_>, peer: PeerId) {
-        io.host.abort(peer, Goodbye::Malformed);
-        self.handle_disconnect(io, peer, DisconnectReason::Local, Goodbye::Malformed as u32);
+        io.host.abort(peer, CloseCode::Malformed);
+        self.handle_disconnect(
+            io,
+            peer,
+            DisconnectReason::Local,
+            CloseCode::Malformed as u32,
+        );
         self.follow_up(io);
     }
 
@@ -332,18 +339,18 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         reason: DisconnectReason,
         data: u32,
     ) {
-        let goodbye = Goodbye::from_data(data);
-        self.callers.retain(|&(caller, _)| caller != peer);
+        let code = CloseCode::from_data(data);
+        self.unidentified.retain(|&(caller, _)| caller != peer);
         self.with_hub(io, |hub, io| hub.handle_disconnect(io, peer, reason, data));
-        let disowned = reason == DisconnectReason::Remote
-            && goodbye == Goodbye::NotAMember
+        let rejected = reason == DisconnectReason::Remote
+            && code == CloseCode::NotAMember
             && self.mesh.knows(peer);
-        let lost = self.handle_link_loss(peer, reason, goodbye);
+        let lost = self.handle_link_loss(peer, reason, code);
         self.handle_move_disconnect(io, peer);
         let was_uplink = self.uplink.take_if(|uplink| uplink.peer == peer).is_some();
         match &self.phase {
-            Phase::Joining(_) if was_uplink => self.end(io, joining::failure(reason, goodbye)),
-            Phase::Seeking(_) | Phase::Succeeding if disowned => self.end(io, EndReason::Lost),
+            Phase::Joining(_) if was_uplink => self.end(io, joining::failure(reason, code)),
+            Phase::Seeking(_) | Phase::Succeeding if rejected => self.end(io, EndReason::Lost),
             Phase::Seeking(search) if lost == Some(search.candidate) => {
                 self.give_up_on(io, search.candidate)
             }
@@ -353,7 +360,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             Phase::Settled
                 if self.hub.is_none() && self.uplink.is_none() && self.moving.is_none() =>
             {
-                self.handle_hub_loss(io, reason, goodbye);
+                self.handle_hub_loss(io, reason, code);
             }
             _ => {}
         }
@@ -365,30 +372,30 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     /// Gives a new connection its time to say who it is. When too many are silent the oldest goes,
     /// so that silent ones cannot keep others out.
-    fn add_caller(&mut self, io: &mut Io<'_>, peer: PeerId) {
-        io.host.watch(peer, self.config.timeout);
-        if self.callers.is_full() {
+    fn add_unidentified(&mut self, io: &mut Io<'_>, peer: PeerId) {
+        io.host.set_peer_timeout(peer, self.config.timeout);
+        if self.unidentified.is_full() {
             let known = self
-                .callers
+                .unidentified
                 .iter()
                 .position(|&(caller, _)| self.knows(caller));
-            let (oldest, _) = self.callers.remove(known.unwrap_or(0));
+            let (oldest, _) = self.unidentified.remove(known.unwrap_or(0));
             if known.is_none() {
-                io.host.abort(oldest, Goodbye::Crowded);
+                io.host.abort(oldest, CloseCode::Crowded);
             }
         }
-        self.callers
+        self.unidentified
             .push((peer, io.now + self.config.join_timeout))
             .ok();
     }
 
-    pub(super) fn dismiss_silent_callers(&mut self, io: &mut Io<'_>) {
-        while let Some(&(peer, deadline)) = self.callers.first()
+    pub(super) fn close_unidentified(&mut self, io: &mut Io<'_>) {
+        while let Some(&(peer, deadline)) = self.unidentified.first()
             && deadline <= io.now
         {
-            self.callers.remove(0);
+            self.unidentified.remove(0);
             if !self.knows(peer) {
-                io.host.close(peer, Goodbye::Done);
+                io.host.close(peer, CloseCode::Done);
             }
         }
     }

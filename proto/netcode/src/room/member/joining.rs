@@ -1,8 +1,8 @@
 //! Getting into a room.
 
 use super::{Phase, RETRY_INTERVAL, Room};
-use crate::room::io::{Connections, Io};
-use crate::room::message::{Goodbye, Join, Message, Request, VERSION};
+use crate::room::io::{AnyHost, Io};
+use crate::room::message::{CloseCode, Join, Message, Request, VERSION};
 use crate::room::{CONNECT_DATA, EndReason, MAX_JOIN_DATA, OpenError, Refusal, RoomConfig};
 use senet_transport::{Address, DisconnectReason, Host, Instant, PeerId, PeerState};
 
@@ -47,7 +47,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         let peer = host
             .connect(now, server, CONNECT_DATA)
             .map_err(|_| OpenError::NoFreeSlot)?;
-        host.watch(peer, config.timeout);
+        host.set_peer_timeout(peer, config.timeout);
         room.uplink = Some(peer.into());
         Ok(room)
     }
@@ -69,7 +69,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             Some(PeerState::Connected) => room.send_join(&mut room.io(host)),
             _ => return Err(OpenError::NoSuchPeer),
         }
-        host.watch(server, config.timeout);
+        host.set_peer_timeout(server, config.timeout);
         Ok(room)
     }
 
@@ -112,9 +112,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         let join = Join {
             mode: self.config.mode,
             offer: self.offer,
-            card: self.card,
+            info: self.info,
         };
-        io.tell(
+        io.send(
             uplink.peer,
             Message::Request(Request::Join {
                 version: VERSION,
@@ -146,7 +146,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             attempt.retry = None;
             self.uplink
                 .replace(peer.into())
-                .inspect(|old| io.host.close(old.peer, Goodbye::Done));
+                .inspect(|old| io.host.close(old.peer, CloseCode::Done));
         } else {
             self.end(io, EndReason::Refused(refusal));
         }
@@ -154,12 +154,12 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 }
 
 /// Why a join ended when its connection did.
-pub(super) fn failure(reason: DisconnectReason, goodbye: Goodbye) -> EndReason {
-    match (reason, goodbye) {
-        (DisconnectReason::ServerFull, _) | (_, Goodbye::Crowded) => {
+pub(super) fn failure(reason: DisconnectReason, code: CloseCode) -> EndReason {
+    match (reason, code) {
+        (DisconnectReason::ServerFull, _) | (_, CloseCode::Crowded) => {
             EndReason::Refused(Refusal::Full)
         }
-        (_, Goodbye::Malformed) => EndReason::ProtocolViolation,
+        (_, CloseCode::Malformed) => EndReason::ProtocolViolation,
         (DisconnectReason::Remote, _) => EndReason::Closed,
         _ => EndReason::Unreachable(reason),
     }

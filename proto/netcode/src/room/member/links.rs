@@ -1,23 +1,23 @@
-//! Keeping the direct links in step with the roster, and saying goodbye over every path.
+//! Keeping the direct links in step with the roster, and leaving over every path.
 
 use core::mem;
 
 use super::{Phase, Room};
+use crate::room::event_queue::QueuedEvent;
 use crate::room::io::Io;
-use crate::room::message::{Goodbye, Signal};
-use crate::room::notices::Notice;
-use crate::room::terms::Channels;
+use crate::room::message::{CloseCode, Signal};
+use crate::room::params::Channels;
 use crate::room::{EndReason, MemberId};
 use senet_transport::{Address, DisconnectReason, Host, Instant, PeerId};
 
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     /// Takes each link one step on: dialled, held back for the switch, in use, or closed.
-    pub(super) fn tend_links(&mut self, io: &mut Io<'_>) {
+    pub(super) fn update_links(&mut self, io: &mut Io<'_>) {
         // A hub that leaves closes the uplink itself, and how it does says what to do next.
         let hub = self
             .uplink_peer()
             .and_then(|peer| self.mesh.member_at(peer));
-        self.mesh.close_where(io, Goodbye::NotAMember, |link| {
+        self.mesh.close_where(io, CloseCode::NotAMember, |link| {
             self.view.has_left(link.member) && Some(link.member) != hub
         });
         if self.uplink.is_none() || self.leaving.is_some() {
@@ -44,7 +44,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             };
             let (invite, invited) = (link.start_switch(io), mem::take(&mut link.invited));
             if invited && !mem::replace(&mut link.outbound, true) {
-                self.view.notices.push(Notice::PathChanged {
+                self.view.events.push(QueuedEvent::PathChanged {
                     member,
                     direct: true,
                 });
@@ -68,11 +68,11 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         &mut self,
         peer: PeerId,
         reason: DisconnectReason,
-        goodbye: Goodbye,
+        code: CloseCode,
     ) -> Option<MemberId> {
-        let link = self.mesh.handle_disconnect(peer, goodbye)?;
+        let link = self.mesh.handle_disconnect(peer, code)?;
         let on_purpose = reason == DisconnectReason::Remote
-            && matches!(goodbye, Goodbye::Done | Goodbye::NotAMember);
+            && matches!(code, CloseCode::Done | CloseCode::NotAMember);
         if let Some(known) = self
             .view
             .get_mut(link.member)
@@ -80,7 +80,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         {
             // Both ends notice at about the same time, so both dial again.
             known.dialled = false;
-            self.view.notices.push(Notice::PathChanged {
+            self.view.events.push(QueuedEvent::PathChanged {
                 member: link.member,
                 direct: false,
             });
@@ -106,7 +106,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     /// a round trip, or the timeout if one of them does not answer.
     ///
     /// [`Ended`](crate::room::RoomEvent::Ended) follows. Let the host run a moment longer, so that
-    /// its goodbyes get out.
+    /// its disconnects get out.
     pub fn leave<A: Address>(&mut self, now: Instant, host: &mut Host<'_, A>) {
         self.now = self.now.max(now);
         let io = &mut self.io(host);

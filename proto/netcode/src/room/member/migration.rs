@@ -6,11 +6,11 @@
 use core::time::Duration;
 
 use super::{Phase, RETRY_INTERVAL, Room};
+use crate::room::event_queue::QueuedEvent;
 use crate::room::hub::Hub;
-use crate::room::io::{Io, Resident};
-use crate::room::message::{Card, Change, Goodbye, Message, Reply, Request, Venue};
-use crate::room::notices::Notice;
-use crate::room::view::Known;
+use crate::room::io::{Io, LocalMember};
+use crate::room::message::{Change, CloseCode, HubKind, MemberInfo, Message, Reply, Request};
+use crate::room::view::RosterEntry;
 use crate::room::{EndReason, MemberId};
 use senet_transport::{DisconnectReason, Instant, PeerId};
 
@@ -35,36 +35,38 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         &mut self,
         io: &mut Io<'_>,
         reason: DisconnectReason,
-        goodbye: Goodbye,
+        code: CloseCode,
     ) {
-        let Some(place) = self.view.place else { return };
-        let survivable =
-            place.venue == Venue::Listen || (place.venue == Venue::Relay && self.config.mesh);
-        match goodbye {
-            Goodbye::Closed => return self.end(io, EndReason::Closed),
-            Goodbye::TooSlow => return self.end(io, EndReason::TooSlow),
-            Goodbye::Malformed => return self.end(io, EndReason::ProtocolViolation),
-            Goodbye::NotAMember | Goodbye::Crowded => return self.end(io, EndReason::Lost),
-            Goodbye::Done if self.leaving.is_some() => return self.end(io, EndReason::Left),
-            Goodbye::Done if survivable => {}
-            Goodbye::Done if reason == DisconnectReason::Remote => {
+        let Some(membership) = self.view.membership else {
+            return;
+        };
+        let survivable = membership.hub_kind == HubKind::Listen
+            || (membership.hub_kind == HubKind::Relay && self.config.mesh);
+        match code {
+            CloseCode::Closed => return self.end(io, EndReason::Closed),
+            CloseCode::TooSlow => return self.end(io, EndReason::TooSlow),
+            CloseCode::Malformed => return self.end(io, EndReason::ProtocolViolation),
+            CloseCode::NotAMember | CloseCode::Crowded => return self.end(io, EndReason::Lost),
+            CloseCode::Done if self.leaving.is_some() => return self.end(io, EndReason::Left),
+            CloseCode::Done if survivable => {}
+            CloseCode::Done if reason == DisconnectReason::Remote => {
                 return self.end(io, EndReason::Closed);
             }
-            Goodbye::Done => return self.end(io, EndReason::Lost),
+            CloseCode::Done => return self.end(io, EndReason::Lost),
         }
         self.view.migrating = true;
-        self.view.notices.push(Notice::Migrating);
+        self.view.events.push(QueuedEvent::Migrating);
         self.mesh.abandon_switches(io);
         for known in &mut self.view.roster {
             // Nobody has a contact for the lost hub, or for a member outside the mesh.
-            known.given_up = known.contact.is_none() && known.member.id != place.you;
+            known.given_up = known.contact.is_none() && known.member.id != membership.you;
         }
         self.seek(io);
     }
 
     /// How long a candidate that answers is waited for: it may have every older one to try first,
     /// and then as long to gather.
-    fn patience(&self) -> Duration {
+    fn candidate_timeout(&self) -> Duration {
         self.config
             .timeout
             .saturating_mul(2 * self.view.roster.len() as u32)
@@ -79,7 +81,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     pub(super) fn give_up_on(&mut self, io: &mut Io<'_>, candidate: MemberId) {
         self.stop_expecting(candidate);
         self.mesh
-            .close_where(io, Goodbye::Done, |link| link.member == candidate);
+            .close_where(io, CloseCode::Done, |link| link.member == candidate);
         self.seek(io);
     }
 
@@ -109,36 +111,36 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     /// Asks the candidate to be the hub, as soon as there is a link to it.
     pub(super) fn ask_candidate(&mut self, io: &mut Io<'_>) {
-        let patience = self.patience();
+        let candidate_timeout = self.candidate_timeout();
         if let (Phase::Seeking(search), None) = (&mut self.phase, self.uplink)
             && let Some(peer) = self
                 .mesh
                 .get(search.candidate)
                 .and_then(|link| link.chosen())
         {
-            search.give_up = io.now + patience;
+            search.give_up = io.now + candidate_timeout;
             self.uplink = Some(peer.into());
             self.send_resume(io);
         }
     }
 
     fn send_resume(&self, io: &mut Io<'_>) {
-        let (Some(peer), Some(place)) = (self.uplink_peer(), self.view.place) else {
+        let (Some(peer), Some(membership)) = (self.uplink_peer(), self.view.membership) else {
             return;
         };
         for &change in &self.view.history {
-            io.tell(peer, Message::Request(Request::Recall(change)), &[]);
+            io.send(peer, Message::Request(Request::History(change)), &[]);
         }
         let resume = Request::Resume {
-            card: self.card,
-            next_id: place.next_id,
+            info: self.info,
+            next_id: membership.next_id,
             state: self.view.state.version(),
         };
-        io.tell(peer, Message::Request(resume), self.view.state.bytes());
+        io.send(peer, Message::Request(resume), self.view.state.bytes());
     }
 
     /// The candidate is not the hub yet. It is `settled` if it has not lost the old one.
-    pub(super) fn handle_rebuff(&mut self, io: &mut Io<'_>, settled: bool) {
+    pub(super) fn handle_not_yet(&mut self, io: &mut Io<'_>, settled: bool) {
         let Phase::Seeking(search) = &mut self.phase else {
             return;
         };
@@ -168,15 +170,20 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     }
 
     fn become_hub(&mut self, io: &mut Io<'_>) {
-        let Some(place) = self.view.place else { return };
-        let ahead = |known: &&Known| {
-            known.member.id < place.you && known.member.can_host && known.contact.is_some()
+        let Some(membership) = self.view.membership else {
+            return;
+        };
+        let ahead = |known: &&RosterEntry| {
+            known.member.id < membership.you && known.member.can_host && known.contact.is_some()
         };
         let skipped = self.view.roster.iter().filter(ahead).count() as u32;
-        let hub = self
-            .hub
-            .insert(Hub::succeed(io.now, &place, self.config.timeout, skipped));
-        hub.reseat(io, place.you, self.card, None);
+        let hub = self.hub.insert(Hub::succeed(
+            io.now,
+            &membership,
+            self.config.timeout,
+            skipped,
+        ));
+        hub.reseat(io, membership.you, self.info, None);
         hub.learn_state(self.view.state.version(), self.view.state.bytes());
         self.phase = Phase::Succeeding;
         // Their dials get through this end's NAT only once it has dialled them.
@@ -187,7 +194,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         }
     }
 
-    pub(super) fn handle_recall(&mut self, peer: PeerId, change: Change) {
+    pub(super) fn handle_history(&mut self, peer: PeerId, change: Change) {
         if matches!(self.phase, Phase::Succeeding) && self.mesh.member_at(peer).is_some() {
             self.view.apply(change.into(), &[]);
         }
@@ -197,23 +204,23 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         &mut self,
         io: &mut Io<'_>,
         peer: PeerId,
-        card: Card,
+        info: MemberInfo,
         next_id: MemberId,
         (version, state): (u32, &[u8]),
     ) {
         let Some(member) = self.mesh.member_at(peer) else {
             return;
         };
-        let profile = self.profile(member).unwrap_or(card.profile);
+        let profile = self.profile(member).unwrap_or(info.profile);
         match (&mut self.hub, &self.phase) {
             (Some(hub), _) if hub.knows(peer) => {}
             (Some(hub), Phase::Succeeding) => {
-                if hub.reseat(io, member, Card { profile, ..card }, Some(peer)) {
+                if hub.reseat(io, member, MemberInfo { profile, ..info }, Some(peer)) {
                     hub.learn_ids(next_id);
                     hub.learn_state(version, state);
                 }
             }
-            (Some(_), _) => io.host.close(peer, Goodbye::NotAMember),
+            (Some(_), _) => io.host.close(peer, CloseCode::NotAMember),
             (None, phase) => io.reply(
                 peer,
                 Reply::NotYet {
@@ -225,7 +232,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     /// Opens the hub once everyone who is expected has come, or the time for that is up.
     pub(super) fn open_if_gathered(&mut self, io: &mut Io<'_>) {
-        let (Some(hub), Some(place)) = (&mut self.hub, self.view.place) else {
+        let (Some(hub), Some(membership)) = (&mut self.hub, self.view.membership) else {
             return;
         };
         let gathered = self
@@ -239,9 +246,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 .is_some_and(|deadline| deadline <= io.now)
         {
             hub.unseat(io, |member| self.view.has_left(member));
-            hub.learn_ids(place.next_id);
+            hub.learn_ids(membership.next_id);
             let history = self.view.history.clone();
-            hub.open(&mut io.with_resident(&mut self.view), history);
+            hub.open(&mut io.with_local(&mut self.view), history);
             self.phase = Phase::Settled;
         }
     }

@@ -13,11 +13,11 @@ use core::time::Duration;
 pub use sending::RoomTransport;
 
 use super::hub::Hub;
-use super::io::{Connections, Io, earliest};
+use super::io::{AnyHost, Io, earliest};
 use super::mesh::Mesh;
-use super::message::{Card, Goodbye, Venue};
+use super::message::{CloseCode, HubKind, MemberInfo};
+use super::params::{Channels, Offer};
 use super::secret::Key;
-use super::terms::{Channels, Offer};
 use super::view::View;
 use super::{EndReason, Listing, MemberId, OpenError, Profile, RoomConfig, RoomEvent};
 use senet_transport::{Address, Config, Event, Host, Instant, PeerId};
@@ -49,7 +49,7 @@ impl From<PeerId> for Uplink {
 enum Phase {
     Joining(joining::Attempt),
     /// A successor, before the draining server's members have all come.
-    Inheriting,
+    AwaitingHandover,
     Settled,
     /// The hub was lost, and this member is trying one candidate for the next.
     Seeking(migration::Search),
@@ -73,7 +73,7 @@ enum Phase {
 pub struct Room<const MEMBERS: usize = 16, const STATE: usize = 1024> {
     config: RoomConfig,
     offer: Offer,
-    card: Card,
+    info: MemberInfo,
     now: Instant,
     phase: Phase,
     view: View<MEMBERS, STATE>,
@@ -83,10 +83,10 @@ pub struct Room<const MEMBERS: usize = 16, const STATE: usize = 1024> {
     uplink: Option<Uplink>,
     moving: Option<moving::Move>,
     /// Connections that came in, and by when each must have said who it is.
-    callers: heapless::Vec<(PeerId, Instant), MEMBERS>,
+    unidentified: heapless::Vec<(PeerId, Instant), MEMBERS>,
     /// When to stop waiting for the others to take the last messages, while leaving.
     leaving: Option<Instant>,
-    blockage: Option<sending::Blockage>,
+    backpressure: Option<sending::Backpressure>,
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
@@ -101,7 +101,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         Ok(Self {
             config,
             offer: Offer::new(&config, MEMBERS, STATE, host)?,
-            card: Card {
+            info: MemberInfo {
                 profile,
                 can_host,
                 mesh,
@@ -115,9 +115,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             hub: None,
             uplink: None,
             moving: None,
-            callers: heapless::Vec::new(),
+            unidentified: heapless::Vec::new(),
             leaving: None,
-            blockage: None,
+            backpressure: None,
         })
     }
 
@@ -128,7 +128,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, Venue::Dedicated))
+        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, HubKind::Dedicated))
     }
 
     /// Opens a room on a listen server. This end is member 1 and plays. When it goes, the oldest
@@ -138,7 +138,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, Venue::Listen))
+        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, HubKind::Listen))
     }
 
     /// Waits, as a dedicated server, for the members that a [draining](Self::drain) one sends.
@@ -150,32 +150,32 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         seed: u64,
     ) -> Result<Self, OpenError> {
         config.handover_key.ok_or(OpenError::NoHandoverKey)?;
-        Self::new(host.config(), config, seed, Phase::Inheriting)
+        Self::new(host.config(), config, seed, Phase::AwaitingHandover)
     }
 
-    fn found(mut self, host: &mut dyn Connections, venue: Venue) -> Self {
+    fn found(mut self, host: &mut dyn AnyHost, hub_kind: HubKind) -> Self {
         let mut io = self.io(host);
-        let io = &mut io.with_resident(&mut self.view);
+        let io = &mut io.with_local(&mut self.view);
         self.hub = Some(Hub::found(
             io,
-            self.offer.terms,
-            venue,
+            self.offer.params,
+            hub_kind,
             self.config.timeout,
-            self.card,
+            self.info,
             None,
         ));
         self
     }
 
     fn channels(&self) -> Channels {
-        let agreed = self.view.place.map(|place| place.terms);
+        let agreed = self.view.membership.map(|membership| membership.params);
         agreed
-            .or(self.hub.as_ref().map(|hub| *hub.terms()))
-            .unwrap_or(self.offer.terms)
+            .or(self.hub.as_ref().map(|hub| *hub.params()))
+            .unwrap_or(self.offer.params)
             .channels
     }
 
-    fn io<'a>(&self, host: &'a mut dyn Connections) -> Io<'a> {
+    fn io<'a>(&self, host: &'a mut dyn AnyHost) -> Io<'a> {
         Io::new(self.now, host, self.channels())
     }
 
@@ -185,10 +185,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         io: &mut Io<'_>,
         call: impl FnOnce(&mut Hub<MEMBERS, STATE>, &mut Io<'_>) -> T,
     ) -> Option<T> {
-        Some(call(
-            self.hub.as_mut()?,
-            &mut io.with_resident(&mut self.view),
-        ))
+        Some(call(self.hub.as_mut()?, &mut io.with_local(&mut self.view)))
     }
 
     fn uplink_peer(&self) -> Option<PeerId> {
@@ -207,8 +204,8 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     ) -> Option<RoomEvent<'a, A>> {
         self.now = self.now.max(now);
         loop {
-            if let Some(notice) = self.view.notices.pop() {
-                return Some(notice.into());
+            if let Some(event) = self.view.events.pop() {
+                return Some(event.into());
             }
             if let Phase::Ended {
                 reason,
@@ -240,7 +237,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 ..
             }
         );
-        if unreported || !self.view.notices.is_empty() {
+        if unreported || !self.view.events.is_empty() {
             Some(self.now)
         } else {
             self.deadline()
@@ -253,20 +250,20 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             Phase::Seeking(search) => Some(search.deadline()),
             _ => None,
         };
-        let caller = self.callers.first().map(|&(_, deadline)| deadline);
+        let caller = self.unidentified.first().map(|&(_, deadline)| deadline);
         earliest([
             phase,
             caller,
             self.leaving,
-            self.blockage.map(|blockage| blockage.recheck),
+            self.backpressure.map(|backpressure| backpressure.recheck),
             self.mesh.poll_timeout(),
             self.hub.as_ref().and_then(Hub::poll_timeout),
         ])
     }
 
     fn handle_timeout(&mut self, io: &mut Io<'_>) {
-        self.dismiss_silent_callers(io);
-        self.recheck_blockage(io);
+        self.close_unidentified(io);
+        self.recheck_backpressure(io);
         self.mesh
             .handle_timeout(io, |member| self.view.get(member).is_some());
         match self.phase {
@@ -296,7 +293,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             _ => {}
         }
         if matches!(self.phase, Phase::Settled) {
-            self.tend_links(io);
+            self.update_links(io);
             self.share_again_if_ahead(io);
         }
         self.finish_leaving(io);
@@ -307,8 +304,8 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         if matches!(self.phase, Phase::Ended { .. }) {
             return;
         }
-        self.with_hub(io, Hub::abdicate);
-        self.mesh.close_where(io, Goodbye::Done, |_| true);
+        self.with_hub(io, Hub::step_down);
+        self.mesh.close_where(io, CloseCode::Done, |_| true);
         let others = [
             self.uplink_peer(),
             self.moving.take().map(|moving| moving.other_peer()),
@@ -316,18 +313,18 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         for peer in others
             .into_iter()
             .flatten()
-            .chain(self.callers.drain(..).map(|(peer, _)| peer))
+            .chain(self.unidentified.drain(..).map(|(peer, _)| peer))
         {
-            io.host.close(peer, Goodbye::Done);
+            io.host.close(peer, CloseCode::Done);
         }
         let reason = if self.leaving.take().is_some() {
             EndReason::Left
         } else {
             reason
         };
-        (self.hub, self.uplink, self.view.place) = (None, None, None);
+        (self.hub, self.uplink, self.view.membership) = (None, None, None);
         self.view.roster.clear();
-        self.blockage = None;
+        self.backpressure = None;
         self.phase = Phase::Ended {
             reason,
             reported: false,
@@ -336,32 +333,32 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     /// This member's id, while it is in the room.
     pub fn me(&self) -> Option<MemberId> {
-        self.view.place.map(|place| place.you)
+        self.view.membership.map(|membership| membership.you)
     }
 
     /// The member in charge. During a migration it is still the one that was.
     pub fn authority(&self) -> Option<MemberId> {
-        self.view.place.map(|place| place.authority)
+        self.view.membership.map(|membership| membership.authority)
     }
 
     /// Whether this member is in charge.
     pub fn is_authority(&self) -> bool {
         self.view
-            .place
-            .is_some_and(|place| place.you == place.authority)
+            .membership
+            .is_some_and(|membership| membership.you == membership.authority)
     }
 
     /// Whether the authority is a server that does not play.
     pub fn is_dedicated(&self) -> bool {
         self.view
-            .place
-            .is_some_and(|place| place.venue == Venue::Dedicated)
+            .membership
+            .is_some_and(|membership| membership.hub_kind == HubKind::Dedicated)
     }
 
     /// The members in the order of their ids, this one included. Where one step changes several,
     /// this is ahead of the events that are still to be polled.
     pub fn members(&self) -> impl Iterator<Item = MemberId> + '_ {
-        let entered = self.view.place.is_some();
+        let entered = self.view.membership.is_some();
         self.view
             .roster
             .iter()
@@ -390,18 +387,21 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     /// The most bytes in a message.
     pub fn max_message(&self) -> usize {
         self.view
-            .place
-            .map_or(self.offer.terms, |place| place.terms)
+            .membership
+            .map_or(self.offer.params, |membership| membership.params)
             .limits
             .message as usize
     }
 
     /// The host's connection to `member`, if messages to it pass through nobody else.
     pub fn peer(&self, member: MemberId) -> Option<PeerId> {
-        let place = self.view.place?;
+        let membership = self.view.membership?;
         match &self.hub {
             Some(hub) if !hub.is_gathering() => hub.peer_of(member),
-            _ if self.is_attached() && place.venue != Venue::Relay && member == place.authority => {
+            _ if self.is_attached()
+                && membership.hub_kind != HubKind::Relay
+                && member == membership.authority =>
+            {
                 self.uplink_peer()
             }
             _ => self.mesh.route(member),

@@ -7,10 +7,10 @@
 use core::net::SocketAddr;
 
 use super::{Phase, Room, Uplink};
+use crate::room::event_queue::QueuedEvent;
 use crate::room::hub::Hub;
 use crate::room::io::Io;
-use crate::room::message::{Arrival, Goodbye, Message, Request, VERSION, Venue, Voucher};
-use crate::room::notices::Notice;
+use crate::room::message::{Arrival, CloseCode, HubKind, Message, Request, VERSION, Voucher};
 use senet_transport::PeerId;
 
 #[derive(Clone, Copy, Debug)]
@@ -66,7 +66,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     pub(super) fn call_off_move(&mut self, io: &mut Io<'_>) {
         // Whoever has departed all the same is past turning back, and ends the move by this.
         self.moving
-            .inspect(|moving| io.host.close(moving.other_peer(), Goodbye::Done));
+            .inspect(|moving| io.host.close(moving.other_peer(), CloseCode::Done));
         self.moving
             .take_if(|moving| matches!(moving, Move::Arriving { .. }));
     }
@@ -77,7 +77,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         {
             let arrival = Arrival {
                 member,
-                card: self.card,
+                info: self.info,
                 voucher,
             };
             let state = if voucher.manifest.state.is_some() {
@@ -85,7 +85,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             } else {
                 &[]
             };
-            io.tell(
+            io.send(
                 peer,
                 Message::Request(Request::Arrive {
                     version: VERSION,
@@ -110,13 +110,13 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         match self.moving {
             Some(moving) => {
                 io.host.hold(peer, true);
-                io.tell_on_every_channel(
+                io.send_on_every_channel(
                     moving.other_peer(),
                     Message::Request(Request::Departed),
                     &[],
                 );
             }
-            None => self.view.notices.push(Notice::Moved(successor)),
+            None => self.view.events.push(QueuedEvent::Moved(successor)),
         }
     }
 
@@ -126,7 +126,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             && let Some(uplink) = self.uplink
         {
             io.host.hold(uplink.peer, false);
-            self.view.notices.push(Notice::Moved(successor));
+            self.view.events.push(QueuedEvent::Moved(successor));
         }
     }
 
@@ -138,26 +138,26 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         state: &[u8],
     ) {
         let manifest = &arrival.voucher.manifest;
-        // A room keeps its terms, even if this server would open one with more seats.
-        let welcome = matches!(self.phase, Phase::Inheriting)
-            && manifest.venue != Venue::Relay
-            && self.offer.suits(&manifest.terms).is_ok()
+        // A room keeps its parameters, even if this server would open one with more seats.
+        let welcome = matches!(self.phase, Phase::AwaitingHandover)
+            && manifest.hub_kind != HubKind::Relay
+            && self.offer.suits(&manifest.params).is_ok()
             && self
                 .config
                 .handover_key
                 .is_some_and(|key| arrival.is_vouched_for(&key, state));
         if !welcome {
-            return io.host.close(peer, Goodbye::NotAMember);
+            return io.host.close(peer, CloseCode::NotAMember);
         }
         if self.hub.is_none() {
-            let hub = self.hub.insert(Hub::inherit(
+            let hub = self.hub.insert(Hub::from_handover(
                 io.now,
                 manifest,
-                Venue::Dedicated,
+                HubKind::Dedicated,
                 self.config.timeout,
             ));
-            hub.reseat(io, manifest.authority, self.card, None);
-            io.channels = manifest.terms.channels;
+            hub.reseat(io, manifest.authority, self.info, None);
+            io.channels = manifest.params.channels;
         }
         self.with_hub(io, |hub, io| hub.handle_arrival(io, peer, arrival, state));
     }

@@ -3,17 +3,17 @@
 use core::time::Duration;
 
 use super::Room;
-use crate::room::hub::Parcel;
+use crate::room::event_queue::QueuedEvent;
+use crate::room::hub::Packet;
 use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST};
-use crate::room::message::{Goodbye, MAX_ENVELOPE, MAX_HEAD, Message, Signal};
-use crate::room::notices::Notice;
-use crate::room::terms::Channels;
+use crate::room::message::{CloseCode, MAX_ENVELOPE, MAX_HEAD, Message, Signal};
+use crate::room::params::Channels;
 use crate::room::{Label, MemberId, Target};
 use senet_transport::{Address, Delivery, Host, Instant, PeerId, SendError, Transport};
 
 /// What refused a send.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Blockage {
+pub(super) struct Backpressure {
     /// The connection without room, or none while there is no hub.
     peer: Option<PeerId>,
     since: Instant,
@@ -79,7 +79,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         };
         let mut buffer = [0; MAX_HEAD];
         let head = Message::Game { from, to }.emit(&mut buffer);
-        let parcel = Parcel {
+        let packet = Packet {
             from,
             to,
             channel,
@@ -89,10 +89,13 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         };
         let through_hub = self.is_attached() && (self.hub.is_some() || !self.mesh.has_routes());
         if delivery.is_reliable()
-            && let Err(peer) = self.check_room(io, &parcel, through_hub)
+            && let Err(peer) = self.check_room(io, &packet, through_hub)
         {
-            if self.blockage.is_none_or(|blockage| blockage.peer != peer) {
-                self.blockage = Some(Blockage {
+            if self
+                .backpressure
+                .is_none_or(|backpressure| backpressure.peer != peer)
+            {
+                self.backpressure = Some(Backpressure {
                     peer,
                     since: io.now,
                     recheck: io.now + BACKLOG_CHECK_INTERVAL,
@@ -101,10 +104,10 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             return Err(SendError::Full);
         }
         if through_hub {
-            self.send_through_hub(io, &parcel);
+            self.send_through_hub(io, &packet);
             return Ok(());
         }
-        for member in self.recipients(&parcel) {
+        for member in self.recipients(&packet) {
             let Some(peer) = self.next_hop(member) else {
                 continue;
             };
@@ -119,9 +122,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         Ok(())
     }
 
-    fn recipients(&self, parcel: &Parcel<'_>) -> impl Iterator<Item = MemberId> {
+    fn recipients(&self, packet: &Packet<'_>) -> impl Iterator<Item = MemberId> {
         self.members()
-            .filter(|&member| parcel.to.includes(member, parcel.from))
+            .filter(|&member| packet.to.includes(member, packet.from))
     }
 
     fn next_hop(&self, member: MemberId) -> Option<PeerId> {
@@ -129,42 +132,42 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             .or(self.uplink_peer().filter(|_| self.is_attached()))
     }
 
-    /// Finds the first way out that cannot take `parcel`. A connection counts as full once it is
+    /// Finds the first way out that cannot take `packet`. A connection counts as full once it is
     /// behind, long before the host says so, which leaves space for the room's own messages.
     fn check_room(
         &self,
         io: &mut Io<'_>,
-        parcel: &Parcel<'_>,
+        packet: &Packet<'_>,
         through_hub: bool,
     ) -> Result<(), Option<PeerId>> {
-        let waits_for_laggards = self
+        let waits_for_slow_members = self
             .hub
             .as_ref()
-            .is_none_or(|hub| hub.is_holding(parcel.from));
+            .is_none_or(|hub| hub.is_holding(packet.from));
         // The connections share one pool, so each copy comes on top of those before it.
-        let mut len = parcel.payload.len() + MAX_ENVELOPE;
+        let mut len = packet.payload.len() + MAX_ENVELOPE;
         let mut check = |peer: Option<PeerId>| {
             let peer = peer.ok_or(None)?;
-            let full = (waits_for_laggards && io.is_behind(peer))
-                || io.host.is_full(peer, parcel.channel, len);
-            len = len.saturating_add(parcel.len() + MESSAGE_COST);
+            let full = (waits_for_slow_members && io.is_behind(peer))
+                || io.host.is_full(peer, packet.channel, len);
+            len = len.saturating_add(packet.len() + MESSAGE_COST);
             if full { Err(Some(peer)) } else { Ok(()) }
         };
         if through_hub && self.hub.is_none() {
             return check(self.uplink_peer());
         }
-        self.recipients(parcel)
+        self.recipients(packet)
             .try_for_each(|member| check(self.next_hop(member)))
     }
 
-    fn send_through_hub(&mut self, io: &mut Io<'_>, parcel: &Parcel<'_>) {
+    fn send_through_hub(&mut self, io: &mut Io<'_>, packet: &Packet<'_>) {
         match (&mut self.hub, self.uplink) {
-            (Some(hub), _) => hub.forward(io, parcel),
+            (Some(hub), _) => hub.forward(io, packet),
             (None, Some(uplink)) => io.pass(
                 uplink.peer,
-                parcel.channel,
-                parcel.delivery,
-                &parcel.parts(),
+                packet.channel,
+                packet.delivery,
+                &packet.parts(),
             ),
             (None, None) => {}
         }
@@ -179,7 +182,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         channels: Channels,
     ) {
         if let (Some(from), Some(peer)) = (self.me(), self.next_hop(to)) {
-            io.tell_on(channels, peer, Message::Signal { from, to, signal }, &[]);
+            io.send_on(channels, peer, Message::Signal { from, to, signal }, &[]);
         }
     }
 
@@ -191,33 +194,36 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         channels: Channels,
     ) {
         if let (Some(from), Some(peer)) = (self.me(), self.uplink_peer()) {
-            io.tell_on(channels, peer, Message::Signal { from, to, signal }, &[]);
+            io.send_on(channels, peer, Message::Signal { from, to, signal }, &[]);
         }
     }
 
     /// Reports when what refused a send has cleared.
-    pub(super) fn recheck_blockage(&mut self, io: &mut Io<'_>) {
-        let Some(blockage) = self.blockage.take_if(|blockage| blockage.recheck <= io.now) else {
+    pub(super) fn recheck_backpressure(&mut self, io: &mut Io<'_>) {
+        let Some(backpressure) = self
+            .backpressure
+            .take_if(|backpressure| backpressure.recheck <= io.now)
+        else {
             return;
         };
-        if blockage
+        if backpressure
             .peer
             .map_or(self.is_attached(), |peer| !io.is_behind(peer))
         {
-            return self.view.notices.push(Notice::Writable);
+            return self.view.events.push(QueuedEvent::Writable);
         }
-        self.blockage = Some(Blockage {
+        self.backpressure = Some(Backpressure {
             recheck: io.now + BACKLOG_CHECK_INTERVAL,
-            ..blockage
+            ..backpressure
         });
         // One member of a mesh must not stall a broadcast for good. Its hub will judge it.
-        if let Some(peer) = blockage.peer
-            && io.now >= blockage.since + self.config.timeout
+        if let Some(peer) = backpressure.peer
+            && io.now >= backpressure.since + self.config.timeout
             && self.hub.is_none()
             && self.uplink_peer() != Some(peer)
             && self.mesh.knows(peer)
         {
-            io.host.abort(peer, Goodbye::TooSlow);
+            io.host.abort(peer, CloseCode::TooSlow);
         }
     }
 }
@@ -262,7 +268,7 @@ impl<A: Address, const MEMBERS: usize, const STATE: usize> Transport
             .view
             .get(member)
             .filter(|_| relayed)
-            .map_or(0, |known| known.distance);
+            .map_or(0, |known| known.round_trip_millis);
         Some(first_leg + Duration::from_millis(second_leg.into()))
     }
 

@@ -8,8 +8,8 @@ mod tests;
 
 use core::net::SocketAddr;
 
-use super::secret::{Key, Pass, Tag};
-use super::terms::{Offer, Terms};
+use super::params::{Offer, RoomParams};
+use super::secret::{Key, LinkProof, Tag};
 use super::{
     JoinMode, JoinRequest, Label, LeaveReason, Listing, MemberId, Profile, Refusal, Target,
 };
@@ -44,7 +44,7 @@ pub(super) enum Message {
         number: u32,
         entry: Entry,
     },
-    Greeting(Greeting),
+    LinkHandshake(LinkHandshake),
 }
 
 impl Message {
@@ -90,12 +90,12 @@ pub(super) enum Request {
     },
     /// From a member that lost its hub, over a direct link. The tail is its copy of the state.
     Resume {
-        card: Card,
+        info: MemberInfo,
         next_id: MemberId,
         state: u32,
     },
     /// A recent change, ahead of `Resume`, in case the successor missed it.
-    Recall(Change),
+    History(Change),
     /// "This channel has nothing more from me: I send to your successor."
     Departed,
     /// For the authority alone.
@@ -129,7 +129,7 @@ pub(super) enum Reply {
     /// The tail is this version of the state.
     State(u32),
     /// The round trip between the hub and a member has changed.
-    Distance {
+    RoundTrip {
         member: MemberId,
         millis: u16,
     },
@@ -155,12 +155,12 @@ pub(super) enum Entry {
     /// The tail is this version of the state.
     State(u32),
     /// Ends a full account of the room. Whoever was not listed is gone.
-    Settled(Settlement),
+    Settled(Membership),
 }
 
 /// Between two members, to open a direct link.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
-pub(super) enum Greeting {
+pub(super) enum LinkHandshake {
     Call {
         from: MemberId,
         call: Tag,
@@ -172,7 +172,7 @@ pub(super) enum Greeting {
 
 /// What a member tells its hub of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
-pub(super) struct Card {
+pub(super) struct MemberInfo {
     pub profile: Profile,
     pub can_host: bool,
     pub mesh: bool,
@@ -184,7 +184,7 @@ pub(super) struct Card {
 pub(super) struct Join {
     pub mode: JoinMode,
     pub offer: Offer,
-    pub card: Card,
+    pub info: MemberInfo,
 }
 
 /// What everyone knows of a member.
@@ -199,7 +199,7 @@ pub(super) struct Member {
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(super) struct Contact {
     pub address: SocketAddr,
-    pub pass: Pass,
+    pub pass: LinkProof,
     /// Whether to do so now, rather than only when the hub is lost.
     pub mesh: bool,
 }
@@ -209,7 +209,7 @@ pub(super) struct Introduction {
     pub member: Member,
     pub contact: Option<Contact>,
     /// Its round trip to the hub, in milliseconds.
-    pub distance: u16,
+    pub round_trip_millis: u16,
 }
 
 impl From<Member> for Introduction {
@@ -217,7 +217,7 @@ impl From<Member> for Introduction {
         Self {
             member,
             contact: None,
-            distance: 0,
+            round_trip_millis: 0,
         }
     }
 }
@@ -239,7 +239,7 @@ impl From<Change> for Entry {
 
 /// Where a hub runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(super) enum Venue {
+pub(super) enum HubKind {
     /// In the authority, which does not play and is not succeeded.
     Dedicated,
     /// In the authority, which plays.
@@ -249,19 +249,19 @@ pub(super) enum Venue {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
-pub(super) struct Settlement {
+pub(super) struct Membership {
     pub you: MemberId,
     pub authority: MemberId,
     pub next_id: MemberId,
-    pub venue: Venue,
-    pub terms: Terms,
+    pub hub_kind: HubKind,
+    pub params: RoomParams,
 }
 
 /// A room as its draining server describes it to the successor.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(super) struct Manifest {
-    pub terms: Terms,
-    pub venue: Venue,
+    pub params: RoomParams,
+    pub hub_kind: HubKind,
     pub authority: MemberId,
     pub next_id: MemberId,
     /// How many members are coming.
@@ -281,13 +281,13 @@ pub(super) struct Voucher {
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(super) struct Arrival {
     pub member: MemberId,
-    pub card: Card,
+    pub info: MemberInfo,
     pub voucher: Voucher,
 }
 
 /// The data with which a room closes a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Goodbye {
+pub(super) enum CloseCode {
     /// Nothing more to say. A hub that says it leaves the room to its members.
     Done = 0,
     Closed = 0x524f_0001,
@@ -297,7 +297,7 @@ pub(super) enum Goodbye {
     Crowded,
 }
 
-impl Goodbye {
+impl CloseCode {
     pub fn from_data(data: u32) -> Self {
         [
             Self::Closed,
@@ -307,7 +307,7 @@ impl Goodbye {
             Self::Crowded,
         ]
         .into_iter()
-        .find(|&goodbye| goodbye as u32 == data)
+        .find(|&code| code as u32 == data)
         .unwrap_or(Self::Done)
     }
 }

@@ -6,13 +6,9 @@ use std::{format, vec};
 
 use super::*;
 use crate::room::HandoverKey;
-use crate::room::terms::{Channels, Limits};
+use crate::room::params::{Channels, Limits};
 
 const GOLDEN: &str = include_str!("golden.txt");
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
 
 /// At least one message with each variant of each enum in it.
 fn samples() -> Vec<(&'static str, Message)> {
@@ -24,14 +20,14 @@ fn samples() -> Vec<(&'static str, Message)> {
         state: 1024,
         message: 65536,
     };
-    let terms = Terms {
+    let params = RoomParams {
         game: 7,
         name: label,
         listed: true,
         channels: Channels { first: 0, count: 8 },
         limits,
     };
-    let card = Card {
+    let info = MemberInfo {
         profile,
         can_host: true,
         mesh: true,
@@ -42,8 +38,8 @@ fn samples() -> Vec<(&'static str, Message)> {
         version: VERSION,
         join: Join {
             mode,
-            offer: Offer { terms, roster: 16 },
-            card,
+            offer: Offer { params, roster: 16 },
+            info,
         },
     };
     let (member, pass) = (
@@ -52,7 +48,7 @@ fn samples() -> Vec<(&'static str, Message)> {
             profile,
             can_host: true,
         },
-        card.key.pass(one),
+        info.key.pass(one),
     );
     let introduction = Introduction {
         member,
@@ -61,13 +57,13 @@ fn samples() -> Vec<(&'static str, Message)> {
             pass,
             mesh: true,
         }),
-        distance: 40,
+        round_trip_millis: 40,
     };
     let key = HandoverKey::new(b"servers");
-    let (fingerprint, state) = (key.fingerprint(&card.key), Some((1, key.digest(b"state"))));
+    let (fingerprint, state) = (key.fingerprint(&info.key), Some((1, key.digest(b"state"))));
     let manifest = Manifest {
-        terms,
-        venue: Venue::Dedicated,
+        params,
+        hub_kind: HubKind::Dedicated,
         authority: one,
         next_id: three,
         members: 2,
@@ -76,15 +72,15 @@ fn samples() -> Vec<(&'static str, Message)> {
     };
     let voucher = Voucher {
         manifest,
-        seal: key.seal(&manifest, two, &card),
+        seal: key.seal(&manifest, two, &info),
     };
-    let settled = |venue| {
-        Entry::Settled(Settlement {
+    let settled = |hub_kind| {
+        Entry::Settled(Membership {
             you: two,
             authority: one,
             next_id: three,
-            venue,
-            terms,
+            hub_kind,
+            params,
         })
     };
 
@@ -97,7 +93,7 @@ fn samples() -> Vec<(&'static str, Message)> {
     let order = |order| Message::Request(Request::Order(order));
     let refused = |refusal| Message::Reply(Reply::Refused(refusal));
     let entry = |entry| Message::Entry { number: 5, entry };
-    let (request, reply, greeting) = (Message::Request, Message::Reply, Message::Greeting);
+    let (request, reply, handshake) = (Message::Request, Message::Reply, Message::LinkHandshake);
     vec![
         ("game-one", game(Target::Member(two))),
         ("game-all", game(Target::All)),
@@ -122,7 +118,7 @@ fn samples() -> Vec<(&'static str, Message)> {
                 version: VERSION,
                 arrival: Arrival {
                     member: two,
-                    card,
+                    info,
                     voucher,
                 },
             }),
@@ -130,18 +126,18 @@ fn samples() -> Vec<(&'static str, Message)> {
         (
             "resume",
             request(Request::Resume {
-                card,
+                info,
                 next_id: three,
                 state: 1,
             }),
         ),
         (
             "recall-joined",
-            request(Request::Recall(Change::Joined(member))),
+            request(Request::History(Change::Joined(member))),
         ),
         (
             "recall-left",
-            request(Request::Recall(Change::Left(two, LeaveReason::Left))),
+            request(Request::History(Change::Left(two, LeaveReason::Left))),
         ),
         ("departed", request(Request::Departed)),
         ("accept", order(Order::Accept(JoinRequest(9)))),
@@ -174,7 +170,7 @@ fn samples() -> Vec<(&'static str, Message)> {
         ("state", reply(Reply::State(1))),
         (
             "distance",
-            reply(Reply::Distance {
+            reply(Reply::RoundTrip {
                 member: two,
                 millis: 140,
             }),
@@ -199,24 +195,27 @@ fn samples() -> Vec<(&'static str, Message)> {
         ("gathered", entry(Entry::Gathered)),
         ("listed", entry(Entry::Listed(member.into()))),
         ("entry-state", entry(Entry::State(1))),
-        ("settled-listen", entry(settled(Venue::Listen))),
-        ("settled-relay", entry(settled(Venue::Relay))),
+        ("settled-listen", entry(settled(HubKind::Listen))),
+        ("settled-relay", entry(settled(HubKind::Relay))),
         (
             "call",
-            greeting(Greeting::Call {
+            handshake(LinkHandshake::Call {
                 from: one,
                 call: pass.call,
             }),
         ),
-        ("response", greeting(Greeting::Response(pass.response))),
-        ("chosen", greeting(Greeting::Chosen)),
+        (
+            "response",
+            handshake(LinkHandshake::Response(pass.response)),
+        ),
+        ("chosen", handshake(LinkHandshake::Chosen)),
     ]
 }
 
 #[test]
 fn every_message_has_its_golden_bytes() {
     let line = |(name, message): (_, Message)| {
-        format!("{name} {}\n", hex(message.emit(&mut [0; MAX_HEAD])))
+        format!("{name} {}\n", hex::encode(message.emit(&mut [0; MAX_HEAD])))
     };
     let actual: String = samples().into_iter().map(line).collect();
     assert!(actual == GOLDEN, "the format is now:\n{actual}");
@@ -224,10 +223,10 @@ fn every_message_has_its_golden_bytes() {
 
 #[test]
 fn connect_and_disconnect_data_keep_their_numbers() {
-    use Goodbye::*;
+    use CloseCode::*;
     assert_eq!(crate::room::CONNECT_DATA, 0x524f_4f4d);
-    for (data, goodbye) in (0x524f_0001..).zip([Closed, TooSlow, Malformed, NotAMember, Crowded]) {
-        assert_eq!((goodbye as u32, Goodbye::from_data(data)), (data, goodbye));
+    for (data, code) in (0x524f_0001..).zip([Closed, TooSlow, Malformed, NotAMember, Crowded]) {
+        assert_eq!((code as u32, CloseCode::from_data(data)), (data, code));
     }
 }
 

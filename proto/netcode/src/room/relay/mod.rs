@@ -1,16 +1,16 @@
 //! A server for many rooms, which takes part in none.
 
+mod admission;
 mod config;
-mod reception;
 
 use core::net::SocketAddr;
 
 pub use config::RelayConfig;
 
-use super::hub::{Hub, Parcel};
-use super::io::{Connections, Io, earliest};
-use super::message::{Goodbye, Message, Request};
-use super::terms::{Channels, Limits};
+use super::hub::{Hub, Packet};
+use super::io::{AnyHost, Io, earliest};
+use super::message::{CloseCode, Message, Request};
+use super::params::{Channels, Limits};
 use super::{HandoverKey, Listing, OpenError};
 use senet_transport::internal::Storage;
 use senet_transport::{Address, Config, Delivery, Event, Host, Instant, PeerId};
@@ -30,14 +30,14 @@ impl<const MEMBERS: usize, const STATE: usize> RoomSlot<MEMBERS, STATE> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PeerSlot {
     /// The connection, and when it must have a seat by, until that time.
-    probation: Option<(PeerId, Instant)>,
+    join_deadline: Option<(PeerId, Instant)>,
     room: Option<usize>,
 }
 
 impl PeerSlot {
     /// A slot with no connection in it.
     pub const EMPTY: Self = Self {
-        probation: None,
+        join_deadline: None,
         room: None,
     };
 }
@@ -133,7 +133,7 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         let slot = &mut self.rooms[room].0;
         let hub = slot.as_mut()?;
         let before = hub.listing().members;
-        call(hub, &mut Io::new(io.now, io.host, hub.terms().channels));
+        call(hub, &mut Io::new(io.now, io.host, hub.params().channels));
         let after = hub.listing();
         if hub.is_over() {
             *slot = None;
@@ -164,11 +164,11 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
             Event::Connected { peer, .. } => {
                 let deadline = now + self.config.join_timeout;
                 *self.peers.get_mut(peer.index())? = PeerSlot {
-                    probation: Some((peer, deadline)),
+                    join_deadline: Some((peer, deadline)),
                     room: None,
                 };
                 self.deadline = earliest([self.deadline, Some(deadline)]);
-                host.watch(peer, self.config.timeout);
+                host.set_peer_timeout(peer, self.config.timeout);
                 None
             }
             Event::Disconnected {
@@ -210,22 +210,22 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         let Some(room) = self.room_of(peer) else {
             return match parsed {
                 Ok((Message::Request(request), tail)) => {
-                    self.handle_stranger(io, peer, request, tail)
+                    self.handle_unseated(io, peer, request, tail)
                 }
                 // The last messages of a member whose room has just closed.
                 Ok(_) => None,
                 Err(_) => {
-                    io.host.abort(peer, Goodbye::Malformed);
+                    io.host.abort(peer, CloseCode::Malformed);
                     None
                 }
             };
         };
         self.with_hub(io, room, |hub, io| {
             let Ok((message, payload)) = parsed else {
-                return hub.expel(io, peer, Goodbye::Malformed);
+                return hub.drop_peer(io, peer, CloseCode::Malformed);
             };
             let head = &bytes[..bytes.len() - payload.len()];
-            let parcel = |from, to| Parcel {
+            let packet = |from, to| Packet {
                 from,
                 to,
                 channel,
@@ -234,9 +234,9 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
                 payload,
             };
             match message {
-                Message::Game { from, to } => _ = hub.handle_parcel(io, peer, &parcel(from, to)),
+                Message::Game { from, to } => _ = hub.handle_packet(io, peer, &packet(from, to)),
                 Message::Signal { from, to, .. } => {
-                    _ = hub.handle_parcel(io, peer, &parcel(from, to.into()))
+                    _ = hub.handle_packet(io, peer, &packet(from, to.into()))
                 }
                 Message::Request(Request::Order(order)) => {
                     hub.handle_order(io, peer, order, payload)
@@ -293,17 +293,17 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         }
         for index in 0..self.peers.len() {
             let expired = self.peers[index]
-                .probation
+                .join_deadline
                 .take_if(|&mut (_, deadline)| deadline <= now);
             if let Some((peer, _)) = expired.filter(|&(peer, _)| self.room_of(peer).is_none()) {
-                io.host.close(peer, Goodbye::Done);
+                io.host.close(peer, CloseCode::Done);
             }
         }
-        let probations = self
+        let join_deadlines = self
             .peers
             .iter()
-            .map(|slot| slot.probation.map(|(_, deadline)| deadline));
-        self.deadline = earliest(self.hubs().map(Hub::poll_timeout).chain(probations));
+            .map(|slot| slot.join_deadline.map(|(_, deadline)| deadline));
+        self.deadline = earliest(self.hubs().map(Hub::poll_timeout).chain(join_deadlines));
         None
     }
 }

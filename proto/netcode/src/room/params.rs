@@ -76,7 +76,7 @@ impl Limits {
 
 /// A room's identity and rules, which its founder sets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(super) struct Terms {
+pub(super) struct RoomParams {
     pub game: u32,
     pub name: Label,
     pub listed: bool,
@@ -84,10 +84,10 @@ pub(super) struct Terms {
     pub limits: Limits,
 }
 
-/// The terms on which a member would found a room, and how many members it can keep track of.
+/// The parameters with which a member would found a room, and how many members it can keep track of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub(super) struct Offer {
-    pub terms: Terms,
+    pub params: RoomParams,
     pub roster: u32,
 }
 
@@ -110,7 +110,7 @@ impl Offer {
         if !channels.fit(host.channels) {
             return out_of_range("channels", 1, host.channels.saturating_sub(first).into());
         }
-        let terms = Terms {
+        let params = RoomParams {
             game: config.game,
             name: config.name,
             listed: config.listed,
@@ -118,19 +118,19 @@ impl Offer {
             limits: Limits::new(capacity, state, config.max_message, host),
         };
         Ok(Self {
-            terms,
+            params,
             roster: u32::try_from(members).unwrap_or(u32::MAX),
         })
     }
 
-    /// Whether whoever makes this offer can take part in a room with the terms `room`.
-    pub fn suits(&self, room: &Terms) -> Result<(), Refusal> {
-        let Terms {
+    /// Whether whoever makes this offer can take part in a room with the parameters `room`.
+    pub fn suits(&self, room: &RoomParams) -> Result<(), Refusal> {
+        let RoomParams {
             game,
             channels,
             limits,
             ..
-        } = self.terms;
+        } = self.params;
         if game != room.game {
             Err(Refusal::OtherGame)
         } else if channels.first != room.channels.first || channels.count < room.channels.count {

@@ -4,13 +4,13 @@ use super::{Relay, RelayEvent};
 use crate::room::hub::Hub;
 use crate::room::io::Io;
 use crate::room::lobby::MAX_LISTINGS;
-use crate::room::message::{Arrival, Goodbye, Join, Reply, Request, VERSION, Venue};
-use crate::room::terms::Terms;
+use crate::room::message::{Arrival, CloseCode, HubKind, Join, Reply, Request, VERSION};
+use crate::room::params::RoomParams;
 use crate::room::{JoinMode, Refusal};
 use senet_transport::PeerId;
 
 impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
-    pub(super) fn handle_stranger(
+    pub(super) fn handle_unseated(
         &mut self,
         io: &mut Io<'_>,
         peer: PeerId,
@@ -39,7 +39,7 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
                 {
                     io.reply(peer, Reply::Listing(hub.listing()));
                 }
-                io.host.close(peer, Goodbye::Done);
+                io.host.close(peer, CloseCode::Done);
                 Ok(None)
             }
             Request::Join { .. } | Request::Arrive { .. } | Request::List { .. } => {
@@ -63,9 +63,9 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
         if let Some(successor) = self.draining {
             return Err(Refusal::Draining { successor });
         }
-        let wanted = join.offer.terms;
+        let wanted = join.offer.params;
         let existing =
-            self.find(|hub| (hub.terms().game, hub.terms().name) == (wanted.game, wanted.name));
+            self.find(|hub| (hub.params().game, hub.params().name) == (wanted.game, wanted.name));
         match (existing, join.mode) {
             (Some(_), JoinMode::Create) => Err(Refusal::NameTaken),
             (None, JoinMode::Join) => Err(Refusal::NoSuchRoom),
@@ -81,24 +81,24 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
     }
 
     fn found(&mut self, io: &mut Io<'_>, peer: PeerId, join: &Join) -> Result<RelayEvent, Refusal> {
-        let terms = Terms {
-            limits: join.offer.terms.limits.min(self.limits),
-            ..join.offer.terms
+        let params = RoomParams {
+            limits: join.offer.params.limits.min(self.limits),
+            ..join.offer.params
         };
-        if !io.has_channels(peer, terms.channels) {
+        if !io.has_channels(peer, params.channels) {
             return Err(Refusal::OtherChannels);
         }
         let room = self
             .free_slot()
-            .filter(|_| terms.limits.members > 0)
+            .filter(|_| params.limits.members > 0)
             .ok_or(Refusal::Full)?;
-        let io = &mut Io::new(io.now, io.host, terms.channels);
+        let io = &mut Io::new(io.now, io.host, params.channels);
         let hub = Hub::found(
             io,
-            terms,
-            Venue::Relay,
+            params,
+            HubKind::Relay,
             self.config.timeout,
-            join.card,
+            join.info,
             Some(peer),
         );
         self.peers[peer.index()].room = Some(room);
@@ -119,18 +119,18 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
             .config
             .handover_key
             .is_some_and(|key| arrival.is_vouched_for(&key, state));
-        if !vouched || manifest.venue != Venue::Relay || self.draining.is_some() {
+        if !vouched || manifest.hub_kind != HubKind::Relay || self.draining.is_some() {
             return Err(Refusal::NoSuchRoom);
         }
-        if !self.limits.cover(manifest.terms.limits) {
+        if !self.limits.cover(manifest.params.limits) {
             return Err(Refusal::TooLarge);
         }
         let room = self
-            .find(|hub| hub.inherited(manifest))
+            .find(|hub| hub.is_handover_of(manifest))
             .or_else(|| self.free_slot())
             .ok_or(Refusal::Full)?;
         self.rooms[room].0.get_or_insert_with(|| {
-            Hub::inherit(io.now, manifest, Venue::Relay, self.config.timeout)
+            Hub::from_handover(io.now, manifest, HubKind::Relay, self.config.timeout)
         });
         self.peers[peer.index()].room = Some(room);
         Ok(self.with_hub(io, room, |hub, io| {
