@@ -19,8 +19,6 @@ mod closing;
 #[cfg(any(feature = "fastlz", feature = "zlib", feature = "zstd"))]
 pub mod compress;
 mod error;
-#[cfg(feature = "godot")]
-mod godot_hosts;
 mod host;
 mod socket;
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
 use senet_proto::godot::{
-    Config, Connections, Event, Heap, Id, Owner, Property, Rpc, Scene, Script, Session, Source,
+    Config, Event, Heap, Id, Owner, Property, Rpc, Scene, Script, Session, Source,
     Spawner, Synchronizer, Target, Variant, Version,
 };
 use senet_proto::{Delivery, Instant, SendError, Transport};
@@ -70,10 +70,8 @@ impl Transport for Outbox {
     fn round_trip(&self, _: u32) -> Option<Duration> {
         None
     }
-}
 
-impl Connections for Outbox {
-    fn close(&mut self, peer: u32) {
+    fn close_peer(&mut self, peer: u32) {
         self.queued.push((peer, None));
     }
 }

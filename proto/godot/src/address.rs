@@ -118,7 +118,7 @@ impl Transfer {
         Self { channel, ..self }
     }
 
-    pub(super) fn lane(self, version: Version) -> Lane {
+    pub(super) fn send_mode(self, version: Version) -> SendMode {
         let unreliable = u8::from(!self.delivery.is_reliable());
         let channel = match (version, self.channel) {
             (Version::V3, 0) => 1 + unreliable,
@@ -127,7 +127,7 @@ impl Transfer {
             // No connection has a channel 255, so the last number is refused there.
             (Version::V4, custom) => custom.saturating_add(1),
         };
-        Lane {
+        SendMode {
             channel,
             delivery: self.delivery,
         }
@@ -136,12 +136,12 @@ impl Transfer {
 
 /// A transfer in ENet's terms.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lane {
+pub(super) struct SendMode {
     pub channel: u8,
     pub delivery: Delivery,
 }
 
-impl Lane {
+impl SendMode {
     /// Where both versions announce peers.
     pub const SYSTEM: Self = Self {
         channel: 0,

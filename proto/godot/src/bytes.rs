@@ -54,7 +54,7 @@ pub enum EncodeError {
 }
 
 /// A number, or an array of them, whose bytes are simply its parts in order.
-pub trait Plain: Copy {
+pub trait FixedSize: Copy {
     const SIZE: usize;
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError>;
     fn write(self, writer: &mut Writer<'_>);
@@ -65,9 +65,9 @@ pub trait Plain: Copy {
     }
 }
 
-macro_rules! plain_numbers {
+macro_rules! fixed_size_numbers {
     ($($number:ty $({ $extra:item })?),*) => {$(
-        impl Plain for $number {
+        impl FixedSize for $number {
             const SIZE: usize = size_of::<Self>();
 
             fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
@@ -85,13 +85,13 @@ macro_rules! plain_numbers {
     )*};
 }
 
-plain_numbers!(u8, u16, u32, u64, i8, i16, i32, i64, f64, f32 {
+fixed_size_numbers!(u8, u16, u32, u64, i8, i16, i32, i64, f64, f32 {
     fn read_wide(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         f64::read(reader).map(|wide| wide as f32)
     }
 });
 
-impl<T: Plain + Default, const N: usize> Plain for [T; N] {
+impl<T: FixedSize + Default, const N: usize> FixedSize for [T; N] {
     const SIZE: usize = N * T::SIZE;
 
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
         self.0
     }
 
-    pub fn get<T: Plain>(&mut self) -> Result<T, DecodeError> {
+    pub fn get<T: FixedSize>(&mut self) -> Result<T, DecodeError> {
         T::read(self)
     }
 
@@ -203,7 +203,7 @@ impl<'a> Writer<'a> {
         Ok(self.len)
     }
 
-    pub fn put(&mut self, value: impl Plain) {
+    pub fn put(&mut self, value: impl FixedSize) {
         value.write(self);
     }
 

@@ -57,8 +57,8 @@ pub use replication::{
 };
 pub use script::{Rpc, Script};
 pub use session::{
-    Admission, CallError, Called, Config, Connections, Event, Mismatch, NodeError, NodeId,
-    PathLabel, Refusal, Rejection, SendError, Session,
+    Admission, CallError, Called, Config, Event, Mismatch, NodeError, NodeId, PathLabel, Refusal,
+    Rejection, SendError, Session,
 };
 #[cfg(feature = "alloc")]
 pub use storage::Heap;
@@ -66,7 +66,7 @@ pub use storage::{Fixed, Storage};
 #[cfg(feature = "alloc")]
 pub use variant::Value;
 pub use variant::{
-    ConvertError, ElementType, FromArguments, FromVariant, Iter, List, NodePath, Type, Variant,
+    ConvertError, ElementType, FromArguments, FromVariant, List, NodePath, Type, Variant,
 };
 
 /// The generation of Godot at the other end. Nothing on the wire tells them apart.

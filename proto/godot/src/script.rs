@@ -205,10 +205,9 @@ impl Script {
             .methods()
             .fold(Md5::new(), Md5::chain_update)
             .finalize();
-        core::array::from_fn(|at| {
-            let shift = if at % 2 == 0 { 4 } else { 0 };
-            b"0123456789abcdef"[usize::from(digest[at / 2] >> shift & 0xF)]
-        })
+        let mut checksum = Checksum::default();
+        hex::encode_to_slice(digest, &mut checksum).expect("an MD5 digest has 32 digits");
+        checksum
     }
 
     /// The method or property of this name, and its number in Godot 4.

@@ -45,12 +45,12 @@ fn every_captured_packet_parses_and_is_written_back_the_same() {
     for (version, vectors, count) in [
         (
             Version::V3,
-            include_str!("../../../tests/godot/vectors/godot3.json"),
+            include_str!("../../tests/godot/vectors/godot3.json"),
             54,
         ),
         (
             Version::V4,
-            include_str!("../../../tests/godot/vectors/godot4.json"),
+            include_str!("../../tests/godot/vectors/godot4.json"),
             113,
         ),
     ] {

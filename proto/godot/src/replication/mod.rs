@@ -19,9 +19,9 @@ use super::packet::Envelope;
 use super::session::nodes::check_path;
 use super::storage::Storage;
 use super::{
-    Connections, EncodeError, Id, NodeError, NodeId, Session, Target, Transfer, Value, Variant,
-    Version,
+    EncodeError, Id, NodeError, NodeId, Session, Target, Transfer, Value, Variant, Version,
 };
+use senet_transport::Transport;
 
 /// Why a scene could not be added, spawned or changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,7 +56,7 @@ pub enum ReplicationError {
 
 #[derive(Default)]
 pub struct Replication {
-    spawners: BTreeMap<NodeId, Site>,
+    spawners: BTreeMap<NodeId, SpawnerState>,
     /// By root.
     instances: BTreeMap<NodeId, Instance>,
     synchronizers: BTreeMap<NodeId, State>,
@@ -67,7 +67,7 @@ pub struct Replication {
 }
 
 /// A spawner, and the path that it spawns below.
-struct Site {
+struct SpawnerState {
     spawner: &'static Spawner,
     parent: String,
 }
@@ -89,10 +89,10 @@ struct Origin {
     by: Id,
     net_id: u32,
     /// Kept for late joiners, if we spawned it.
-    source: Option<KeptSource>,
+    source: Option<OwnedSource>,
 }
 
-enum KeptSource {
+enum OwnedSource {
     Listed(u8),
     Custom(Value),
 }
@@ -111,7 +111,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let node = self.add_node(path, spawner.script)?;
         self.replication.spawners.insert(
             node,
-            Site {
+            SpawnerState {
                 spawner,
                 parent: spawn_path.into(),
             },
@@ -251,7 +251,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     /// `node` has left the tree.
-    pub(super) fn stop_replicating(&mut self, host: &mut impl Connections<Peer = P>, node: NodeId) {
+    pub(super) fn stop_replicating(&mut self, host: &mut impl Transport<Peer = P>, node: NodeId) {
         let replication = &mut self.replication;
         if let Some(net_id) = replication
             .synchronizers
@@ -269,7 +269,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             replication.by_net_id.remove(&(origin.by, origin.net_id));
             if origin.by == self.id() {
                 for peer in viewers {
-                    self.post_update(
+                    self.send_internal_update(
                         host,
                         peer,
                         &wire::Update::Despawn {
@@ -287,7 +287,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// `gone` have left the game. Returns the roots that they had spawned.
     pub(super) fn forget_peers(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         gone: Target,
     ) -> Vec<NodeId> {
         let (us, stays) = (self.id(), |peer: &Id| !gone.includes(*peer));
@@ -305,11 +305,12 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     fn remove_spawned(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
-        doomed: impl Fn(&Origin) -> bool,
+        host: &mut impl Transport<Peer = P>,
+        is_removed: impl Fn(&Origin) -> bool,
     ) -> Vec<NodeId> {
         let instances = self.replication.instances.iter();
-        let roots = instances.filter(|(_, instance)| instance.origin.as_ref().is_some_and(&doomed));
+        let roots =
+            instances.filter(|(_, instance)| instance.origin.as_ref().is_some_and(&is_removed));
         let roots: Vec<_> = roots.map(|(&root, _)| root).collect();
         for &root in &roots {
             // One below another has gone with it.
@@ -318,9 +319,9 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         roots
     }
 
-    fn post_update(
+    fn send_internal_update(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         peer: Id,
         update: &wire::Update<'_>,
     ) {
@@ -341,7 +342,7 @@ impl Instance {
     }
 }
 
-impl Site {
+impl SpawnerState {
     /// The path of a node that it spawns.
     fn path_of(&self, name: &str) -> Result<String, NodeError> {
         if name.contains(['/', '@', '.']) {

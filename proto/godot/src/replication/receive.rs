@@ -6,9 +6,10 @@ use super::Origin;
 use super::state::{Incoming, Selection};
 use super::wire::{BY_PATH, Entry, Spawn, Update};
 use crate::packet::NodeRef;
-use crate::session::Handled;
+use crate::session::Outcome;
 use crate::storage::Storage;
-use crate::{Connections, DecodeError, Event, Id, NodeId, Refusal, Session, Variant};
+use crate::{DecodeError, Event, Id, NodeId, Refusal, Session, Variant};
+use senet_transport::Transport;
 
 /// A property has a new value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,10 +26,10 @@ pub struct Change<'a> {
 impl<S: Storage, P: Copy + Ord> Session<S, P> {
     pub(crate) fn handle_replication<'a>(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         from: Id,
         message: &'a [u8],
-    ) -> Handled<'a> {
+    ) -> Outcome<'a> {
         match Update::parse(message)? {
             Update::Spawn(spawn) => self.handle_spawn(from, spawn).map(Some),
             Update::Despawn { net_id } => {
@@ -50,15 +51,19 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let spawner = self.announced(from, spawn.spawner)?;
         self.check_authority(from, spawner)?;
         let mismatch = Refusal::SceneMismatch(self.label(spawner));
-        let site = self
+        let spawner_state = self
             .replication
             .spawners
             .get(&spawner)
             .ok_or(mismatch.clone())?;
-        let scene = site.spawner.scene(spawn.source).ok_or(mismatch)?;
+        let scene = spawner_state.spawner.scene(spawn.source).ok_or(mismatch)?;
 
-        let root = self.instantiate(&site.path_of(spawn.name)?, scene, spawn.source.argument())?;
-        self.adopt(from, root, &spawn)
+        let root = self.instantiate(
+            &spawner_state.path_of(spawn.name)?,
+            scene,
+            spawn.source.argument(),
+        )?;
+        self.apply_spawn_state(from, root, &spawn)
             .inspect_err(|_| self.discard(root))?;
         let origin = Origin {
             spawner,
@@ -80,7 +85,12 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     /// Gives a new scene the values and the numbers that its spawn message holds.
-    fn adopt(&mut self, from: Id, root: NodeId, spawn: &Spawn<'_>) -> Result<(), Refusal> {
+    fn apply_spawn_state(
+        &mut self,
+        from: Id,
+        root: NodeId,
+        spawn: &Spawn<'_>,
+    ) -> Result<(), Refusal> {
         let theirs: Vec<_> = self
             .states(root)
             .map(|(node, _)| node)
@@ -119,7 +129,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         from: Id,
         counter: Option<u16>,
         entries: &[Entry<'a>],
-    ) -> Handled<'a> {
+    ) -> Outcome<'a> {
         let (mut changes, mut outcome) = (Vec::new(), Ok(None));
         for entry in entries {
             if let Err(refusal) = self.apply(from, counter, entry, &mut changes) {

@@ -4,10 +4,11 @@ use alloc::vec::Vec;
 
 use super::state::Selection;
 use super::wire::{Spawn, Update};
-use super::{KeptSource, Origin, ReplicationError, Source, name_of};
+use super::{Origin, OwnedSource, ReplicationError, Source, name_of};
 use crate::packet::Message;
 use crate::storage::Storage;
-use crate::{Connections, Id, NodeId, Session, Target, Variant};
+use crate::{Id, NodeId, Session, Target, Variant};
+use senet_transport::Transport;
 
 impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Spawns a node named `name` for the peers of `visible_to`, late joiners included, and returns it.
@@ -16,14 +17,14 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// send on spawning. To despawn it, [`remove_node`](Self::remove_node).
     pub fn spawn(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         visible_to: Target,
         spawner: NodeId,
         source: Source<'_>,
         name: &str,
         values: &[(&str, Variant<'_>)],
     ) -> Result<NodeId, ReplicationError> {
-        let site = self
+        let spawner_state = self
             .replication
             .spawners
             .get(&spawner)
@@ -31,11 +32,11 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         if !self.owns(spawner) {
             return Err(ReplicationError::NotAuthority);
         }
-        let scene = site
+        let scene = spawner_state
             .spawner
             .scene(source)
             .ok_or(ReplicationError::NoSuchScene)?;
-        let root = self.instantiate(&site.path_of(name)?, scene, source.argument())?;
+        let root = self.instantiate(&spawner_state.path_of(name)?, scene, source.argument())?;
         self.prepare(root, spawner, source, values)
             .inspect_err(|_| self.discard(root))?;
 
@@ -58,11 +59,11 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             self.set_property(root, name, value)?;
         }
         let source = match source {
-            Source::Listed(index) => KeptSource::Listed(index),
+            Source::Listed(index) => OwnedSource::Listed(index),
             Source::Custom(argument) => {
                 // Copying recurses, so the depth is checked first.
                 super::wire::compact(argument)?;
-                KeptSource::Custom(argument.into())
+                OwnedSource::Custom(argument.into())
             }
         };
         let (us, net_id) = (self.id(), self.replication.last_net_id + 1);
@@ -129,8 +130,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             }
         }
         let source = match source {
-            KeptSource::Listed(index) => Source::Listed(*index),
-            KeptSource::Custom(argument) => Source::Custom(argument.into()),
+            OwnedSource::Listed(index) => Source::Listed(*index),
+            OwnedSource::Custom(argument) => Source::Custom(argument.into()),
         };
         let name = name_of(self.nodes.path(root));
         let spawn = Spawn {
@@ -154,7 +155,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// it is spawned and despawned there to match.
     pub fn set_visibility(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         root: NodeId,
         target: Target,
         visible: bool,
@@ -193,7 +194,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     /// Brings a newcomer up to date.
-    pub(crate) fn show_scenes(&mut self, host: &mut impl Connections<Peer = P>, peer: Id) {
+    pub(crate) fn show_scenes(&mut self, host: &mut impl Transport<Peer = P>, peer: Id) {
         let roots: Vec<_> = self.replication.instances.keys().copied().collect();
         self.update_view(host, peer, &roots);
     }
@@ -211,7 +212,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     /// Makes `peer` see those of `nodes` that it should. Parents must come before their children.
-    fn update_view(&mut self, host: &mut impl Connections<Peer = P>, peer: Id, nodes: &[NodeId]) {
+    fn update_view(&mut self, host: &mut impl Transport<Peer = P>, peer: Id, nodes: &[NodeId]) {
         for &root in nodes.iter().rev() {
             if !self.should_see(peer, root) {
                 self.hide(host, peer, root);
@@ -224,7 +225,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         }
     }
 
-    fn show(&mut self, host: &mut impl Connections<Peer = P>, peer: Id, root: NodeId) {
+    fn show(&mut self, host: &mut impl Transport<Peer = P>, peer: Id, root: NodeId) {
         let instance = self.replication.instances.get_mut(&root);
         if !instance.is_some_and(|instance| instance.viewers.insert(peer)) {
             return;
@@ -235,14 +236,14 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 let announced = self.announce_to(host, peer, spawner);
                 self.network.close_if_failed(host, peer, announced);
                 self.network
-                    .post(host, peer, &Message::Replication(&message));
+                    .send_internal(host, peer, &Message::Replication(&message));
             }
             // `spawn` checked all else, so the values have since outgrown a packet.
             Err(_) => self.network.close_link_to(host, peer),
         }
     }
 
-    fn hide(&mut self, host: &mut impl Connections<Peer = P>, peer: Id, root: NodeId) {
+    fn hide(&mut self, host: &mut impl Transport<Peer = P>, peer: Id, root: NodeId) {
         let Some(instance) = self.replication.instances.get_mut(&root) else {
             return;
         };
@@ -261,7 +262,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             ..
         }) = instance.origin
         {
-            self.post_update(host, peer, &Update::Despawn { net_id });
+            self.send_internal_update(host, peer, &Update::Despawn { net_id });
         }
     }
 

@@ -6,7 +6,7 @@ use super::state::Selection;
 use super::wire::{BY_PATH, Entry, Update};
 use crate::packet::{Envelope, Message};
 use crate::session::network::is_gone;
-use crate::session::paths::Standing;
+use crate::session::paths::PathState;
 use crate::storage::Storage;
 use crate::{Id, NodeId, SendError, Session, Target, Transfer};
 use senet_transport::Transport;
@@ -78,7 +78,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 continue;
             }
             sees_any = true;
-            let Some(id) = self.id_toward(host, peer, node)? else {
+            let Some(id) = self.wire_id_for(host, peer, node)? else {
                 continue;
             };
             let synchronizer = &self.replication.synchronizers[&node];
@@ -136,7 +136,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     /// The number that `peer` knows a synchronizer by. One that no spawn of ours announced goes by
     /// its path, and has none until the peer has confirmed that.
-    fn id_toward(
+    fn wire_id_for(
         &mut self,
         host: &mut impl Transport<Peer = P>,
         peer: Id,
@@ -148,7 +148,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             return Ok(Some(id));
         }
         self.announce_to(host, peer, node)?;
-        let is_known = self.standing(peer, node) != Some(Standing::Announced);
+        let is_known = self.path_state(peer, node) != Some(PathState::Announced);
         Ok(self
             .nodes
             .cached(node)

@@ -1,9 +1,9 @@
 //! Remote calls in both directions, and Godot 3's `rset`.
 
 use super::network::is_gone;
-use super::paths::Standing;
+use super::paths::PathState;
 use super::{Event, Mismatch, NodeId, Refusal, SendError, Session};
-use crate::address::Lane;
+use crate::address::SendMode;
 use crate::packet::{Member, Message, NodeRef};
 use crate::storage::Storage;
 use crate::{Id, List, Target, Transfer, Variant, Version};
@@ -191,7 +191,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         while let Some(peer) = self.network.next_addressee(target, previous) {
             let sees = self.sees(peer, node);
             all_see &= sees;
-            all_confirmed &= !sees || self.standing(peer, node) == Some(Standing::Confirmed);
+            all_confirmed &= !sees || self.path_state(peer, node) == Some(PathState::Confirmed);
             previous = Some(peer);
         }
 
@@ -223,10 +223,12 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         }
         let sent = self.for_each_viewer(target, node, |session, peer| {
             session.check_methods(peer, node)?;
-            match session.standing(peer, node) {
-                Some(standing) => {
-                    send(session, Target::Peer(peer), standing == Standing::Confirmed)
-                }
+            match session.path_state(peer, node) {
+                Some(path_state) => send(
+                    session,
+                    Target::Peer(peer),
+                    path_state == PathState::Confirmed,
+                ),
                 None => Ok(()), // `announced` says why.
             }
         });
@@ -266,7 +268,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     pub(super) fn handle_call<'a>(
         &self,
         from: Id,
-        lane: Lane,
+        mode: SendMode,
         node: NodeRef<'a>,
         member: Member<'a>,
         arguments: List<'a, Variant<'a>>,
@@ -284,7 +286,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 // A reliable one must not be lost to that, so only a known mismatch stops it.
                 match checksum {
                     Some(theirs) => self.compare(from, node, theirs),
-                    None if lane.delivery.is_reliable() => self.check_methods(from, node),
+                    None if mode.delivery.is_reliable() => self.check_methods(from, node),
                     None => return Err(Refusal::Unverified(self.label(node))),
                 }
                 .map_err(Refusal::Mismatch)?;

@@ -12,7 +12,7 @@ use crate::Version;
 pub struct Config {
     /// The game's version of Godot.
     pub version: Version,
-    /// Godot's `server_relay`: whether clients learn of each other and can reach each other.
+    /// Godot's `server_relay`: whether clients insert_remote of each other and can reach each other.
     /// Default: on.
     pub relay: bool,
     /// How long a peer has for Godot 4's authentication step, which a game turns on by setting

@@ -1,7 +1,7 @@
 //! Who is in the game: connecting, authenticating, joining and leaving.
 
-use super::network::{Peer, Phase};
-use super::{Connections, Event, Handled, Refusal, Rejection, SendError, Session};
+use super::network::{AuthState, Peer};
+use super::{Event, Outcome, Refusal, Rejection, SendError, Session};
 use crate::packet::Packet;
 use crate::storage::{Map, Storage};
 use crate::{DecodeError, Id, Target, Version};
@@ -45,11 +45,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     /// Disconnects a client, or on a client the server. What is queued for it is dropped and nothing
     /// more from it is read; [`Event::Left`] or [`Event::AuthFailed`] follows.
-    pub fn kick(
-        &mut self,
-        host: &mut impl Connections<Peer = P>,
-        peer: Id,
-    ) -> Result<(), SendError> {
+    pub fn kick(&mut self, host: &mut impl Transport<Peer = P>, peer: Id) -> Result<(), SendError> {
         let is_direct = self.network.is_server() || peer == Id::SERVER;
         let state = self.network.peers.lookup_mut(peer).filter(|_| is_direct);
         state.ok_or(SendError::NoSuchPeer(peer))?.close(host);
@@ -60,7 +56,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     pub fn handle_connected(
         &mut self,
         now: Instant,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         link: P,
         data: u32,
     ) -> Option<Event<'static>> {
@@ -68,33 +64,35 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         if self.peer_at(link).is_some() || (!is_server && !self.network.links.is_empty()) {
             return None;
         }
-        let phase = match (self.config().version, self.config().authentication) {
-            (Version::V4, Some(timeout)) => Phase::Authenticating {
+        let auth_state = match (self.config().version, self.config().authentication) {
+            (Version::V4, Some(timeout)) => AuthState::Authenticating {
                 deadline: now + timeout,
                 we_completed: false,
                 they_completed: false,
             },
-            _ => Phase::Joined,
+            _ => AuthState::Joined,
         };
         let peer = if is_server {
-            self.vet(data)
+            self.validate_id(data)
         } else {
             Ok(Id::SERVER)
         };
-        Some(match peer.and_then(|peer| self.seat(peer, link, phase)) {
-            Ok(peer) if phase == Phase::Joined => self.admit(host, peer),
-            Ok(peer) => Event::Authenticating { peer },
-            Err(reason) => {
-                host.close(link);
-                Event::Rejected {
-                    requested: data,
-                    reason,
+        Some(
+            match peer.and_then(|peer| self.insert_peer(peer, link, auth_state)) {
+                Ok(peer) if auth_state == AuthState::Joined => self.admit(host, peer),
+                Ok(peer) => Event::Authenticating { peer },
+                Err(reason) => {
+                    host.close_peer(link);
+                    Event::Rejected {
+                        requested: data,
+                        reason,
+                    }
                 }
-            }
-        })
+            },
+        )
     }
 
-    fn vet(&self, requested: u32) -> Result<Id, Rejection> {
+    fn validate_id(&self, requested: u32) -> Result<Id, Rejection> {
         match Id::new(requested) {
             None | Some(Id::SERVER) => Err(Rejection::InvalidId),
             Some(_) if !self.accepting => Err(Rejection::NotAccepting),
@@ -103,24 +101,24 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         }
     }
 
-    fn seat(&mut self, peer: Id, link: P, phase: Phase) -> Result<Id, Rejection> {
+    fn insert_peer(&mut self, peer: Id, link: P, auth_state: AuthState) -> Result<Id, Rejection> {
         let network = &mut self.network;
-        let seated = network.peers.has_room(network.config.max_peers)
-            && network.peers.put(peer, Peer::new(link, phase)).is_ok()
+        let inserted = network.peers.has_room(network.config.max_peers)
+            && network.peers.put(peer, Peer::new(link, auth_state)).is_ok()
             && (network.links.lookup(link).is_some() || network.links.put(link, peer).is_ok());
-        seated.then_some(peer).ok_or(Rejection::Full)
+        inserted.then_some(peer).ok_or(Rejection::Full)
     }
 
-    /// Lets in a peer that has a seat, and brings it up to date.
-    fn admit(&mut self, host: &mut impl Connections<Peer = P>, peer: Id) -> Event<'static> {
+    /// Lets in a peer that is in the table, and brings it up to date.
+    fn admit(&mut self, host: &mut impl Transport<Peer = P>, peer: Id) -> Event<'static> {
         if let Some(state) = self.network.peers.lookup_mut(peer) {
-            state.phase = Phase::Joined;
+            state.auth_state = AuthState::Joined;
         }
         if self.announces_peers() {
             // Those being kicked are included, as their removal is still to be announced.
             for index in 0..self.network.peers.len() {
                 let (other, state) = &self.network.peers[index];
-                if let (other, Phase::Joined) = (*other, state.phase)
+                if let (other, AuthState::Joined) = (*other, state.auth_state)
                     && other != peer
                 {
                     self.notify(host, other, Packet::AddPeer(peer));
@@ -137,7 +135,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         self.network.is_server() && self.config().relay
     }
 
-    fn notify(&mut self, host: &mut impl Connections<Peer = P>, peer: Id, notice: Packet<'_>) {
+    fn notify(&mut self, host: &mut impl Transport<Peer = P>, peer: Id, notice: Packet<'_>) {
         if self.network.is_present(peer) {
             let sent = self.network.send_system(host, peer, notice);
             self.network.close_if_failed(host, peer, sent);
@@ -147,14 +145,14 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// The server has told us, a client, of another client.
     pub(super) fn handle_add_peer(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         peer: Id,
-    ) -> Handled<'static> {
+    ) -> Outcome<'static> {
         let link = self
             .link(Id::SERVER)
             .filter(|_| peer != self.id() && self.link(peer).is_none());
         let link = link.ok_or(DecodeError::Invalid("id of a new peer"))?;
-        self.seat(peer, link, Phase::Joined)
+        self.insert_peer(peer, link, AuthState::Joined)
             .map_err(|_| Refusal::NoRoom)?;
         Ok(Some(self.admit(host, peer)))
     }
@@ -162,7 +160,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Takes the end of a connection. For transports with events of their own.
     pub fn handle_disconnected(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         link: P,
     ) -> Option<Event<'static>> {
         let peer = self.network.links.take(link)?;
@@ -171,10 +169,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     pub(super) fn remove_peer(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         peer: Id,
     ) -> Option<Event<'static>> {
-        if self.network.peers.take(peer)?.phase != Phase::Joined {
+        if self.network.peers.take(peer)?.auth_state != AuthState::Joined {
             return Some(Event::AuthFailed { peer });
         }
         if peer == Id::SERVER {
@@ -211,23 +209,23 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         if data.is_empty() {
             return Err(SendError::Empty);
         }
-        self.awaiting_us(peer)?;
+        self.check_authenticating(peer)?;
         self.network.send_system(host, peer, Packet::Auth(data))
     }
 
     /// Godot 4's `complete_auth`: we accept `peer`. To turn it down, [`kick`](Self::kick) it.
     pub fn complete_auth(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         peer: Id,
     ) -> Result<Admission, SendError> {
-        self.awaiting_us(peer)?;
+        self.check_authenticating(peer)?;
         self.network.send_system(host, peer, Packet::Auth(&[]))?;
-        if let Some(Phase::Authenticating {
+        if let Some(AuthState::Authenticating {
             we_completed,
             they_completed: false,
             ..
-        }) = self.phase(peer)
+        }) = self.auth_state(peer)
         {
             *we_completed = true;
             return Ok(Admission::Waiting);
@@ -236,18 +234,18 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         Ok(Admission::Joined)
     }
 
-    fn phase(&mut self, peer: Id) -> Option<&mut Phase> {
+    fn auth_state(&mut self, peer: Id) -> Option<&mut AuthState> {
         let state = self
             .network
             .peers
             .lookup_mut(peer)
             .filter(|state| !state.closing)?;
-        Some(&mut state.phase)
+        Some(&mut state.auth_state)
     }
 
-    fn awaiting_us(&mut self, peer: Id) -> Result<(), SendError> {
-        match self.phase(peer) {
-            Some(Phase::Authenticating {
+    fn check_authenticating(&mut self, peer: Id) -> Result<(), SendError> {
+        match self.auth_state(peer) {
+            Some(AuthState::Authenticating {
                 we_completed: false,
                 ..
             }) => Ok(()),
@@ -257,22 +255,22 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     pub(super) fn handle_auth<'a>(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         from: Id,
         data: &'a [u8],
-    ) -> Handled<'a> {
-        match (self.phase(from), data) {
+    ) -> Outcome<'a> {
+        match (self.auth_state(from), data) {
             (
-                Some(Phase::Authenticating {
+                Some(AuthState::Authenticating {
                     we_completed: true, ..
                 }),
                 [],
             ) => Ok(Some(self.admit(host, from))),
-            (Some(Phase::Authenticating { they_completed, .. }), []) => {
+            (Some(AuthState::Authenticating { they_completed, .. }), []) => {
                 *they_completed = true;
                 Ok(None)
             }
-            (Some(Phase::Authenticating { .. }), _) => Ok(Some(Event::AuthData { from, data })),
+            (Some(AuthState::Authenticating { .. }), _) => Ok(Some(Event::AuthData { from, data })),
             (_, []) => Ok(None),
             (_, _) => Err(Refusal::Authentication),
         }
@@ -289,7 +287,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     /// Disconnects the peers whose time to authenticate has run out.
-    pub fn handle_timeout(&mut self, now: Instant, host: &mut impl Connections<Peer = P>) {
+    pub fn handle_timeout(&mut self, now: Instant, host: &mut impl Transport<Peer = P>) {
         for (_, peer) in self.network.peers.iter_mut() {
             if deadline(peer).is_some_and(|deadline| deadline <= now) {
                 peer.close(host);
@@ -299,8 +297,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 }
 
 fn deadline<S: Storage, P>(peer: &Peer<S, P>) -> Option<Instant> {
-    match peer.phase {
-        Phase::Authenticating { deadline, .. } if !peer.closing => Some(deadline),
+    match peer.auth_state {
+        AuthState::Authenticating { deadline, .. } if !peer.closing => Some(deadline),
         _ => None,
     }
 }

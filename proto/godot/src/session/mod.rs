@@ -15,30 +15,17 @@ pub use config::Config;
 pub use event::{Event, Mismatch, PathLabel, Refusal, Rejection};
 pub use membership::Admission;
 pub use network::SendError;
-use network::{Network, Phase};
+use network::{AuthState, Network};
 use nodes::Nodes;
 pub use nodes::{NodeError, NodeId};
 
-use super::address::Lane;
+use super::address::SendMode;
 use super::packet::{Envelope, Message, Packet};
 use super::storage::{Map, Storage};
 use super::{DecodeError, Id, Script, Target, Transfer, Version};
 #[cfg(feature = "alloc")]
 use super::{Heap, replication::Replication};
-use senet_transport::{Address, Delivery, Host, Instant, PeerId, Transport};
-
-/// A [`Transport`] whose connections a session can also end.
-pub trait Connections: Transport {
-    /// Starts to disconnect `peer`. The session is told of the end as of any other.
-    fn close(&mut self, peer: Self::Peer);
-}
-
-impl<A: Address> Connections for Host<'_, A> {
-    fn close(&mut self, peer: PeerId) {
-        // A peer that is gone already has its event on the way.
-        let _ = self.disconnect(peer, 0);
-    }
-}
+use senet_transport::{Delivery, Instant, PeerId, Transport};
 
 /// The server, or one client, of a Godot game.
 ///
@@ -60,7 +47,7 @@ pub struct Session<
 }
 
 /// What a packet came to: perhaps an event, or a reason to drop it.
-pub(super) type Handled<'a> = Result<Option<Event<'a>>, Refusal>;
+pub(super) type Outcome<'a> = Result<Option<Event<'a>>, Refusal>;
 
 #[cfg(feature = "alloc")]
 impl Session {
@@ -81,7 +68,7 @@ impl<S: Storage> Session<S> {
     pub fn handle_event<'a, A>(
         &mut self,
         now: Instant,
-        host: &mut impl Connections<Peer = PeerId>,
+        host: &mut impl Transport<Peer = PeerId>,
         event: senet_transport::Event<'a, A>,
     ) -> Option<Event<'a>> {
         match event {
@@ -133,26 +120,26 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Takes a message that came over the connection `link`. For transports with events of their own.
     pub fn handle_message<'a>(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         link: P,
         channel: u8,
         delivery: Delivery,
         payload: &'a [u8],
     ) -> Option<Event<'a>> {
         let from = self.peer_at(link)?;
-        blame(
+        into_event(
             from,
-            self.handle_packet(host, from, Lane { channel, delivery }, payload),
+            self.handle_packet(host, from, SendMode { channel, delivery }, payload),
         )
     }
 
     fn handle_packet<'a>(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         from: Id,
-        lane: Lane,
+        mode: SendMode,
         bytes: &'a [u8],
-    ) -> Handled<'a> {
+    ) -> Outcome<'a> {
         let Some(sender) = self.network.peers.lookup(from).filter(|peer| !peer.closing) else {
             return Ok(None);
         };
@@ -160,15 +147,15 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             return Err(Refusal::TooLarge);
         }
         let is_server = self.network.is_server();
-        match Packet::parse(self.config().version, lane.channel, bytes)? {
+        match Packet::parse(self.config().version, mode.channel, bytes)? {
             Packet::Auth(data) => self.handle_auth(host, from, data),
-            _ if sender.phase != Phase::Joined => Err(Refusal::Authentication),
+            _ if sender.auth_state != AuthState::Joined => Err(Refusal::Authentication),
             Packet::AddPeer(_) | Packet::RemovePeer(_) if is_server => Err(Refusal::Forged),
             Packet::AddPeer(peer) => self.handle_add_peer(host, peer),
             Packet::RemovePeer(Id::SERVER) => Err(DecodeError::Invalid("peer id").into()),
             Packet::RemovePeer(peer) => Ok(self.remove_peer(host, peer)),
             Packet::Data(envelope, message) if is_server => {
-                self.handle_as_server(host, from, lane, envelope, message)
+                self.handle_as_server(host, from, mode, envelope, message)
             }
             Packet::Data(envelope, message) => {
                 let source = match envelope {
@@ -181,19 +168,22 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 if source == self.id() {
                     return Err(Refusal::Forged);
                 }
-                Ok(blame(source, self.dispatch(host, source, lane, message)))
+                Ok(into_event(
+                    source,
+                    self.dispatch(host, source, mode, message),
+                ))
             }
         }
     }
 
     fn handle_as_server<'a>(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         from: Id,
-        lane: Lane,
+        mode: SendMode,
         envelope: Envelope,
         message: &'a [u8],
-    ) -> Handled<'a> {
+    ) -> Outcome<'a> {
         let target = match envelope {
             Envelope::Bare => Target::SERVER,
             Envelope::Addressed { source, .. } if source != from => return Err(Refusal::Forged),
@@ -202,11 +192,11 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let is_ours = target.includes(Id::SERVER);
         let relayed = match (self.config().relay, self.config().version) {
             _ if target == Target::SERVER => Ok(()),
-            (true, _) => self.network.relay(host, from, target, lane, message),
+            (true, _) => self.network.relay(host, from, target, mode, message),
             (false, Version::V3) if is_ours => Ok(()),
             (false, _) => return Err(Refusal::RelayOff),
         };
-        match is_ours.then(|| self.dispatch(host, from, lane, message)) {
+        match is_ours.then(|| self.dispatch(host, from, mode, message)) {
             None | Some(Ok(None)) => relayed.map(|()| None),
             Some(handled) => handled,
         }
@@ -215,11 +205,11 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Acts on a message that is addressed to us.
     fn dispatch<'a>(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         from: Id,
-        lane: Lane,
+        mode: SendMode,
         message: &'a [u8],
-    ) -> Handled<'a> {
+    ) -> Outcome<'a> {
         match Message::parse(self.config().version, message)? {
             Message::Raw(bytes) => Ok(Some(Event::Bytes { from, bytes })),
             Message::Call {
@@ -227,7 +217,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 member,
                 arguments,
             } => self
-                .handle_call(from, lane, node, member, arguments)
+                .handle_call(from, mode, node, member, arguments)
                 .map(Some),
             Message::Announce { id, path, checksum } => {
                 self.handle_announcement(host, from, id, path, checksum)
@@ -274,7 +264,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     #[doc(alias = "despawn")]
     pub fn remove_node(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         node: NodeId,
     ) -> Result<(), NodeError> {
         self.nodes.get(node).ok_or(NodeError::NoSuchNode)?;
@@ -286,7 +276,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     #[cfg_attr(not(feature = "alloc"), expect(unused_variables))]
-    fn remove_leaf(&mut self, host: &mut impl Connections<Peer = P>, node: NodeId) {
+    fn remove_leaf(&mut self, host: &mut impl Transport<Peer = P>, node: NodeId) {
         if let Some(cache_id) = self.nodes.remove(node).and_then(|node| node.cache_id) {
             self.network
                 .peers
@@ -318,7 +308,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 }
 
-fn blame(from: Id, handled: Handled<'_>) -> Option<Event<'_>> {
+fn into_event(from: Id, handled: Outcome<'_>) -> Option<Event<'_>> {
     handled.unwrap_or_else(|reason| Some(Event::Refused { from, reason }))
 }
 

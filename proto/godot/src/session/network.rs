@@ -1,8 +1,8 @@
 //! The peers of a game, and how a packet reaches them.
 
 use super::paths::PathCache;
-use super::{Config, Connections, Refusal};
-use crate::address::Lane;
+use super::{Config, Refusal};
+use crate::address::SendMode;
 use crate::bytes::Writer;
 use crate::packet::{Envelope, Message, Packet};
 use crate::storage::{Map, Storage, Table};
@@ -32,7 +32,7 @@ pub enum SendError {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum AuthState {
     Authenticating {
         deadline: Instant,
         we_completed: bool,
@@ -44,31 +44,31 @@ pub enum Phase {
 pub struct Peer<S: Storage, P> {
     /// The connection that leads to it: on a client, always the server's.
     pub link: P,
-    pub phase: Phase,
+    pub auth_state: AuthState,
     /// We have asked for the connection's end, and wait to hear of it.
     pub closing: bool,
     pub paths: PathCache<S>,
 }
 
 impl<S: Storage, P> Peer<S, P> {
-    pub fn new(link: P, phase: Phase) -> Self {
+    pub fn new(link: P, auth_state: AuthState) -> Self {
         Self {
             link,
-            phase,
+            auth_state,
             closing: false,
             paths: PathCache::new(),
         }
     }
 
     pub fn is_present(&self) -> bool {
-        self.phase == Phase::Joined && !self.closing
+        self.auth_state == AuthState::Joined && !self.closing
     }
 }
 
 impl<S: Storage, P: Copy> Peer<S, P> {
-    pub fn close(&mut self, host: &mut impl Connections<Peer = P>) {
+    pub fn close(&mut self, host: &mut impl Transport<Peer = P>) {
         if !core::mem::replace(&mut self.closing, true) {
-            host.close(self.link);
+            host.close_peer(self.link);
         }
     }
 
@@ -76,12 +76,12 @@ impl<S: Storage, P: Copy> Peer<S, P> {
     /// reliable packet has lost track of the game, and is closed.
     fn push(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
-        lane: Lane,
+        host: &mut impl Transport<Peer = P>,
+        mode: SendMode,
         packet: &[u8],
     ) -> Result<(), senet_transport::SendError> {
-        let sent = host.send(self.link, lane.channel, lane.delivery, packet);
-        if sent == Err(senet_transport::SendError::Full) && lane.delivery.is_reliable() {
+        let sent = host.send(self.link, mode.channel, mode.delivery, packet);
+        if sent == Err(senet_transport::SendError::Full) && mode.delivery.is_reliable() {
             self.close(host);
         }
         sent
@@ -168,7 +168,7 @@ impl<S: Storage, P: Copy + Ord> Network<S, P> {
         } else {
             Target::SERVER
         };
-        let Lane { channel, delivery } = transfer.lane(version);
+        let SendMode { channel, delivery } = transfer.send_mode(version);
         let packet = self.scratch.write(|writer| {
             envelope.emit(writer);
             message.emit(version, writer)
@@ -186,14 +186,19 @@ impl<S: Storage, P: Copy + Ord> Network<S, P> {
     }
 
     /// Sends a reliable message of the session's own, without which `peer` cannot follow the game.
-    pub fn post(&mut self, host: &mut impl Connections<Peer = P>, peer: Id, message: &Message<'_>) {
+    pub fn send_internal(
+        &mut self,
+        host: &mut impl Transport<Peer = P>,
+        peer: Id,
+        message: &Message<'_>,
+    ) {
         let sent = self.send(host, Target::Peer(peer), Transfer::RELIABLE, message);
         self.close_if_failed(host, peer, sent);
     }
 
     pub fn close_if_failed(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         peer: Id,
         sent: Result<(), SendError>,
     ) {
@@ -204,7 +209,7 @@ impl<S: Storage, P: Copy + Ord> Network<S, P> {
         }
     }
 
-    pub fn close_link_to(&mut self, host: &mut impl Connections<Peer = P>, peer: Id) {
+    pub fn close_link_to(&mut self, host: &mut impl Transport<Peer = P>, peer: Id) {
         let first_hop = if self.is_server() { peer } else { Id::SERVER };
         if let Some(peer) = self.peers.lookup_mut(first_hop) {
             peer.close(host);
@@ -230,17 +235,22 @@ impl<S: Storage, P: Copy + Ord> Network<S, P> {
             .ok_or(SendError::NoSuchPeer(peer))?
             .link;
         let packet = self.scratch.write_packet(self.config.version, packet)?;
-        let sent = host.send(link, Lane::SYSTEM.channel, Lane::SYSTEM.delivery, packet);
+        let sent = host.send(
+            link,
+            SendMode::SYSTEM.channel,
+            SendMode::SYSTEM.delivery,
+            packet,
+        );
         sent.map_err(|error| SendError::Transport(peer, error))
     }
 
     /// Passes a client's message on to the other clients of `target`, under its true source.
     pub fn relay(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         source: Id,
         target: Target,
-        lane: Lane,
+        mode: SendMode,
         message: &[u8],
     ) -> Result<(), Refusal> {
         let envelope = match self.config.version {
@@ -254,7 +264,7 @@ impl<S: Storage, P: Copy + Ord> Network<S, P> {
         let mut outcome = Ok(());
         for (id, peer) in addressees(&mut self.peers, target).filter(|&(id, _)| id != source) {
             // A channel or a size that a peer cannot take was the sender's choice, so it stays.
-            if let Err(error) = peer.push(host, lane, packet)
+            if let Err(error) = peer.push(host, mode, packet)
                 && !is_gone(error)
             {
                 outcome = outcome.and(Err(Refusal::Undeliverable(id, error)));

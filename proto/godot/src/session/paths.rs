@@ -2,9 +2,7 @@
 //! path out until that peer confirms it.
 
 use super::nodes::{MAX_PATH, Nodes};
-use super::{
-    Connections, Event, Handled, Mismatch, NodeId, PathLabel, Refusal, SendError, Session,
-};
+use super::{Event, Mismatch, NodeId, Outcome, PathLabel, Refusal, SendError, Session};
 use crate::packet::{Message, NodeRef};
 use crate::script::Checksum;
 use crate::storage::{Map, Storage, Table};
@@ -13,23 +11,23 @@ use senet_transport::Transport;
 
 /// How far a peer has come with one of our paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum PathState {
     Announced,
     Confirmed,
     /// It has the path, and other methods there.
     Mismatched,
 }
 
-struct TheirPath<S: Storage> {
+struct RemotePath<S: Storage> {
     path: S::Path,
     checksum: Option<Checksum>,
 }
 
 /// What we and one peer have announced to each other, by cache id.
 pub struct PathCache<S: Storage> {
-    ours: S::PerNode<(u32, (NodeId, Standing))>,
+    ours: S::PerNode<(u32, (NodeId, PathState))>,
     /// Kept as text, since a node may be added after it was announced, or added again.
-    theirs: S::PerNode<(u32, TheirPath<S>)>,
+    theirs: S::PerNode<(u32, RemotePath<S>)>,
 }
 
 impl<S: Storage> PathCache<S> {
@@ -49,10 +47,10 @@ impl<S: Storage> PathCache<S> {
         entry.checksum.as_ref()
     }
 
-    fn learn(
+    fn insert_remote(
         &mut self,
         id: u32,
-        entry: TheirPath<S>,
+        entry: RemotePath<S>,
         nodes: &Nodes<S>,
         limit: usize,
     ) -> Result<(), Refusal> {
@@ -83,12 +81,12 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         self.network.peers.lookup(peer).map(|peer| &peer.paths)
     }
 
-    pub(crate) fn standing(&self, peer: Id, node: NodeId) -> Option<Standing> {
-        let (_, standing) = self
+    pub(crate) fn path_state(&self, peer: Id, node: NodeId) -> Option<PathState> {
+        let (_, path_state) = self
             .paths(peer)?
             .ours
             .lookup(self.nodes.get(node)?.cache_id?)?;
-        Some(*standing)
+        Some(*path_state)
     }
 
     /// Announces `node` to `peer`, unless that has been done.
@@ -98,7 +96,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         peer: Id,
         node: NodeId,
     ) -> Result<(), SendError> {
-        if self.standing(peer, node).is_some() {
+        if self.path_state(peer, node).is_some() {
             return Ok(());
         }
         let Some((state, id)) = self.nodes.cached(node) else {
@@ -113,7 +111,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         self.network
             .send(host, Target::Peer(peer), Transfer::RELIABLE, &message)?;
         if let Some(peer) = self.network.peers.lookup_mut(peer) {
-            let noted = peer.paths.ours.put(id, (node, Standing::Announced));
+            let noted = peer.paths.ours.put(id, (node, PathState::Announced));
             debug_assert!(noted.is_ok(), "the table has a place for every node");
         }
         Ok(())
@@ -121,12 +119,12 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     pub(super) fn handle_announcement(
         &mut self,
-        host: &mut impl Connections<Peer = P>,
+        host: &mut impl Transport<Peer = P>,
         from: Id,
         id: u32,
         path: &str,
         checksum: Option<&Checksum>,
-    ) -> Handled<'static> {
+    ) -> Outcome<'static> {
         // In Godot 3 this can overtake the news of its sender, who then goes on spelling the path out.
         let Some(peer) = self.network.peers.lookup_mut(from) else {
             return Ok(None);
@@ -134,22 +132,23 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let stored = (path.len() <= MAX_PATH)
             .then(|| S::Path::try_from(path).ok())
             .flatten();
-        let entry = TheirPath {
+        let entry = RemotePath {
             path: stored.ok_or(Refusal::NoRoom)?,
             checksum: checksum.copied(),
         };
         peer.paths
-            .learn(id, entry, &self.nodes, self.network.config.max_paths)?;
+            .insert_remote(id, entry, &self.nodes, self.network.config.max_paths)?;
 
         let Some(checksum) = checksum else {
-            self.network.post(host, from, &Message::ConfirmPath(path));
+            self.network
+                .send_internal(host, from, &Message::ConfirmPath(path));
             return Ok(None);
         };
         let Some(node) = self.nodes.find(path) else {
             return Ok(None);
         };
         let mismatch = self.compare(from, node, checksum).err();
-        self.network.post(
+        self.network.send_internal(
             host,
             from,
             &Message::ConfirmId {
@@ -166,7 +165,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         id: u32,
         checksum_matches: bool,
     ) -> Option<Event<'static>> {
-        let (node, standing) = self
+        let (node, path_state) = self
             .network
             .peers
             .lookup_mut(peer)?
@@ -175,10 +174,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             .lookup_mut(id)?;
         let node = *node;
         if checksum_matches {
-            *standing = Standing::Confirmed;
+            *path_state = PathState::Confirmed;
             Some(Event::Confirmed { peer, node })
         } else {
-            *standing = Standing::Mismatched;
+            *path_state = PathState::Mismatched;
             self.mismatch(peer, node).map(Event::Mismatch)
         }
     }
@@ -228,10 +227,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Fails if `peer` is known to have other methods on `node`: by its answer to our announcement
     /// or, until that comes, by its own.
     pub(super) fn check_methods(&self, peer: Id, node: NodeId) -> Result<(), Mismatch> {
-        match self.standing(peer, node) {
-            Some(Standing::Confirmed) => Ok(()),
-            Some(Standing::Mismatched) => self.mismatch(peer, node).map_or(Ok(()), Err),
-            Some(Standing::Announced) | None => {
+        match self.path_state(peer, node) {
+            Some(PathState::Confirmed) => Ok(()),
+            Some(PathState::Mismatched) => self.mismatch(peer, node).map_or(Ok(()), Err),
+            Some(PathState::Announced) | None => {
                 let theirs = self
                     .paths(peer)
                     .and_then(|paths| paths.their_checksum(self.nodes.path(node)));

@@ -5,7 +5,7 @@ use super::{
     COMPACT_SHIFT, COMPACT_TRUE, ElementType, KEY_TYPE_SHIFT, List, NodePath, Type,
     VALUE_TYPE_SHIFT, Variant, WIDE,
 };
-use crate::bytes::{Plain, Reader};
+use crate::bytes::{FixedSize, Reader};
 use crate::{DecodeError, Version};
 
 /// Godot keeps a flag, which means nothing to a reader, in the top bit of some counts.
@@ -160,7 +160,7 @@ impl<'a> Decoder<'a> {
         Ok(List::encoded(bytes, len, self.version, layout))
     }
 
-    fn packed<T: Plain>(&mut self, layout: Layout) -> Result<List<'a, T>, DecodeError> {
+    fn packed<T: FixedSize>(&mut self, layout: Layout) -> Result<List<'a, T>, DecodeError> {
         let len = self.reader.count()?;
         let size = if layout == Layout::Wide {
             2 * T::SIZE

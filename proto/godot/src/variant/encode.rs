@@ -4,7 +4,7 @@ use super::{
     COMPACT_SHIFT, COMPACT_TRUE, ElementType, KEY_TYPE_SHIFT, List, NodePath, Type,
     VALUE_TYPE_SHIFT, Variant, WIDE,
 };
-use crate::bytes::{Plain, Writer};
+use crate::bytes::{FixedSize, Writer};
 use crate::{EncodeError, Version};
 
 pub struct Encoder<'w, 'b> {
@@ -124,7 +124,7 @@ impl<'w, 'b> Encoder<'w, 'b> {
         Ok(())
     }
 
-    fn plain(&mut self, kind: Type, flags: u32, value: impl Plain) -> Result<(), EncodeError> {
+    fn plain(&mut self, kind: Type, flags: u32, value: impl FixedSize) -> Result<(), EncodeError> {
         self.header(kind, flags)?;
         self.writer.put(value);
         Ok(())
@@ -135,7 +135,7 @@ impl<'w, 'b> Encoder<'w, 'b> {
         self.writer.text(text)
     }
 
-    fn packed<T: Plain>(&mut self, kind: Type, items: List<'_, T>) -> Result<(), EncodeError> {
+    fn packed<T: FixedSize>(&mut self, kind: Type, items: List<'_, T>) -> Result<(), EncodeError> {
         self.header(kind, 0)?;
         self.writer.count(items.len());
         items.iter().for_each(|item| self.writer.put(item));

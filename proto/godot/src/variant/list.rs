@@ -3,7 +3,7 @@
 use core::fmt;
 
 use super::{ConvertError, Decoder, FromArguments, Variant};
-use crate::bytes::Plain;
+use crate::bytes::FixedSize;
 use crate::{DecodeError, Version};
 
 /// A call's arguments, or the contents of an array or a dictionary.
@@ -56,7 +56,7 @@ pub trait Element<'a>: Copy {
     }
 }
 
-impl<'a, T: Plain> Element<'a> for T {
+impl<'a, T: FixedSize> Element<'a> for T {
     fn read(decoder: &mut Decoder<'a>, layout: Layout) -> Result<Self, DecodeError> {
         match layout {
             Layout::Wide => T::read_wide(&mut decoder.reader),

@@ -13,7 +13,7 @@ pub use convert::{ConvertError, FromArguments, FromVariant};
 pub(super) use decode::Decoder;
 pub(super) use encode::Encoder;
 pub use kind::{ElementType, Type};
-pub use list::{Iter, List};
+pub use list::List;
 pub use node_path::NodePath;
 #[cfg(feature = "alloc")]
 pub use value::Value;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use senet_proto::godot::{self, Event, Id, Session, Source, Target, Transfer, Variant, Version};
-use senet_proto::sim::{Conditions, Network, Program, Socket};
-use senet_proto::wire::RangeCoder;
-use senet_proto::{Config, Host, Instant};
+use senet_godot::{self as godot, Event, Id, Session, Source, Target, Transfer, Variant, Version};
+use senet_transport::sim::{Conditions, Network, Program, Socket};
+use senet_transport::wire::RangeCoder;
+use senet_transport::{Config, Host, Instant};
 
 use crate::scenes::{GAME_4, UNITS, unit_values};
 use crate::{unhex, vectors};
@@ -74,7 +74,7 @@ impl Program for Player {
         &mut self,
         host: &mut Host<'static>,
         socket: &mut Socket,
-        event: senet_proto::Event<'_>,
+        event: senet_transport::Event<'_>,
     ) {
         match self.session.handle_event(socket.now(), host, event) {
             Some(Event::Call {

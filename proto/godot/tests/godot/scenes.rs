@@ -1,6 +1,6 @@
 //! The scenes that the vectors were captured with.
 
-use senet_proto::godot::{Property, Rpc, Scene, Script, Spawner, Synchronizer, Transfer, Variant};
+use senet_godot::{Property, Rpc, Scene, Script, Spawner, Synchronizer, Transfer, Variant};
 
 pub static GAME_3: &Script = &Script::new([
     Rpc::any_peer("hello"),

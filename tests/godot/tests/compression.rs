@@ -1,7 +1,7 @@
 //! Godot's compression modes, against datagrams that it compressed.
 
-use senet_proto::sim::Rng;
 use senet_std::compress::{FastLz, Zlib, Zstd};
+use senet_std::sim::Rng;
 use senet_std::wire::{Compressor, Header, MAX_MTU, RangeCoder};
 use serde_json::Value;
 
@@ -18,8 +18,8 @@ fn compressors() -> [Box<dyn Compressor>; 4] {
 #[test]
 fn every_captured_datagram_is_decompressed() {
     for vectors in [
-        include_str!("../../proto/tests/godot/vectors/godot3.json"),
-        include_str!("../../proto/tests/godot/vectors/godot4.json"),
+        include_str!("../../../proto/godot/tests/godot/vectors/godot3.json"),
+        include_str!("../../../proto/godot/tests/godot/vectors/godot4.json"),
     ] {
         let vectors: Value = serde_json::from_str(vectors).unwrap();
         for (index, mut compressor) in compressors().into_iter().enumerate() {

@@ -9,7 +9,7 @@ mod scenes;
 mod transcripts;
 mod variants;
 
-use senet_proto::godot::Version;
+use senet_godot::Version;
 
 const VERSIONS: [Version; 2] = [Version::V3, Version::V4];
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
-use senet_proto::godot::{
+use senet_godot::{
     ConvertError, DecodeError, ElementType, EncodeError, List, NodePath, Type, Value, Variant,
     Version,
 };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use senet_proto::godot::{
+use senet_godot::{
     Admission, Config, EncodeError, Fixed, Id, SendError, Target, Transfer, Version,
 };
 
@@ -67,7 +67,7 @@ fn bad_taken_and_surplus_ids_are_rejected() {
     let (session, host) = game.at(S);
     assert_eq!(host.closed, [10, 11, 12, 13, 14, 15]);
     assert_eq!(
-        session.handle_message(host, 13, 0, senet_proto::Delivery::Reliable, &[3, 1]),
+        session.handle_message(host, 13, 0, senet_transport::Delivery::Reliable, &[3, 1]),
         None
     );
     assert_eq!(session.handle_disconnected(host, 13), None);
@@ -172,7 +172,7 @@ fn without_relaying_clients_know_only_the_server() {
 #[test]
 fn a_peer_with_no_room_for_a_reliable_relay_is_closed() {
     let mut game = Game::joined(Config::new(Version::V4));
-    game.at(S).1.fault = Some((B, senet_proto::SendError::Full));
+    game.at(S).1.fault = Some((B, senet_transport::SendError::Full));
     send(&mut game, A, Target::All, Transfer::UNRELIABLE).unwrap();
     assert_eq!(game.events(), ["raw 1 bytes from A", "", ""]);
     send(&mut game, A, Target::All, Transfer::RELIABLE).unwrap();
@@ -185,7 +185,7 @@ fn a_peer_with_no_room_for_a_reliable_relay_is_closed() {
 #[test]
 fn a_channel_that_a_peer_lacks_does_not_get_it_closed() {
     let mut game = Game::joined(Config::new(Version::V4));
-    game.at(S).1.fault = Some((B, senet_proto::SendError::NoSuchChannel { channels: 3 }));
+    game.at(S).1.fault = Some((B, senet_transport::SendError::NoSuchChannel { channels: 3 }));
     send(
         &mut game,
         A,
@@ -206,13 +206,13 @@ fn a_channel_that_a_peer_lacks_does_not_get_it_closed() {
 #[test]
 fn the_programs_own_send_reports_a_full_peer_and_reaches_the_rest() {
     let mut game = Game::joined(Config::new(Version::V3));
-    game.at(S).1.fault = Some((A, senet_proto::SendError::Full));
+    game.at(S).1.fault = Some((A, senet_transport::SendError::Full));
     let sent = send(&mut game, S, Target::All, Transfer::RELIABLE);
     assert_eq!(
         sent,
         Err(SendError::Transport(
             game.ids[A],
-            senet_proto::SendError::Full
+            senet_transport::SendError::Full
         ))
     );
     assert_eq!(game.events(), ["", "", "raw 1 bytes from S"]);

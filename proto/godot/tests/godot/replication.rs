@@ -1,10 +1,10 @@
 //! Spawners and synchronizers, beyond what the transcript holds.
 
-use senet_proto::Delivery;
-use senet_proto::godot::{
+use senet_godot::{
     CallError, Config, NodeError, NodeId, Owner, Property, ReplicationError, Scene, Source,
     Spawner, Synchronizer, Target, Version,
 };
+use senet_transport::Delivery;
 
 use crate::game::{A, B, Game, S, Sent};
 use crate::scenes::{UNITS, unit_values};
@@ -208,7 +208,7 @@ fn late_syncs_are_ignored_across_the_counters_wrap() {
 fn a_change_waits_for_room_and_is_sent_once() {
     let (mut game, unit) = with_unit();
     game.at(S).0.set_property(unit, "hp", 9).unwrap();
-    game.at(S).1.fault = Some((A, senet_proto::SendError::Full));
+    game.at(S).1.fault = Some((A, senet_transport::SendError::Full));
     tick(&mut game, S);
     assert_eq!(game.events(), ["", "", "Units/U.hp=Int(9)"]);
     game.at(S).1.fault = None;

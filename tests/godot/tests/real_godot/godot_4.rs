@@ -1,9 +1,9 @@
 //! What only Godot 4 does.
 
 use senet_std::godot::{Admission, CallError, Id, Rpc, Script, Session, Source, Target, Variant};
-use senet_tests::libenet::PATIENCE;
 
 use crate::any_version::{as_client, as_server};
+use crate::engine::TIMEOUT;
 use crate::stage::{A, B, SENET, Stage};
 
 #[test]
@@ -138,7 +138,7 @@ fn differing_scripts_stop_calls_in_both_roles() {
 #[test]
 fn senet_authenticates_one_client_and_turns_another_down() {
     let mut stage = Stage::new(
-        Session::server(Stage::config().with_authentication(PATIENCE)),
+        Session::server(Stage::config().with_authentication(TIMEOUT)),
         2,
     );
     let [a, b] = [(A, "sesame"), (B, "barley")].map(|(godot, password)| {
@@ -172,7 +172,7 @@ fn senet_authenticates_one_client_and_turns_another_down() {
 #[test]
 fn senet_authenticates_to_a_server() {
     let mut stage = Stage::new(
-        Session::client(Stage::config().with_authentication(PATIENCE), 1234),
+        Session::client(Stage::config().with_authentication(TIMEOUT), 1234),
         1,
     );
     stage.run(A, "authenticate()");

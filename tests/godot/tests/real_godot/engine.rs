@@ -7,10 +7,13 @@ use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use senet_std::godot::Version;
-use senet_tests::libenet::PATIENCE;
+
+/// How long a test waits for what must happen. Generous, since the machine may be busy.
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The Godot under test, which `$GODOT` names.
 #[derive(Debug)]
@@ -124,7 +127,7 @@ impl Process {
         loop {
             let line = self
                 .lines
-                .recv_timeout(PATIENCE)
+                .recv_timeout(TIMEOUT)
                 .unwrap_or_else(|_| panic!("no {words:?}"));
             println!("{line}");
             if let Some((_, rest)) = line.split_once(words) {
@@ -153,13 +156,13 @@ impl Puppet {
         let port = listener.local_addr().unwrap().port();
         let process = Process::spawn(
             Engine::get()
-                .command("godot")
+                .command(".")
                 .env("CONTROL_PORT", port.to_string()),
         );
 
         let (sender, accepted) = mpsc::channel();
         thread::spawn(move || sender.send(listener.accept().unwrap().0));
-        let control = accepted.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+        let control = accepted.recv_timeout(TIMEOUT).unwrap_or_else(|_| {
             panic!(
                 "Godot did not start: {:#?}",
                 process.lines.try_iter().collect::<Vec<_>>()

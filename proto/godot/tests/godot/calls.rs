@@ -1,6 +1,6 @@
 //! Calls, their modes, and the path cache.
 
-use senet_proto::godot::{
+use senet_godot::{
     CallError, Config, EncodeError, Id, NodeError, Rpc, Script, SendError, Target, Transfer,
     Variant, Version,
 };
@@ -237,8 +237,8 @@ fn a_full_path_table_gives_up_only_paths_without_a_node() {
 fn an_announcement_that_found_no_room_is_sent_again() {
     let mut game = Game::joined(Config::new(Version::V4));
     game.add_everywhere("Game", BASE);
-    game.at(S).1.fault = Some((A, senet_proto::SendError::Full));
-    let full = SendError::Transport(game.ids[A], senet_proto::SendError::Full);
+    game.at(S).1.fault = Some((A, senet_transport::SendError::Full));
+    let full = SendError::Transport(game.ids[A], senet_transport::SendError::Full);
     assert_eq!(
         game.call(S, Target::All, "Game", "m_base", &[]),
         Err(full.into())

@@ -9,9 +9,8 @@ use senet_std::godot::{
 };
 use senet_std::wire::RangeCoder;
 use senet_std::{Config, Host};
-use senet_tests::libenet::PATIENCE;
 
-use crate::engine::{Engine, Puppet};
+use crate::engine::{Engine, Puppet, TIMEOUT};
 
 /// What game.gd and unit.tscn declare.
 static GAME: &Script = &Script::new([
@@ -59,9 +58,7 @@ impl Stage {
     pub fn new(mut session: Session, godots: usize) -> Self {
         let mut host = Host::bind(
             "127.0.0.1:0",
-            Config::new()
-                .with_channels(255)
-                .with_timeout(Some(PATIENCE)),
+            Config::new().with_channels(255).with_timeout(Some(TIMEOUT)),
         )
         .unwrap();
         if Engine::get().compresses {
@@ -151,7 +148,7 @@ impl Stage {
                 return self.reports[end].remove(at);
             }
             assert!(
-                started.elapsed() < PATIENCE,
+                started.elapsed() < TIMEOUT,
                 "end {end} did not report {what:?}: {:#?}",
                 self.reports
             );

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use senet_proto::godot::{
+use senet_godot::{
     Admission, CallError, Config, Fixed, Heap, Id, Source, Storage, Target, Transfer, Variant,
     Version,
 };
-use senet_proto::{Delivery, Instant};
+use senet_transport::{Delivery, Instant};
 use serde_json::Value as Json;
 
 use crate::game::{A, B, Game, NAMES, S, Sent};

@@ -168,8 +168,8 @@ fn godot_returns_every_value_unchanged() {
     let (mut stage, a) = with_one_client(lone_server());
     let version = Engine::get().version;
     let vectors = match version {
-        Version::V3 => include_str!("../../../proto/tests/godot/vectors/godot3.json"),
-        _ => include_str!("../../../proto/tests/godot/vectors/godot4.json"),
+        Version::V3 => include_str!("../../../../proto/godot/tests/godot/vectors/godot3.json"),
+        _ => include_str!("../../../../proto/godot/tests/godot/vectors/godot4.json"),
     };
     let vectors: serde_json::Value = serde_json::from_str(vectors).unwrap();
     for vector in vectors["variants"].as_array().unwrap() {

@@ -23,7 +23,7 @@ fn the_example_project_and_the_example_server_call_each_other() {
     let (server, port) = start("examples/godot", &[engine.major(), "127.0.0.1:0"]);
     let game = Process::spawn(
         engine
-            .command("../backend-std/examples/godot")
+            .command("../../backend-std/examples/godot")
             .env("PORT", port.to_string()),
     );
     server.prints(r#"is "Godot""#);

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use senet_proto::godot::{
-    CallError, Called, Config, Connections, Event, Heap, Id, NodeId, Script, Session, Storage,
-    Target, Variant,
+use senet_godot::{
+    CallError, Called, Config, Event, Heap, Id, NodeId, Script, Session, Storage, Target, Variant,
 };
-use senet_proto::{Delivery, Instant, SendError, Transport};
+use senet_transport::{Delivery, Instant, SendError, Transport};
 
 pub const S: usize = 0;
 pub const A: usize = 1;
@@ -62,10 +61,8 @@ impl Transport for Outbox {
     fn round_trip(&self, _: usize) -> Option<Duration> {
         None
     }
-}
 
-impl Connections for Outbox {
-    fn close(&mut self, peer: usize) {
+    fn close_peer(&mut self, peer: usize) {
         self.closed.push(peer);
     }
 }
