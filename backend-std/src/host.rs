@@ -309,4 +309,8 @@ impl Transport for Host {
     fn close_peer(&mut self, peer: PeerId) {
         self.core.close_peer(peer);
     }
+
+    fn close_peer_later(&mut self, peer: PeerId) {
+        self.core.close_peer_later(peer);
+    }
 }

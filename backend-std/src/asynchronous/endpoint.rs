@@ -117,6 +117,10 @@ impl Transport for &Endpoint {
     fn close_peer(&mut self, peer: PeerId) {
         self.with_core(|core| core.close_peer(peer));
     }
+
+    fn close_peer_later(&mut self, peer: PeerId) {
+        self.with_core(|core| core.close_peer_later(peer));
+    }
 }
 
 impl fmt::Debug for Endpoint {

@@ -156,6 +156,10 @@ impl<R> Transport for EventHost<R> {
     fn close_peer(&mut self, peer: PeerId) {
         (&self.endpoint).close_peer(peer);
     }
+
+    fn close_peer_later(&mut self, peer: PeerId) {
+        (&self.endpoint).close_peer_later(peer);
+    }
 }
 
 impl<R> Drop for EventHost<R> {

@@ -38,6 +38,12 @@ pub trait Transport {
     /// Starts to disconnect `peer`, whose end is then reported like any other. By default it does
     /// nothing, which suits a transport that has no say in who its peers are.
     fn close_peer(&mut self, _peer: Self::Peer) {}
+
+    /// As [`close_peer`](Self::close_peer), once what is queued for `peer` has arrived. By default
+    /// it does not wait.
+    fn close_peer_later(&mut self, peer: Self::Peer) {
+        self.close_peer(peer);
+    }
 }
 
 /// What a netcode module needs to know of an event, from a host or from a room alike.

@@ -212,4 +212,8 @@ impl<A: Address> Transport for Host<'_, A> {
         // A peer that is gone already has its event on the way.
         self.disconnect(peer, 0).ok();
     }
+
+    fn close_peer_later(&mut self, peer: PeerId) {
+        self.disconnect_later(peer, 0).ok();
+    }
 }
