@@ -39,8 +39,23 @@ pub struct Conditions {
     /// The bytes that may wait at the bottleneck; a datagram that does not fit is dropped.
     /// 64 KiB by default.
     pub queue: usize,
+    /// Whether the bottleneck's queue is managed by CoDel (RFC 8289), with its usual target of
+    /// 5 ms and interval of 100 ms.
+    pub codel: bool,
+    /// A policer before the bottleneck.
+    pub policer: Option<Policer>,
     /// The longest UDP payload that passes. Longer ones vanish.
     pub mtu: Option<usize>,
+}
+
+/// A token bucket that drops what exceeds its rate, and delays nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Policer {
+    /// Bits per second, counting 28 bytes of IP and UDP headers a datagram.
+    pub rate: u64,
+    /// The bytes that may pass at once. It starts full.
+    pub bucket: usize,
 }
 
 impl Conditions {
@@ -57,6 +72,8 @@ impl Conditions {
             corrupt: 0.0,
             rate: None,
             queue: 64 * 1024,
+            codel: false,
+            policer: None,
             mtu: None,
         }
     }
@@ -128,6 +145,20 @@ impl Conditions {
     #[must_use]
     pub const fn with_queue(mut self, queue: usize) -> Self {
         self.queue = queue;
+        self
+    }
+
+    /// Sets [`codel`](Self::codel).
+    #[must_use]
+    pub const fn with_codel(mut self, codel: bool) -> Self {
+        self.codel = codel;
+        self
+    }
+
+    /// Sets [`policer`](Self::policer) to `rate` bits per second and a `bucket` of bytes.
+    #[must_use]
+    pub const fn with_policer(mut self, rate: u64, bucket: usize) -> Self {
+        self.policer = Some(Policer { rate, bucket });
         self
     }
 

@@ -1,12 +1,13 @@
 //! One direction of a bad path.
 
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
+use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 use core::fmt;
 use core::ops::Range;
 use core::time::Duration;
 
+use super::bottleneck::{Bottleneck, Refusal};
 use super::{Conditions, Rng};
 use crate::Instant;
 
@@ -14,7 +15,6 @@ use crate::Instant;
 const HEADERS: usize = 28;
 /// Bounds the memory of a link that is fed from a real socket.
 const MAX_BYTES_IN_FLIGHT: usize = 256 << 20;
-const NANOS_PER_SECOND: u128 = 1_000_000_000;
 
 type Script = Box<dyn FnMut(Instant, &[u8]) -> Fate + Send>;
 
@@ -64,6 +64,10 @@ pub struct LinkStats {
     pub lost: u64,
     /// Dropped at a full queue.
     pub overflowed: u64,
+    /// Dropped by the policer.
+    pub policed: u64,
+    /// Dropped by CoDel.
+    pub dropped_early: u64,
     /// Dropped as longer than the MTU.
     pub oversized: u64,
     /// Dropped in an outage.
@@ -81,15 +85,20 @@ pub struct LinkStats {
 impl LinkStats {
     /// Datagrams dropped for any cause.
     pub const fn dropped(&self) -> u64 {
-        self.lost + self.overflowed + self.oversized + self.cut_off + self.scripted
+        self.lost + self.congested() + self.oversized + self.cut_off + self.scripted
+    }
+
+    /// Datagrams dropped because too much was sent: at a full queue, by the policer or by CoDel.
+    pub const fn congested(&self) -> u64 {
+        self.overflowed + self.policed + self.dropped_early
     }
 }
 
 /// A seeded one-way link that delays, drops, repeats, reorders and damages datagrams.
 ///
 /// Each datagram carries a tag of type `T`, such as its addresses. It meets the script, outages,
-/// the MTU, the bottleneck and then the random faults, in that order. At most 256 MiB are under
-/// way at once; more counts as a full queue.
+/// the MTU, the policer, the bottleneck and then the random faults, in that order. At most 256 MiB
+/// are under way at once; more counts as a full queue.
 ///
 /// ```
 /// # extern crate senet_transport as senet_proto;
@@ -107,13 +116,13 @@ impl LinkStats {
 pub struct Link<T = ()> {
     conditions: Conditions,
     rng: Rng,
-    /// Keyed by arrival time, then by the order of sending.
-    in_flight: BTreeMap<(Instant, u64), (T, Vec<u8>)>,
+    /// Changes of conditions that are yet to come, soonest first.
+    changes: VecDeque<(Instant, Conditions)>,
+    /// By arrival time, then by the order of sending.
+    in_flight: VecDeque<Arrival<T>>,
     bytes_in_flight: usize,
-    launched: u64,
     latest_in_order: Instant,
-    /// In nanoseconds, so that rounding does not add up on a fast link.
-    bottleneck_free_at: u128,
+    bottleneck: Bottleneck,
     previous_lost: bool,
     down: bool,
     outages: Vec<Range<Instant>>,
@@ -128,11 +137,11 @@ impl<T: Clone> Link<T> {
         Self {
             conditions,
             rng: Rng::new(seed),
-            in_flight: BTreeMap::new(),
+            changes: VecDeque::new(),
+            in_flight: VecDeque::new(),
             bytes_in_flight: 0,
-            launched: 0,
             latest_in_order: Instant::ZERO,
-            bottleneck_free_at: 0,
+            bottleneck: Bottleneck::default(),
             previous_lost: false,
             down: false,
             outages: Vec::new(),
@@ -144,6 +153,12 @@ impl<T: Clone> Link<T> {
 
     /// Offers a datagram.
     pub fn send(&mut self, now: Instant, tag: T, bytes: &[u8]) {
+        while let Some(&(at, conditions)) = self.changes.front()
+            && at <= now
+        {
+            self.conditions = conditions;
+            self.changes.pop_front();
+        }
         self.stats.sent += 1;
         self.stats.sent_bytes += bytes.len() as u64;
         self.stats.longest = self.stats.longest.max(bytes.len());
@@ -155,33 +170,32 @@ impl<T: Clone> Link<T> {
             self.stats.cut_off += 1;
         } else if self.conditions.mtu.is_some_and(|mtu| bytes.len() > mtu) {
             self.stats.oversized += 1;
-        } else if let Some(departure) = self.pass_bottleneck(now, bytes.len() + HEADERS) {
-            self.cross(departure, fate, tag, bytes);
         } else {
-            self.stats.overflowed += 1;
+            match self.pass_bottleneck(now, bytes.len() + HEADERS) {
+                Ok(departure) => self.cross(departure, fate, tag, bytes),
+                Err(Refusal::Policer) => self.stats.policed += 1,
+                Err(Refusal::QueueFull) => self.stats.overflowed += 1,
+                Err(Refusal::CoDel) => self.stats.dropped_early += 1,
+            }
         }
     }
 
     /// Takes the next datagram that has arrived by `now`.
     pub fn poll_arrival(&mut self, now: Instant) -> Option<Arrival<T>> {
-        let next = self.in_flight.first_entry()?;
-        let (at, _) = *next.key();
-        if at > now {
-            return None;
-        }
-        let (tag, bytes) = next.remove();
-        self.bytes_in_flight -= bytes.len() + HEADERS;
+        self.poll_timeout().filter(|&at| at <= now)?;
+        let arrival = self.in_flight.pop_front()?;
+        self.bytes_in_flight -= arrival.bytes.len() + HEADERS;
         self.stats.arrived += 1;
-        self.stats.arrived_bytes += bytes.len() as u64;
-        Some(Arrival { at, tag, bytes })
+        self.stats.arrived_bytes += arrival.bytes.len() as u64;
+        Some(arrival)
     }
 
     /// When the next datagram arrives, if any is under way.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.in_flight.keys().next().map(|&(at, _)| at)
+        self.in_flight.front().map(|arrival| arrival.at)
     }
 
-    /// The conditions in force.
+    /// The conditions in force. A planned change shows from the first datagram that meets it.
     pub fn conditions(&self) -> Conditions {
         self.conditions
     }
@@ -189,6 +203,13 @@ impl<T: Clone> Link<T> {
     /// Changes the conditions for datagrams sent from now on.
     pub fn set_conditions(&mut self, conditions: Conditions) {
         self.conditions = conditions;
+    }
+
+    /// Changes the conditions for datagrams sent from `at` on: a delay that steps, say. A datagram
+    /// never overtakes one that was sent under a longer delay.
+    pub fn set_conditions_at(&mut self, at: Instant, conditions: Conditions) {
+        let place = self.changes.partition_point(|&(other, _)| other <= at);
+        self.changes.insert(place, (at, conditions));
     }
 
     /// Cuts or restores the link. Datagrams already under way still arrive.
@@ -230,27 +251,11 @@ impl<T: Clone> Link<T> {
         scripted.unwrap_or(Fate::Pass)
     }
 
-    /// When the last bit of `size` bytes leaves the bottleneck, or `None` if there is no room.
-    fn pass_bottleneck(&mut self, now: Instant, size: usize) -> Option<Instant> {
+    fn pass_bottleneck(&mut self, now: Instant, size: usize) -> Result<Instant, Refusal> {
         if self.bytes_in_flight + size > MAX_BYTES_IN_FLIGHT {
-            return None;
+            return Err(Refusal::QueueFull);
         }
-        let Some(rate) = self.conditions.rate else {
-            return Some(now);
-        };
-        let time_for =
-            |bytes: usize| (bytes as u128 * 8 * NANOS_PER_SECOND).checked_div(rate.into());
-        let now = u128::from(now.as_micros()) * 1000;
-        let wait = self.bottleneck_free_at.saturating_sub(now);
-        let own_time = time_for(size)?;
-        if wait > 0 && wait + own_time > time_for(self.conditions.queue)? {
-            return None;
-        }
-        self.bottleneck_free_at = now + wait + own_time;
-        let departure = self.bottleneck_free_at.div_ceil(1000);
-        Some(Instant::from_micros(
-            departure.try_into().unwrap_or(u64::MAX),
-        ))
+        self.bottleneck.pass(&self.conditions, now, size)
     }
 
     fn cross(&mut self, departure: Instant, fate: Fate, tag: T, bytes: &[u8]) {
@@ -293,8 +298,8 @@ impl<T: Clone> Link<T> {
 
     fn launch(&mut self, at: Instant, tag: T, bytes: Vec<u8>) {
         self.bytes_in_flight += bytes.len() + HEADERS;
-        self.in_flight.insert((at, self.launched), (tag, bytes));
-        self.launched += 1;
+        let place = self.in_flight.partition_point(|other| other.at <= at);
+        self.in_flight.insert(place, Arrival { at, tag, bytes });
     }
 }
 

@@ -11,7 +11,10 @@ use core::ops::{Index, IndexMut};
 use core::time::Duration;
 
 use super::paths::Paths;
-use super::{Conditions, Envelope, HostNode, Link, Node, NodeId, Program, Rng, Socket, Translator};
+use super::{
+    Conditions, Envelope, HostNode, Link, Node, NodeId, Program, Rng, SharedLinkId, Socket,
+    Translator,
+};
 use crate::{Config, Host, Instant, PeerId};
 
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
@@ -166,7 +169,27 @@ impl Network {
         self.paths.link((from.into(), to.into()))
     }
 
-    /// Sets the conditions of every link, present and future.
+    /// Adds a one-way link for many paths to share, such as a bottleneck.
+    pub fn add_shared_link(&mut self, conditions: Conditions) -> SharedLinkId {
+        self.paths.add_shared(conditions)
+    }
+
+    /// Has datagrams from `from` to `to` cross `shared` before their own [link](Self::link).
+    pub fn route_through(
+        &mut self,
+        from: impl Into<IpAddr>,
+        to: impl Into<IpAddr>,
+        shared: SharedLinkId,
+    ) {
+        self.paths.route_through((from.into(), to.into()), shared);
+    }
+
+    /// A link that was [added](Self::add_shared_link) to this network.
+    pub fn shared_link(&mut self, shared: SharedLinkId) -> &mut Link<Envelope> {
+        self.paths.shared(shared)
+    }
+
+    /// Sets the conditions of every link, present and future, but for shared ones.
     pub fn set_conditions(&mut self, conditions: Conditions) {
         self.paths.set_conditions(conditions);
     }
@@ -178,7 +201,7 @@ impl Network {
 
     /// Puts a NAT or a firewall on every path.
     pub fn add_translator(&mut self, translator: impl Translator) {
-        self.paths.translators.push(Box::new(translator));
+        self.paths.add_translator(Box::new(translator));
     }
 
     /// Runs everything that falls due in the next `duration`.

@@ -1,30 +1,29 @@
-//! The simulator's source of chance.
+//! The simulator's random numbers.
 
 use core::time::Duration;
+
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng as _, SeedableRng};
 
 use crate::time::micros;
 
 /// A small generator (SplitMix64) whose values for a seed never change. Not for secrets.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Rng(u64);
+pub struct Rng(SplitMix64);
 
 impl Rng {
     /// The generator for `seed`.
-    pub const fn new(seed: u64) -> Self {
-        Self(seed)
+    pub fn new(seed: u64) -> Self {
+        Self(SplitMix64::seed_from_u64(seed))
     }
 
     /// Any 64 bits.
-    pub const fn next_u64(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        mixed ^ (mixed >> 31)
+    pub fn next_u64(&mut self) -> u64 {
+        self.0.next_u64()
     }
 
     /// A number in `0..bound`, or 0 if `bound` is 0.
-    pub const fn below(&mut self, bound: u64) -> u64 {
+    pub fn below(&mut self, bound: u64) -> u64 {
         ((self.next_u64() as u128 * bound as u128) >> 64) as u64
     }
 
@@ -35,7 +34,7 @@ impl Rng {
     }
 
     /// A time from zero to `most`, in whole microseconds.
-    pub const fn duration(&mut self, most: Duration) -> Duration {
+    pub fn duration(&mut self, most: Duration) -> Duration {
         Duration::from_micros(self.below(micros(most).saturating_add(1)))
     }
 

@@ -131,3 +131,18 @@ fn extreme_conditions_do_not_overflow() {
         COUNT
     );
 }
+
+#[test]
+fn planned_changes_step_the_delay_and_keep_the_order() {
+    let delay = |millis| Conditions::new().with_delay(Duration::from_millis(millis));
+    let mut link = Link::new(delay(10), 1);
+    link.set_conditions_at(Instant::from_millis(200), delay(5));
+    link.set_conditions_at(Instant::from_millis(100), delay(150));
+    for millis in [99, 100, 200, 300] {
+        link.send(Instant::from_millis(millis), millis, b"");
+    }
+
+    let arrivals = core::iter::from_fn(|| link.poll_arrival(Instant::from_millis(1000)));
+    let times = arrivals.map(|arrival| (arrival.tag, arrival.at.as_millis()));
+    assert!(times.eq([(99, 109), (100, 250), (200, 250), (300, 305)]));
+}

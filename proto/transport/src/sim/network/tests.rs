@@ -112,3 +112,27 @@ fn a_node_that_never_lets_time_pass_is_caught() {
     net.add(Spinner);
     net.run_for(SECOND);
 }
+
+#[test]
+fn paths_through_a_shared_link_meet_its_queue_and_then_their_own_delay() {
+    let mut net = Network::new(Conditions::new(), 1);
+    let shared = net.add_shared_link(Conditions::new().with_rate(8_000_000).with_queue(2000));
+    let from: SocketAddr = ([192, 0, 2, 1], 1).into();
+    let receivers = [10, 20, 30].map(|millis| {
+        let to = net.add(crate::sim::CubicReceiver::new());
+        net.link(from.ip(), to)
+            .set_conditions(Conditions::new().with_delay(Duration::from_millis(millis)));
+        net.route_through(from.ip(), to, shared);
+        net.inject(from, to.address(), &[0; 972]);
+        to
+    });
+
+    for (index, millis) in [(0, 11), (1, 22)] {
+        assert!(net.run_until(
+            Duration::from_secs(1),
+            |net| net[receivers[index]].received() > 0
+        ));
+        assert_eq!(net.now(), Instant::from_millis(millis));
+    }
+    assert_eq!(net.shared_link(shared).stats().overflowed, 1);
+}
