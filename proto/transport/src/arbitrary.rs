@@ -104,6 +104,7 @@ impl<'a> Arbitrary<'a> for crate::sim::Conditions {
             rate: one_of(input, &[None, None, Some(500_000), Some(10_000_000)])?,
             queue: one_of(input, &[64 << 10, 8 << 10])?,
             mtu: None,
+            ..Self::new()
         })
     }
 }

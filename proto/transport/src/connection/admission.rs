@@ -138,7 +138,7 @@ impl Peer<'_, '_> {
         if dialled {
             self.session
                 .control
-                .attempt(&self.cx.shared.clock, &self.path.rtt, u32::MAX);
+                .attempt(&self.cx.shared.clock, self.path.rtt(), u32::MAX);
         }
         let keys = self.keys()?;
         keys.replies_checked = 0;

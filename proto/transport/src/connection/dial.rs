@@ -56,7 +56,7 @@ impl Peer<'_, '_> {
             window: Bandwidth::window(shared.config.bandwidth().outgoing),
             channels: self.cx.terms.channels.into(),
             bandwidth: shared.bandwidth_implying_window(),
-            throttle: self.path.throttle.settings,
+            throttle: self.path.throttle(),
             connect_id: self.session.framing.connect_id,
         };
         Command::control(
@@ -66,7 +66,7 @@ impl Peer<'_, '_> {
         .emit_control(writer)?;
         self.session
             .control
-            .attempt(&shared.clock, &self.path.rtt, u32::MAX);
+            .attempt(&shared.clock, self.path.rtt(), u32::MAX);
         if shared.config.offers_extensions() && self.risks_offer() {
             our_offer(shared).emit(writer)?;
         }

@@ -58,9 +58,10 @@ impl Peer<'_, '_> {
                     self.cx.terms.most_repairs,
                     self.cx.shared.clock.now,
                 );
+                let wanted = self.path.allows_repairs(&self.cx.shared.clock);
                 let label = bare
                     .has_data
-                    .then(|| repairs.protect(slot, most, now, _datagram));
+                    .then(|| repairs.protect(slot, most, wanted, now, _datagram));
                 Content::Grouped(&[], label, repairs.loss(slot))
             }
             _ => content,
@@ -101,7 +102,7 @@ impl Peer<'_, '_> {
         );
         let repair = repairs.poll_repair(self.cx.slot, self.cx.terms.most_repairs, clock.now)?;
         let len = Content::Repair(repair).emit(buffer);
-        self.path.on_sent(clock, 0, len as u32);
+        self.path.on_repair_sent(clock, len as u32);
         self.cx.counters.update(|stats| stats.repairs_sent += 1);
         Some(Written {
             len,

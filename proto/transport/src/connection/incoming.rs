@@ -279,13 +279,13 @@ impl Peer<'_, '_> {
             Body::Ping => self
                 .session
                 .liveness
-                .on_ping(&self.cx.shared.clock, &self.path.rtt),
+                .on_ping(&self.cx.shared.clock, self.path.rtt()),
             Body::BandwidthLimit(bandwidth) => {
                 self.path
                     .set_bandwidth(&self.cx.shared.config, bandwidth, u32::MAX);
                 self.sender.stir();
             }
-            Body::ThrottleConfigure(throttle) => self.path.throttle.settings = throttle,
+            Body::ThrottleConfigure(throttle) => self.path.set_throttle(throttle),
             Body::Disconnect(data) => {
                 let farewell = sent_time.map_or(Farewell::Nothing, |time| {
                     Farewell::Ack(command.sequence, time)

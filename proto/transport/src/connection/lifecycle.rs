@@ -68,7 +68,7 @@ impl Peer<'_, '_> {
             .min(config.channels)
             .max(1);
         self.cx.terms.mtu = config.mtu as u16;
-        self.path.throttle.settings = config.throttle;
+        self.path.set_throttle(config.throttle);
         (self.session.state, self.session.dialled) = (State::Dialling, true);
         self.session.control.restart();
         #[cfg(feature = "encryption")]
@@ -115,7 +115,7 @@ impl Peer<'_, '_> {
 
     #[cfg(feature = "adaptive")]
     pub(crate) fn set_throttle(&mut self, throttle: crate::Throttle) {
-        self.path.throttle.settings = throttle;
+        self.path.set_throttle(throttle);
         self.session.control.throttle_unacked = true;
         self.session.control.restart();
     }
@@ -123,7 +123,7 @@ impl Peer<'_, '_> {
     pub(crate) fn ping(&mut self) {
         self.session
             .liveness
-            .request_ping(&self.cx.shared.clock, &self.path.rtt);
+            .request_ping(&self.cx.shared.clock, self.path.rtt());
     }
 
     pub(crate) fn close_when_drained(&mut self, reason: DisconnectReason, data: u32) {
@@ -147,7 +147,7 @@ impl Peer<'_, '_> {
             self.session.disconnect_data,
         ) = (State::Closing, reason, data);
         self.sender.abandon(self.outbound, &mut self.cx);
-        let patience = CLOSE_PATIENCE.max(3 * self.path.rtt.smoothed());
+        let patience = CLOSE_PATIENCE.max(3 * self.path.rtt().smoothed());
         self.session.give_up = self.cx.shared.clock.alarm_in(patience);
         let control = &mut self.session.control;
         (control.bandwidth_unacked, control.throttle_unacked) = (false, false);
@@ -271,7 +271,7 @@ impl Peer<'_, '_> {
         }
         self.session
             .liveness
-            .on_timer(&clock, &self.path.rtt, self.sender.flight.has_unacked())
+            .on_timer(&clock, self.path.rtt(), self.sender.flight.has_unacked())
             .map_err(|reason| match reason {
                 DisconnectReason::Timeout if self.receiver.refusing => {
                     Ending::abrupt(DisconnectReason::Overrun, 0)

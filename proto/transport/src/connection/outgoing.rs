@@ -183,7 +183,7 @@ impl Peer<'_, '_> {
         };
         self.session
             .control
-            .attempt(&self.cx.shared.clock, &self.path.rtt, longest_wait);
+            .attempt(&self.cx.shared.clock, self.path.rtt(), longest_wait);
         if is_closing {
             write_reason(self.cx.terms, self.session.reason, writer)?;
             self.write_control(Body::Disconnect(self.session.disconnect_data), writer)?;
@@ -195,7 +195,7 @@ impl Peer<'_, '_> {
             )?;
         }
         if cfg!(feature = "adaptive") && self.session.control.throttle_unacked {
-            self.write_control(Body::ThrottleConfigure(self.path.throttle.settings), writer)?;
+            self.write_control(Body::ThrottleConfigure(self.path.throttle()), writer)?;
         }
         Ok(())
     }

@@ -101,6 +101,9 @@ impl Engine<'_> {
                 if let Some(repairs) = &mut self.shared.layers.repairs {
                     repairs.handle_datagram(slot, datagram, label, loss);
                 }
+                self.connections[usize::from(slot)]
+                    .path
+                    .on_loss_report(&self.shared.clock, loss);
                 self.on_enclosed(slot, datagram, compression);
                 self.deliver_rebuilt(slot, compression);
             }

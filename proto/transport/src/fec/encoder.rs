@@ -19,12 +19,19 @@ pub(crate) struct Encoder {
     repairs_sent: u8,
     /// The loss that the peer last reported, in 256ths.
     loss: u8,
+    paused: bool,
 }
 
 impl Encoder {
     /// Takes the peer's measure of how many datagrams in 256 do not reach it.
     pub(crate) fn handle_loss_report(&mut self, loss: u8) {
         self.loss = loss;
+    }
+
+    /// Groups that begin while it is paused are numbered, so that loss is still measured, but get
+    /// no repairs.
+    pub(crate) fn set_paused(&mut self, paused: bool) {
+        self.paused = paused;
     }
 
     /// Adds `datagram` to the open group, and returns the label that must travel with it.
@@ -41,7 +48,11 @@ impl Encoder {
             self.start_next_group();
         }
         if self.datagrams == 0 {
-            self.repairs = fec.repairs_for(fec.group, self.loss);
+            self.repairs = if self.paused {
+                0
+            } else {
+                fec.repairs_for(fec.group, self.loss)
+            };
             self.deadline = now + fec.max_delay;
         }
         let label = self.label(self.datagrams);
@@ -98,6 +109,7 @@ impl Encoder {
         *self = Self {
             group,
             loss: self.loss,
+            paused: self.paused,
             ..Self::zeroed()
         };
     }

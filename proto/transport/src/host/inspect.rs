@@ -139,9 +139,9 @@ impl<A: Address> Host<'_, A> {
             } else {
                 terms.max_unfragmented() as usize
             },
-            round_trip: duration(path.rtt.smoothed()),
-            latest_round_trip: duration(path.rtt.latest()),
-            jitter: duration(path.rtt.deviation()),
+            round_trip: duration(path.rtt().smoothed()),
+            latest_round_trip: duration(path.rtt().latest()),
+            jitter: duration(path.rtt().deviation()),
             queued_bytes: connection
                 .sender
                 .account
@@ -150,11 +150,11 @@ impl<A: Address> Host<'_, A> {
                 .unwrap_or(usize::MAX),
             queued_messages: connection.sender.account.messages as usize,
             waiting_bytes: connection.receiver.ready_bytes as usize,
-            window: path.window().min(path.peer_window) as usize,
-            throttle: path.throttle.value(),
-            remote_incoming_bandwidth: path.bandwidth.incoming,
-            remote_outgoing_bandwidth: path.bandwidth.outgoing,
-            loss_per_mille: path.loss.per_mille(),
+            window: path.window().min(path.peer_window()) as usize,
+            throttle: path.throttle_value(),
+            remote_incoming_bandwidth: path.bandwidth().incoming,
+            remote_outgoing_bandwidth: path.bandwidth().outgoing,
+            loss_per_mille: path.loss_per_mille(),
         })
     }
 

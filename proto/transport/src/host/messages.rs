@@ -204,7 +204,7 @@ impl<A: Address> Transport for Host<'_, A> {
 
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         Some(Duration::from_micros(
-            self.open_connection(peer)?.path.rtt.smoothed().into(),
+            self.open_connection(peer)?.path.rtt().smoothed().into(),
         ))
     }
 

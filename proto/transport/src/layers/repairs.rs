@@ -111,9 +111,18 @@ impl<'m> Repairs<'m> {
         (&mut self.coders[usize::from(slot)], sending, receiving)
     }
 
-    /// Adds `datagram` to the open group toward a peer that takes `most` repairs.
-    pub(crate) fn protect(&mut self, slot: u16, most: u8, now: Instant, datagram: &[u8]) -> Label {
+    /// Adds `datagram` to the open group toward a peer that takes `most` repairs. A group that
+    /// it begins gets repairs only if they are `wanted`.
+    pub(crate) fn protect(
+        &mut self,
+        slot: u16,
+        most: u8,
+        wanted: bool,
+        now: Instant,
+        datagram: &[u8],
+    ) -> Label {
         let (fec, (coder, sums, _)) = (self.fec.limited_to(most), self.parts(slot));
+        coder.encoder.set_paused(!wanted);
         coder.encoder.protect(&fec, sums, now, datagram)
     }
 

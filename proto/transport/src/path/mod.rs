@@ -6,7 +6,7 @@ mod paced;
 mod rtt;
 mod throttle;
 
-pub(super) use loss::Loss;
+use loss::Loss;
 pub(super) use meter::Meter;
 pub(super) use rtt::Rtt;
 
@@ -58,14 +58,15 @@ impl Allowance {
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Path {
-    pub(super) rtt: Rtt,
-    pub(super) loss: Loss,
-    pub(super) throttle: ThrottleState,
+    rtt: Rtt,
+    loss: Loss,
+    throttle: ThrottleState,
     /// What the peer advertises.
-    pub(super) bandwidth: Bandwidth,
+    bandwidth: Bandwidth,
     /// The most bytes that the peer wants unacked.
-    pub(super) peer_window: u32,
+    peer_window: u32,
     mtu: u32,
+    repeat_until: crate::Instant,
     bandwidth_meter: Meter,
     pacing: Gated<Pacing, { cfg!(feature = "pacing") as usize }>,
 }
@@ -97,6 +98,77 @@ impl Path {
         };
     }
 
+    #[expect(dead_code, reason = "the MTU does not change yet")]
+    pub(super) fn set_mtu(&mut self, mtu: u32) {
+        self.mtu = mtu;
+    }
+
+    pub(super) fn set_throttle(&mut self, throttle: Throttle) {
+        self.throttle.settings = throttle;
+    }
+
+    pub(super) fn throttle(&self) -> Throttle {
+        self.throttle.settings
+    }
+
+    pub(super) fn throttle_value(&self) -> u8 {
+        self.throttle.value()
+    }
+
+    pub(super) fn rtt(&self) -> &Rtt {
+        &self.rtt
+    }
+
+    pub(super) fn bandwidth(&self) -> Bandwidth {
+        self.bandwidth
+    }
+
+    pub(super) fn peer_window(&self) -> u32 {
+        self.peer_window
+    }
+
+    pub(super) fn loss_per_mille(&self) -> u16 {
+        self.loss.per_mille()
+    }
+
+    pub(super) fn admits_unreliable(&mut self) -> bool {
+        self.throttle.passes()
+    }
+
+    pub(super) fn on_datagrams(&mut self, clock: &Clock, arrived: u32, lost: u32) {
+        if cfg!(any(feature = "pacing", feature = "stats")) {
+            self.loss.record(arrived, lost);
+        }
+        if cfg!(feature = "pacing") && lost > 0 {
+            self.repeat_until = clock.now.after(6 * SECOND);
+        }
+    }
+
+    pub(super) fn copies(&self, clock: &Clock, peer_counts_datagrams: bool) -> u16 {
+        if clock.now >= self.repeat_until || self.is_congested() {
+            return 0;
+        }
+        let directions = if peer_counts_datagrams { 1 } else { 2 };
+        match self.loss.per_mille() / directions {
+            ..8 => 1,
+            8..140 => 2,
+            _ => 3,
+        }
+    }
+
+    #[cfg(feature = "fec")]
+    pub(super) fn allows_repairs(&self, _clock: &Clock) -> bool {
+        true
+    }
+
+    #[cfg(feature = "fec")]
+    pub(super) fn on_repair_sent(&mut self, clock: &Clock, bytes: u32) {
+        self.on_sent(clock, 0, bytes);
+    }
+
+    #[cfg(feature = "fec")]
+    pub(super) fn on_loss_report(&mut self, _clock: &Clock, _loss: u8) {}
+
     fn paced(&self) -> Option<&Paced> {
         self.pacing
             .get()
@@ -123,7 +195,7 @@ impl Path {
     }
 
     /// Whether datagrams are waiting in a queue somewhere on the way.
-    pub(super) fn is_congested(&self) -> bool {
+    fn is_congested(&self) -> bool {
         self.throttle.value() < Throttle::OPEN || self.paced().is_some_and(Paced::is_queueing)
     }
 
@@ -208,7 +280,7 @@ impl Path {
         }
     }
 
-    pub(super) fn on_lost(&mut self, bytes: u32) {
+    pub(super) fn on_lost(&mut self, bytes: u32, _order: u32) {
         if let Some(paced) = self.paced_mut() {
             paced.on_lost(bytes);
         }

@@ -38,7 +38,7 @@ impl AckBatch {
     #[inline]
     pub(crate) fn new(path: &Path) -> Self {
         Self {
-            too_soon: path.rtt.smoothed() / 4 * 3,
+            too_soon: path.rtt().smoothed() / 4 * 3,
             ..Self::default()
         }
     }
@@ -254,7 +254,7 @@ impl Sender {
             (true, None) => (0, 0),
             (false, _) => (batch.arrived, batch.lost + overdue),
         };
-        self.record_loss(cx, path, arrived, lost);
+        path.on_datagrams(&cx.shared.clock, arrived, lost);
         self.stirred = true;
     }
 }

@@ -53,7 +53,7 @@ impl Sender {
                 self.launch(channel, cx, filling.writer, block, len)?;
             } else if !filling.allowance.unreliable {
                 return Err(Stop::Blocked);
-            } else if is_first && !filling.path.throttle.passes() {
+            } else if is_first && !filling.path.admits_unreliable() {
                 self.withdraw(channel, cx, block, DropCause::Throttled);
             } else {
                 filling.unreliable_bytes += overhead + len as usize;
@@ -85,7 +85,7 @@ impl Sender {
             return Err(Stop::Congestion);
         }
 
-        let fits_window = flight.unacked_bytes + weight(len) <= filling.path.peer_window
+        let fits_window = flight.unacked_bytes + weight(len) <= filling.path.peer_window()
             || flight.unacked_bytes == 0
             || message.offset > 0 && sidesteps_stall();
         let has_credit = !cx.terms.has(Agreed::Credit)

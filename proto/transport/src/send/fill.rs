@@ -4,7 +4,7 @@ use super::record::Outgoing;
 
 use super::{Outbound, Sender};
 use crate::clock::Alarm;
-use crate::context::Context;
+use crate::context::{Agreed, Context};
 use crate::path::{Allowance, Path};
 use crate::wire::{BufferFull, Writer};
 
@@ -56,8 +56,10 @@ impl Sender {
     ) -> bool {
         let (start, allowance) = (writer.position(), path.allowance(&cx.shared.clock));
         let copies = match self.redundancy.get() {
-            Some(redundancy) if !self.backlogged && allowance.window > 0 => {
-                redundancy.copies(cx, path)
+            Some(_)
+                if !self.backlogged && allowance.window > 0 && cx.shared.config.redundancy > 0 =>
+            {
+                path.copies(&cx.shared.clock, cx.terms.has(Agreed::Credit))
             }
             _ => 0,
         };

@@ -148,7 +148,7 @@ impl Flight {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn detect_losses(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) -> u32 {
         let mut count = 0;
-        while let Some((due, overtaken)) = self.verdict(cx, &path.rtt)
+        while let Some((due, overtaken)) = self.verdict(cx, path.rtt())
             && due <= cx.shared.clock.now
         {
             let mut budget = if overtaken {
@@ -167,10 +167,11 @@ impl Flight {
                     .shared
                     .clock
                     .age(cx.shared.pool.record::<Outgoing>(block).time)
-                    >= path.rtt.smoothed()
+                    >= path.rtt().smoothed()
             {
+                let order = cx.shared.pool.record::<Outgoing>(block).order;
                 let weight = self.give_up_on(cx, block);
-                path.on_lost(weight);
+                path.on_lost(weight, order);
                 budget = budget.saturating_sub(weight);
                 count += 1;
             }

@@ -113,7 +113,7 @@ impl Sender {
             .get()
             .map_or(Alarm::NEVER, |redundancy| redundancy.alarm);
         self.flight
-            .deadline(cx, &path.rtt)
+            .deadline(cx, path.rtt())
             .or_sooner(if cfg!(feature = "adaptive") {
                 self.more_at
             } else {
@@ -125,7 +125,7 @@ impl Sender {
     pub(super) fn on_timer(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) {
         let overdue = self.flight.detect_losses(cx, path);
         if overdue > 0 && !cx.terms.has(Agreed::Credit) {
-            self.record_loss(cx, path, 0, overdue);
+            path.on_datagrams(&cx.shared.clock, 0, overdue);
         }
         self.stirred |=
             cfg!(feature = "adaptive") && self.more_at.fire(cx.shared.clock.now) || overdue > 0;
@@ -133,16 +133,6 @@ impl Sender {
             && redundancy.alarm.fire(cx.shared.clock.now)
         {
             (redundancy.due, self.stirred) = (true, true);
-        }
-    }
-
-    #[inline]
-    fn record_loss(&mut self, cx: &Context<'_, '_>, path: &mut Path, arrived: u32, lost: u32) {
-        if cfg!(any(feature = "pacing", feature = "stats")) {
-            path.loss.record(arrived, lost);
-        }
-        if let Some(redundancy) = self.redundancy.get_mut().filter(|_| lost > 0) {
-            redundancy.on_loss(&cx.shared.clock);
         }
     }
 

@@ -4,14 +4,12 @@
 use super::flight::Flight;
 use super::record::{Outgoing, flag};
 use crate::Instant;
-use crate::clock::{Alarm, Clock, MILLISECOND, SECOND};
-use crate::context::{Agreed, Context};
-use crate::path::{Meter, Path};
+use crate::clock::{Alarm, MILLISECOND, SECOND};
+use crate::context::Context;
+use crate::path::Meter;
 use crate::store::Block;
 use crate::wire::Writer;
 
-/// Repeating stops this long after the last loss.
-const LOSS_MEMORY: u32 = 6 * SECOND;
 /// Copies closer together than this would be lost together.
 const SHORTEST_GAP: u32 = 5 * MILLISECOND;
 /// How long copies wait for new data to ride with.
@@ -21,7 +19,6 @@ const BURST: u32 = 100 * MILLISECOND;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Redundancy {
-    armed_until: Instant,
     not_before: Instant,
     /// When copies go out on their own.
     pub(super) alarm: Alarm,
@@ -30,28 +27,6 @@ pub(super) struct Redundancy {
 }
 
 impl Redundancy {
-    pub(super) fn on_loss(&mut self, clock: &Clock) {
-        self.armed_until = clock.now.after(LOSS_MEMORY);
-    }
-
-    /// How often each command is repeated.
-    #[inline]
-    pub(super) fn copies(&self, cx: &Context<'_, '_>, path: &Path) -> u16 {
-        if cx.shared.clock.now >= self.armed_until
-            || cx.shared.config.redundancy == 0
-            || path.is_congested()
-        {
-            return 0;
-        }
-        // Toward a stock peer a lost ack looks like a lost command.
-        let directions = if cx.terms.has(Agreed::Credit) { 1 } else { 2 };
-        match path.loss.per_mille() / directions {
-            ..8 => 1,
-            8..140 => 2,
-            _ => 3,
-        }
-    }
-
     /// Writes the latest commands that have had fewer than `copies`, in up to half a datagram.
     pub(super) fn repeat(
         &mut self,
