@@ -10,7 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     loop {
         let event = host.next_event(&mut inbox)?;
         if let Event::Message { peer, channel, delivery, payload, .. } = event
-            && let Err(error) = host.send(peer, channel, delivery, payload)
+            && let Err(error) = host.send_blocking(peer, channel, delivery, payload)
         {
             eprintln!("no echo for peer {peer}: {error}");
         }

@@ -45,7 +45,9 @@ fn host(name: &str) -> Result<(), Box<dyn Error>> {
         while let (Some(datagram), Some(listing)) = (host.poll_foreign(), room.listing()) {
             if let Some(answer) = beacon.handle_datagram(host.now(), datagram.bytes(), listing) {
                 // To the sender alone, and not from the broadcast address that it asked at.
-                host.send_raw(datagram.route().remote, answer).ok();
+                if let Err(error) = host.send_raw(datagram.route().remote, answer) {
+                    eprintln!("cannot answer {}: {error}", datagram.route().remote);
+                }
             }
         }
     }

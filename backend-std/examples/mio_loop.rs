@@ -4,7 +4,9 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use mio::{Events, Interest, Poll, Token};
-use senet_std::{Config, Event, Instant, Progress, Socket, SocketOptions, proto, random_seed};
+use senet_std::{
+    Config, Event, Instant, Progress, SendError, Socket, SocketOptions, Waiting, proto, random_seed,
+};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let address = std::env::args().nth(1).unwrap_or("127.0.0.1:7777".into());
@@ -23,11 +25,25 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     loop {
         let received = socket.receive(now(), &mut core);
-        while let Some(event) = core.poll_event(&mut inbox)? {
-            if let Event::Message { peer, channel, delivery, payload, .. } = event
-                && let Err(error) = core.send(peer, channel, delivery, payload)
+        if let Some(error) = socket.error() {
+            return Err(error.into());
+        }
+        while core.has_event() {
+            // A message with no room for its echo stays queued, and holds back only its sender.
+            if let Some(Waiting { peer, channel, delivery, len, .. }) = core.peek_next()
+                && core.check_send(peer, channel, delivery, len) == Err(SendError::Full)
             {
-                eprintln!("no echo for {peer:?}: {error}");
+                core.pause(peer)?;
+                continue;
+            }
+            match core.poll_event(&mut inbox)? {
+                Some(Event::Writable { peer, .. }) => core.resume(peer)?,
+                Some(Event::Message { peer, channel, delivery, payload, .. }) => {
+                    if let Err(error) = core.send(peer, channel, delivery, payload) {
+                        eprintln!("no echo for peer {peer}: {error}");
+                    }
+                }
+                _ => {}
             }
         }
         let sent = socket.transmit(now(), &mut core);

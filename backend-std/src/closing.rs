@@ -16,7 +16,7 @@ pub(crate) fn begin(core: &mut proto::Host<'_>) {
 }
 
 /// Sends what can leave at once, then one DISCONNECT to each peer.
-pub(crate) fn cut_off(core: &mut proto::Host<'_>, socket: &mut Socket, now: Instant) {
+pub(crate) fn abort(core: &mut proto::Host<'_>, socket: &mut Socket, now: Instant) {
     while socket.transmit(now, core) == Progress::More {}
     for peer in connections(core) {
         let _ = core.disconnect_now(peer, 0);

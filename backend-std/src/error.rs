@@ -2,7 +2,7 @@
 
 use std::io;
 
-use senet_proto::{ConfigError, EnableError, InboxTooSmall};
+use senet_proto::{ConfigError, EnableError, InboxTooSmall, SendError};
 
 /// Why a host could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -50,8 +50,23 @@ pub enum ServiceError {
     /// The next message does not fit the inbox.
     #[error(transparent)]
     InboxTooSmall(#[from] InboxTooSmall),
-    /// The system could not wait on the socket. Errors of single datagrams are only counted, in
-    /// [`SocketStats`](crate::SocketStats).
-    #[error("cannot wait on the socket: {0}")]
+    /// The socket no longer works, and [`Host::rebind`](crate::Host::rebind) may replace it. Errors
+    /// of single datagrams are only counted, in [`SocketStats`](crate::SocketStats).
+    #[error("the socket has failed: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// Why [`Host::send_blocking`](crate::Host::send_blocking) did not queue the message.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BlockingSendError {
+    /// The core refused it, for a cause other than room.
+    #[error(transparent)]
+    Refused(#[from] SendError),
+    /// No room came within the timeout, and the peer has been disconnected.
+    #[error("the peer took nothing for the whole timeout, and was disconnected")]
+    Stalled,
+    /// The socket no longer works, and [`Host::rebind`](crate::Host::rebind) may replace it.
+    #[error("the socket has failed: {0}")]
     Io(#[from] io::Error),
 }

@@ -3,27 +3,24 @@
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use senet_proto::{
-    Config, ConnectOptions, Delivery, Event, Instant, MessageId, PeerId, Route, SendError,
-    Transport,
+    Config, ConnectOptions, Delivery, DisconnectReason, Event, InboxTooSmall, Instant, MessageId,
+    PeerId, Route, SendError, Transport,
 };
 
-use crate::bell::{Bell, Waker};
+use crate::poller::{Poller, Waker};
 use crate::socket::BLOCKED_TICK;
 use crate::{
-    BindError, ConnectError, Datagram, Progress, ServiceError, Socket, SocketStats, proto,
+    BindError, BlockingSendError, ConnectError, Datagram, Progress, ServiceError, Socket,
+    SocketStats, proto,
 };
 
 /// For this long after the socket was served, waiting events are handed out without a system call,
 /// so that the replies to a batch leave together.
 const BATCH_TIME: Duration = Duration::from_millis(1);
-
-/// How many more batches are read once the timeout has passed. Enough that a poll empties the socket
-/// of ordinary traffic; few enough that a flood cannot keep it from returning.
-const OVERTIME_BATCHES: u32 = 16;
 
 /// An ENet host on a UDP socket, driven by calls to [`service`](Self::service).
 ///
@@ -37,7 +34,7 @@ const OVERTIME_BATCHES: u32 = 16;
 pub struct Host {
     core: proto::Host<'static>,
     socket: Socket,
-    bell: Arc<Bell>,
+    poller: Poller,
     origin: std::time::Instant,
     served: Instant,
     /// Whether the last read left datagrams in the socket.
@@ -65,8 +62,8 @@ impl Host {
     pub fn from_parts(core: proto::Host<'static>, socket: Socket) -> io::Result<Self> {
         Ok(Self {
             core,
+            poller: Poller::new(socket.try_clone()?)?,
             socket,
-            bell: Arc::new(Bell::new()?),
             origin: std::time::Instant::now(),
             served: Instant::ZERO,
             backlog: false,
@@ -107,8 +104,8 @@ impl Host {
         self.socket.connect(now, &mut self.core, addresses, options)
     }
 
-    /// Queues a message. It leaves with the next [`service`](Self::service) or
-    /// [`flush`](Self::flush).
+    /// Queues a message, or fails with [`SendError::Full`] if there is no room now. It leaves with
+    /// the next [`service`](Self::service) or [`flush`](Self::flush).
     pub fn send(
         &mut self,
         peer: PeerId,
@@ -117,6 +114,42 @@ impl Host {
         payload: &[u8],
     ) -> Result<MessageId, SendError> {
         self.core.send(peer, channel, delivery, payload)
+    }
+
+    /// Queues a message, after waiting for room if need be.
+    ///
+    /// Meanwhile every connection is served, and events collect until the program takes them. A peer
+    /// that takes nothing for [`Config::timeout`] is disconnected as
+    /// [stalled](DisconnectReason::Stalled), so a connection never goes on with a message missing.
+    pub fn send_blocking(
+        &mut self,
+        peer: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<MessageId, BlockingSendError> {
+        let queued = |core: &proto::Host<'_>| core.peer(peer).map(|info| info.queued_bytes);
+        loop {
+            match self.core.send(peer, channel, delivery, payload) {
+                Err(SendError::Full) => {}
+                outcome => return Ok(outcome?),
+            }
+            let before = queued(&self.core);
+            let deadline = self.now() + self.core.config().timeout.unwrap_or(Duration::MAX);
+            let progressed = self.serve(deadline, |host| {
+                // Until it is asked, the core takes a new event for a reason not to sleep.
+                host.core.has_event();
+                let room = host.core.check_send(peer, channel, delivery, payload.len());
+                room != Err(SendError::Full) || queued(&host.core) != before
+            })?;
+            if !progressed {
+                let stalled = self
+                    .core
+                    .disconnect_because(peer, DisconnectReason::Stalled, 0);
+                stalled.map_err(SendError::from)?;
+                return Err(BlockingSendError::Stalled);
+            }
+        }
     }
 
     /// Sends, receives and runs the timers until there is an event, for at most `timeout`.
@@ -132,26 +165,38 @@ impl Host {
         if !self.wait(timeout)? {
             return Ok(None);
         }
-        Ok(self.core.poll_event(inbox)?)
+        Ok(self.poll_event(inbox)?)
     }
 
     /// Like [`service`](Self::service), but waits for as long as it takes. Neither the [`Waker`] nor
     /// a foreign datagram ends the wait.
     pub fn next_event<'b>(&mut self, inbox: &'b mut [u8]) -> Result<Event<'b>, ServiceError> {
-        while !self.serve(Duration::MAX, |_| false)? {}
-        Ok(self.core.poll_event(inbox)?.expect("the core has an event"))
+        while !self.wait_for_event(Duration::MAX, |_| false)? {}
+        Ok(self.poll_event(inbox)?.expect("the core has an event"))
+    }
+
+    /// Takes an event that is already waiting, and leaves the socket alone.
+    pub fn poll_event<'b>(
+        &mut self,
+        inbox: &'b mut [u8],
+    ) -> Result<Option<Event<'b>>, InboxTooSmall> {
+        let event = self.core.poll_event(inbox)?;
+        Ok(event.map(|event| self.socket.explain(event)))
     }
 
     /// Like [`service`](Self::service), but only says whether there is an event, and leaves it in
     /// the core. The program can then look at a message's size before it takes it.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<bool> {
-        self.serve(timeout, |host| {
-            host.bell.take_ring() || host.socket.has_foreign()
-        })
+        let has_event = self.wait_for_event(timeout, |host| {
+            host.poller.is_woken() || host.socket.has_foreign()
+        })?;
+        if !has_event {
+            self.poller.clear_wake();
+        }
+        Ok(has_event)
     }
 
-    /// Serves the socket until there is an event, which it reports, or `timeout`, or an interruption.
-    fn serve(
+    fn wait_for_event(
         &mut self,
         timeout: Duration,
         is_interrupted: impl Fn(&Self) -> bool,
@@ -160,31 +205,48 @@ impl Host {
         if started - self.served < BATCH_TIME && self.core.has_event() {
             return Ok(true);
         }
-        let deadline = started + timeout;
-        let mut overtime = 0;
-        let mut blocked = self.transmit();
-        loop {
-            let interrupted = is_interrupted(self);
-            if !interrupted && !self.backlog && !self.core.has_event() {
-                self.sleep(deadline, blocked)?;
-            }
-            self.served = self.now();
-            self.backlog = self.socket.receive(self.served, &mut self.core) == Progress::More;
-            blocked = self.transmit();
+        let outcome = self.serve(started + timeout, |host| {
+            host.core.has_event() || is_interrupted(host)
+        });
+        // What came before the socket failed is still handed out.
+        Ok(self.core.has_event() || outcome.map(|_| false)?)
+    }
 
-            if self.core.has_event() {
-                return Ok(true);
-            }
-            if interrupted || is_interrupted(self) {
-                return Ok(false);
-            }
-            if self.served >= deadline {
-                overtime += 1;
-                if !self.backlog || overtime > OVERTIME_BATCHES {
-                    return Ok(false);
+    /// Serves the socket at least once, and until `is_done` or `deadline`. Returns `is_done`.
+    fn serve(
+        &mut self,
+        deadline: Instant,
+        mut is_done: impl FnMut(&mut Self) -> bool,
+    ) -> io::Result<bool> {
+        // What came while the program was away is read first: it may make a retransmission needless,
+        // and its acks can share a datagram with what is queued.
+        let mut reads_first = self.now() - self.served >= BATCH_TIME;
+        loop {
+            if !std::mem::take(&mut reads_first) {
+                let blocked = self.transmit();
+                if !is_done(self) && !self.backlog && self.socket.error().is_none() {
+                    self.sleep(deadline, blocked)?;
                 }
             }
+            let now = self.now();
+            self.backlog = self.socket.receive_all(now, &mut self.core) == Progress::More;
+            self.transmit();
+            self.served = self.now();
+
+            if let Some(error) = self.socket.error() {
+                return Err(error);
+            }
+            let done = is_done(self);
+            if done || now >= deadline {
+                return Ok(done);
+            }
         }
+    }
+
+    /// Replaces a socket that has failed, and keeps the connections. See [`Socket::rebind`].
+    pub fn rebind(&mut self) -> io::Result<()> {
+        self.socket
+            .rebind_with(|socket| self.poller.replace(socket))
     }
 
     /// Sends what is queued, as far as the windows and the socket allow, without waiting.
@@ -194,7 +256,7 @@ impl Host {
 
     /// A handle with which another thread can end a wait.
     pub fn waker(&self) -> Waker {
-        Waker(Arc::clone(&self.bell))
+        self.poller.waker()
     }
 
     /// Refuses new connections, and closes each of the others once its queued messages are
@@ -250,24 +312,29 @@ impl Host {
 
     fn sleep(&mut self, deadline: Instant, blocked: bool) -> io::Result<()> {
         let now = self.now();
-        let timer = if blocked {
-            Some(now + BLOCKED_TICK)
-        } else {
-            self.core.poll_timeout()
+        let next_read = self.socket.next_read();
+        let timer = match next_read {
+            Some(_) => next_read,
+            None if blocked => Some(now + BLOCKED_TICK),
+            None => self.core.poll_timeout(),
         };
         let limit = timer.map_or(deadline, |timer| timer.min(deadline)) - now;
         if limit.is_zero() {
             return Ok(());
         }
         self.wait_calls += 1;
-        self.bell.sleep(&self.socket, blocked, limit)
+        if next_read.is_some() {
+            thread::sleep(limit);
+            return Ok(());
+        }
+        self.poller.sleep(blocked, limit)
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
         let now = self.now();
-        crate::closing::cut_off(&mut self.core, &mut self.socket, now);
+        crate::closing::abort(&mut self.core, &mut self.socket, now);
     }
 }
 

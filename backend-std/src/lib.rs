@@ -10,24 +10,26 @@
 //! The whole core is re-exported here, so this is the only dependency that a program needs. The
 //! core's own host is [`proto::Host`].
 
+mod address;
 #[cfg(feature = "async-std")]
 pub mod async_std;
 #[cfg(feature = "async")]
 pub mod asynchronous;
-mod bell;
 mod closing;
 #[cfg(any(feature = "fastlz", feature = "zlib", feature = "zstd"))]
 pub mod compress;
 mod error;
 mod host;
+mod poller;
 mod socket;
 
 pub use senet_proto as proto;
 pub use senet_proto::*;
 
-pub use bell::Waker;
-pub use error::{BindError, ConnectError, ServiceError};
+pub use address::ServerAddress;
+pub use error::{BindError, BlockingSendError, ConnectError, ServiceError};
 pub use host::Host;
+pub use poller::Waker;
 pub use socket::{Datagram, Progress, Socket, SocketOptions, SocketStats};
 
 /// An unpredictable seed for [`proto::Host::new`], from the operating system.

@@ -6,7 +6,7 @@
 use std::error::Error;
 use std::thread;
 
-use senet_tokio::{Config, Event, EventHost, Socket, SocketOptions, proto, random_seed};
+use senet_tokio::{Config, Host, Socket, SocketOptions, proto, random_seed};
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
@@ -30,24 +30,16 @@ fn main() -> Outcome {
 #[tokio::main(flavor = "current_thread")]
 async fn serve(number: usize, socket: Socket) -> Outcome {
     let core = proto::Host::new(Config::new(), random_seed()?)?;
-    let host = EventHost::from_parts(core, socket)?;
-    let mut inbox = Vec::new();
-    while let Some(event) = host.next_event(&mut inbox).await {
-        match event {
-            Event::Connected { address, .. } => println!("host {number} serves {address}"),
-            Event::Message {
-                peer,
-                channel,
-                delivery,
-                payload,
-                ..
-            } => {
-                if let Err(error) = host.send(peer, channel, delivery, payload) {
-                    eprintln!("no echo for {peer:?}: {error}");
-                }
-            }
-            _ => {}
-        }
+    let host = Host::from_parts(core, socket)?;
+    while let Some(client) = host.accept().await {
+        println!("host {number} serves {}", client.remote_addr());
+        tokio::spawn(async move {
+            while let Ok(message) = client.recv().await
+                && let Ok(()) = client
+                    .send(message.channel, message.delivery, &message.payload)
+                    .await
+            {}
+        });
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! A handle to one connection.
 
-use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use senet_proto::{
     Delivery, DisconnectReason, Event, Instant, PeerId, PeerInfo, SendError, SendOptions,
@@ -44,13 +44,23 @@ pub struct Message {
 
 /// How a connection ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{reason}")]
 #[non_exhaustive]
 pub struct Disconnected {
     /// The cause.
     pub reason: DisconnectReason,
-    /// The number that was given when closing or refusing.
+    /// The number that was given when closing or refusing, or the system's error code for
+    /// [`DisconnectReason::Unreachable`].
     pub data: u32,
+}
+
+impl fmt::Display for Disconnected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = io::Error::from_raw_os_error(self.data.cast_signed());
+        match self.reason {
+            reason @ DisconnectReason::Unreachable => write!(f, "{reason}: {cause}"),
+            reason => reason.fmt(f),
+        }
+    }
 }
 
 impl Connection {

@@ -9,13 +9,16 @@ use std::time::Duration;
 use senet_proto::Instant;
 
 use super::links::Links;
-use super::shared::{Clock, EVERYONE, Port, Shared, Sleeper, State};
-use super::{Direction, Runtime};
+use super::shared::{EVERYONE, Port, Shared, Sleeper, State};
+use super::{Direction, Runtime, watchdog};
 use crate::socket::BLOCKED_TICK;
 use crate::{Progress, Socket, proto};
 
 /// Keeps a distant deadline within what every runtime's clock can express.
 const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3600);
+
+/// How often a socket that has failed is bound anew.
+const REBIND_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Spawns the driver for a new host.
 pub(super) fn start<R: Runtime>(
@@ -24,17 +27,15 @@ pub(super) fn start<R: Runtime>(
     links: Option<Links>,
 ) -> io::Result<Arc<Shared>> {
     let runtime = R::register(socket.try_clone()?)?;
-    let clock = Clock {
-        origin: R::now(),
-        read: R::now,
-    };
-    let shared = Arc::new(Shared::new(core, socket, links, clock));
+    let shared = Arc::new(Shared::new::<R>(core, socket, links));
+    watchdog::watch(&shared, runtime.clock())?;
     let host = StopOnDrop(Arc::clone(&shared));
     let mut driver = Driver {
         runtime,
         host,
         blocked: false,
         due: None,
+        next_rebind: Instant::ZERO,
     };
     R::spawn(poll_fn(move |cx| driver.poll(cx)));
     Ok(shared)
@@ -46,6 +47,7 @@ struct Driver<R> {
     host: StopOnDrop,
     blocked: bool,
     due: Option<Instant>,
+    next_rebind: Instant,
 }
 
 enum Turn {
@@ -59,6 +61,7 @@ impl<R: Runtime> Driver<R> {
         let shared = Arc::clone(&self.host.0);
         let mut state = shared.lock();
         state.sleeper = None;
+        state.driver_polls += 1;
         // A runtime fails to watch a socket only when it is itself shutting down.
         match self.turn(cx, &shared, &mut state).unwrap_or(Turn::Stop) {
             Turn::Again => cx.waker().wake_by_ref(),
@@ -86,6 +89,14 @@ impl<R: Runtime> Driver<R> {
         };
         let now = shared.clock.now();
 
+        if socket.error().is_some() && now >= self.next_rebind {
+            self.next_rebind = now + REBIND_INTERVAL;
+            // If this fails the error stays, for the program to see and for the next attempt.
+            let _ = socket.rebind_with(|socket| R::register(socket).map(|new| self.runtime = new));
+            *shared.local_addr() = socket.local_addr();
+            self.blocked = false;
+        }
+
         let mut sent = Progress::Blocked;
         let mut transmit = || {
             sent = socket.transmit(now, core);
@@ -101,46 +112,66 @@ impl<R: Runtime> Driver<R> {
         };
         self.blocked = sent == Progress::Blocked;
         let drained = state.closing && sent == Progress::Done && core.is_idle();
-        if drained || state.cut_off.is_some_and(|cut_off| cut_off <= now) {
+        if drained || state.abort_at.is_some_and(|abort_at| abort_at <= now) {
             return Ok(Turn::Stop);
         }
 
-        if !self.blocked {
+        let coalesces = sent == Progress::Done && socket.next_read().is_some();
+        if coalesces {
+            self.due = socket.next_read();
+        } else if !self.blocked {
             self.due = core.poll_timeout();
         } else if self.due.is_none_or(|due| due > now + BLOCKED_TICK) {
             self.due = Some(now + BLOCKED_TICK);
         }
-        let mut receive = || socket.receive(now, core) == Progress::Done;
-        let mut read = self
-            .runtime
-            .poll_socket(cx, Direction::Read, &mut receive)?
-            .is_ready();
-        if !read && self.due.is_some_and(|due| due <= now) {
+
+        let watches = !coalesces && socket.error().is_none();
+        let mut received = None;
+        let mut receive = || *received.insert(socket.receive_all(now, core)) == Progress::Done;
+        let readable = if watches {
+            let read = self
+                .runtime
+                .poll_socket(cx, Direction::Read, &mut receive)?;
+            read.is_ready()
+        } else {
+            self.runtime.unwatch_socket()?;
+            false
+        };
+        if !readable && self.due.is_some_and(|due| due <= now) {
             // The runtime may not have noticed yet that an answer came in time.
             receive();
-            read = true;
         }
-        if read {
-            self.due = None;
+        if let Some(received) = received {
             if socket.has_foreign() {
                 shared.foreign.notify(EVERYONE);
             }
-        }
-        if read || (tried && sent != Progress::Done) {
+            // While reads are coalesced, the replies wait for the next one.
+            self.due = socket
+                .next_read()
+                .filter(|_| coalesces && received == Progress::Done);
+            if self.due.is_none() {
+                return Ok(Turn::Again);
+            }
+        } else if tried && sent != Progress::Done {
             return Ok(Turn::Again);
         }
 
-        if let Some(alarm) = self.due.into_iter().chain(state.cut_off).min() {
-            let alarm = shared.clock.origin + (alarm.min(now + LONGEST_SLEEP) - Instant::ZERO);
-            if self.runtime.poll_deadline(cx, alarm).is_ready() {
+        let rebind = socket.error().map(|_| self.next_rebind);
+        if let Some(deadline) = [self.due, state.abort_at, rebind]
+            .into_iter()
+            .flatten()
+            .min()
+        {
+            let deadline =
+                shared.clock.origin + (deadline.min(now + LONGEST_SLEEP) - Instant::ZERO);
+            if self.runtime.poll_deadline(cx, deadline).is_ready() {
                 return Ok(Turn::Again);
             }
         }
-        // New messages cannot leave a blocked socket, so they are no reason to wake.
-        Ok(Turn::Sleep(if self.blocked {
-            Some(Instant::ZERO)
-        } else {
-            self.due
+        // New messages are no reason to wake if they cannot leave, or will shortly.
+        Ok(Turn::Sleep(match self.blocked || coalesces {
+            true => Some(Instant::ZERO),
+            false => self.due,
         }))
     }
 }
@@ -155,7 +186,7 @@ impl Drop for StopOnDrop {
         let state = &mut *locked;
         if let Port::Open(socket) = &mut state.port {
             let drained = state.core.is_idle();
-            crate::closing::cut_off(&mut state.core, socket, shared.clock.now());
+            crate::closing::abort(&mut state.core, socket, shared.clock.now());
             state.port = Port::Closed {
                 stats: socket.stats(),
                 drained,

@@ -16,7 +16,7 @@ pub struct Endpoint(pub(super) Arc<Shared>);
 impl Endpoint {
     /// The address that the socket is bound to.
     pub fn local_addr(&self) -> SocketAddr {
-        self.0.local_addr
+        *self.0.local_addr()
     }
 
     /// The present moment on the core's clock, which follows the runtime's.
@@ -44,6 +44,15 @@ impl Endpoint {
         match &self.0.lock().port {
             Port::Open(socket) => socket.stats(),
             Port::Closed { stats, .. } => *stats,
+        }
+    }
+
+    /// Why the socket does not work at present. The host tries once a second to
+    /// [bind anew](crate::Socket::rebind), and counts each success in its statistics.
+    pub fn socket_error(&self) -> Option<io::Error> {
+        match &self.0.lock().port {
+            Port::Open(socket) => socket.error(),
+            Port::Closed { .. } => None,
         }
     }
 
@@ -83,9 +92,9 @@ impl Endpoint {
         let mut state = self.0.lock();
         crate::closing::begin(&mut state.core);
         state.closing = true;
-        state.cut_off = Some(
+        state.abort_at = Some(
             state
-                .cut_off
+                .abort_at
                 .map_or(deadline, |earlier| earlier.min(deadline)),
         );
         state.wake_driver();

@@ -93,12 +93,9 @@ impl<R: Runtime> EventHost<R> {
             if let Some(waiting) = state.core.peek_next() {
                 inbox.resize(waiting.len.max(inbox.len()), 0);
             }
-            Some(
-                state
-                    .core
-                    .poll_event(inbox)
-                    .expect("the inbox fits the next message"),
-            )
+            let event = state.core.poll_event(inbox);
+            let event = event.expect("the inbox fits the next message");
+            Some(event.map(|event| state.port.explain(event)))
         });
         event.await
     }

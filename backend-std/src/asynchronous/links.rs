@@ -11,7 +11,7 @@ use event_listener::Event as Signal;
 use senet_proto::{Event, PeerId};
 
 use super::Disconnected;
-use super::shared::EVERYONE;
+use super::shared::{EVERYONE, Port};
 use crate::proto;
 
 /// What a connection's handles know of it, which outlives its slot in the core.
@@ -89,7 +89,7 @@ impl Links {
     }
 
     /// Handles all of the core's events. Returns whether there is a new connection to accept.
-    pub fn dispatch(&mut self, core: &mut proto::Host<'_>) -> bool {
+    pub fn dispatch(&mut self, core: &mut proto::Host<'_>, port: &Port) -> bool {
         let mut arrived = false;
         while core.has_event() {
             if let Some(waiting) = core.peek_next() {
@@ -103,7 +103,8 @@ impl Links {
                 }
                 continue;
             }
-            match core.poll_event(&mut []) {
+            let event = core.poll_event(&mut []);
+            match event.map(|event| event.map(|event| port.explain(event))) {
                 Ok(Some(Event::Connected {
                     peer,
                     address,

@@ -17,8 +17,8 @@ mod outcomes;
 #[cfg(feature = "rpc")]
 mod rpc_host;
 mod runtime;
-mod server_address;
 mod shared;
+mod watchdog;
 
 pub use self::connection::{Connection, Disconnected, Message};
 pub use self::endpoint::Endpoint;
@@ -27,4 +27,4 @@ pub use self::host::Host;
 #[cfg(feature = "rpc")]
 pub use self::rpc_host::{Notice, RpcError, RpcHost};
 pub use self::runtime::{Direction, Runtime};
-pub use self::server_address::ServerAddress;
+pub use crate::ServerAddress;

@@ -45,4 +45,21 @@ pub trait Runtime: Sized + Send + 'static {
 
     /// Is ready if `deadline` has come, or else has the task woken then. It replaces the last deadline.
     fn poll_deadline(&mut self, cx: &mut Context<'_>, deadline: Instant) -> Poll<()>;
+
+    /// Stops the socket from waking the runtime until the next [`poll_socket`](Self::poll_socket).
+    /// A runtime that watches a socket only while a task waits for it has nothing to do.
+    fn unwatch_socket(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// [`now`](Self::now), for a thread that is not the runtime's.
+    fn clock(&self) -> Box<dyn Fn() -> Instant + Send> {
+        Box::new(Self::now)
+    }
+
+    /// Counts one operation against the current task's budget. If that is spent, it has the task
+    /// polled again after the others.
+    fn poll_budget(_: &mut Context<'_>) -> Poll<()> {
+        Poll::Ready(())
+    }
 }

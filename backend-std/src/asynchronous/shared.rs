@@ -1,13 +1,15 @@
 //! The state that a host, its connections and its driver share.
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::task::Waker;
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::task::{Context, Poll, Waker};
 
 use event_listener::Event as Signal;
-use senet_proto::{ConnectOptions, Instant, PeerId};
+use senet_proto::{ConnectOptions, Event, Instant, PeerId};
 
+use super::Runtime;
 use super::links::Links;
 use crate::{ConnectError, Socket, SocketStats, proto};
 
@@ -16,7 +18,9 @@ pub(super) const EVERYONE: usize = usize::MAX;
 pub(super) struct Shared {
     state: Mutex<State>,
     pub clock: Clock,
-    pub local_addr: SocketAddr,
+    poll_budget: fn(&mut Context<'_>) -> Poll<()>,
+    /// Apart from the state, so that it can be read while that is locked.
+    local_addr: Mutex<SocketAddr>,
     /// There is a connection to accept, or an event to take.
     pub arrival: Signal,
     pub foreign: Signal,
@@ -31,14 +35,26 @@ pub(super) struct State {
     /// The driver stops when no connection is left.
     pub closing: bool,
     /// The driver stops then at the latest.
-    pub cut_off: Option<Instant>,
+    pub abort_at: Option<Instant>,
     /// Present while the driver sleeps.
     pub sleeper: Option<Sleeper>,
+    /// Tells the watchdog that the driver runs.
+    pub driver_polls: u64,
 }
 
 pub(super) enum Port {
     Open(Box<Socket>),
     Closed { stats: SocketStats, drained: bool },
+}
+
+impl Port {
+    /// See [`Socket::explain`].
+    pub fn explain<'b>(&self, event: Event<'b>) -> Event<'b> {
+        match self {
+            Self::Open(socket) => socket.explain(event),
+            Self::Closed { .. } => event,
+        }
+    }
 }
 
 pub(super) struct Sleeper {
@@ -55,18 +71,21 @@ pub(super) struct Clock {
 
 impl Clock {
     pub fn now(&self) -> Instant {
-        Instant::ZERO + (self.read)().saturating_duration_since(self.origin)
+        self.convert((self.read)())
+    }
+
+    pub fn convert(&self, moment: std::time::Instant) -> Instant {
+        Instant::ZERO + moment.saturating_duration_since(self.origin)
     }
 }
 
 impl Shared {
-    pub fn new(
+    pub fn new<R: Runtime>(
         core: proto::Host<'static>,
         socket: Socket,
         links: Option<Links>,
-        clock: Clock,
     ) -> Self {
-        let local_addr = socket.local_addr();
+        let local_addr = Mutex::new(socket.local_addr());
         let port = Port::Open(Box::new(socket));
         Self {
             state: Mutex::new(State {
@@ -74,10 +93,15 @@ impl Shared {
                 port,
                 links,
                 closing: false,
-                cut_off: None,
+                abort_at: None,
                 sleeper: None,
+                driver_polls: 0,
             }),
-            clock,
+            clock: Clock {
+                origin: R::now(),
+                read: R::now,
+            },
+            poll_budget: R::poll_budget,
             local_addr,
             arrival: Signal::new(),
             foreign: Signal::new(),
@@ -94,6 +118,24 @@ impl Shared {
         }
     }
 
+    pub fn try_lock(&self) -> Option<Locked<'_>> {
+        let state = match self.state.try_lock() {
+            Ok(state) => state,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return None,
+        };
+        Some(Locked {
+            shared: self,
+            state,
+        })
+    }
+
+    pub fn local_addr(&self) -> MutexGuard<'_, SocketAddr> {
+        self.local_addr
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Tries `attempt` now, and again at each `signal`. Its effect and its result come in the same
     /// poll, which is what makes every operation built on this safe to cancel.
     pub async fn when<T>(
@@ -101,6 +143,8 @@ impl Shared {
         signal: &Signal,
         mut attempt: impl FnMut(&mut State) -> Option<T>,
     ) -> T {
+        // A task that always finds a message, or room for one, would otherwise never yield.
+        poll_fn(self.poll_budget).await;
         loop {
             let listener = {
                 let mut state = self.lock();
@@ -151,7 +195,7 @@ impl Drop for Locked<'_> {
     fn drop(&mut self) {
         let state = &mut *self.state;
         let arrived = match &mut state.links {
-            Some(links) => links.dispatch(&mut state.core),
+            Some(links) => links.dispatch(&mut state.core, &state.port),
             None => state.core.has_event(),
         };
         if arrived {

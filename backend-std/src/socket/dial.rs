@@ -1,4 +1,4 @@
-//! Dialling a server that has several addresses.
+//! Dialling a server that has several addresses, or whose zone is not known.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
@@ -47,7 +47,7 @@ struct Dial {
 
 impl Dials {
     pub fn add(&mut self, peer: PeerId, addresses: Candidates) {
-        if addresses.len() > 1 {
+        if addresses.len() > 1 || addresses.iter().any(lacks_zone) {
             let _ = self.0.push(Dial {
                 peer,
                 addresses,
@@ -61,6 +61,12 @@ impl Dials {
             core.peer(dial.peer)
                 .is_some_and(|info| info.state == PeerState::Connecting)
         });
+    }
+
+    /// The addresses of a dial other than the one that the core knows.
+    pub fn alternatives(&self, peer: PeerId) -> &[SocketAddr] {
+        let dial = self.0.iter().find(|dial| dial.peer == peer);
+        dial.map_or(&[], |dial| &dial.addresses[1..])
     }
 
     /// The other addresses that a datagram for `remote` should go to. The first gets a head start.
@@ -78,13 +84,23 @@ impl Dials {
     /// Points the dials that `remote` may be answering at it.
     pub fn handle_answer(&mut self, core: &mut proto::Host<'_>, remote: SocketAddr) {
         for dial in &mut self.0 {
-            if let Some(rank) = dial.addresses.iter().position(|&address| address == remote)
+            let is_sender = |address: &SocketAddr| match lacks_zone(address) {
+                true => (address.ip(), address.port()) == (remote.ip(), remote.port()),
+                false => *address == remote,
+            };
+            if let Some(rank) = dial.addresses.iter().position(is_sender)
                 && core.redirect(dial.peer, remote).is_ok()
             {
+                dial.addresses[rank] = remote;
                 dial.addresses.swap(0, rank);
             }
         }
     }
+}
+
+/// The system picks an interface for such an address, and the answer names it.
+fn lacks_zone(address: &SocketAddr) -> bool {
+    matches!(address, SocketAddr::V6(v6) if v6.ip().is_unicast_link_local() && v6.scope_id() == 0)
 }
 
 #[cfg(test)]

@@ -1,6 +1,12 @@
 //! The non-blocking layer: moves datagrams between a UDP socket and a core, in batches.
 
+#[cfg(any(target_vendor = "apple", all(test, target_os = "linux")))]
+mod apple;
+#[cfg(any(target_os = "linux", target_vendor = "apple"))]
+mod cmsg;
+mod coalescing;
 mod dial;
+mod failures;
 mod foreign;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -14,13 +20,17 @@ use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
 use std::{fmt, io};
 
-use senet_proto::{ConnectOptions, Instant, PeerId, Received, Route};
+use senet_proto::{
+    ConnectOptions, DisconnectReason, Event, Instant, PeerId, PeerState, Received, Route,
+};
 
 pub use self::foreign::Datagram;
 pub use self::options::SocketOptions;
 pub use self::stats::SocketStats;
 
+use self::coalescing::Coalescing;
 use self::dial::Dials;
+use self::failures::SendFailures;
 use self::foreign::ForeignQueue;
 use self::outbox::Outbox;
 use self::reader::Reader;
@@ -36,6 +46,13 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 /// The most batches read after a pause before the timers run again: more than a receive buffer holds.
 const CATCH_UP_BATCHES: u32 = 256;
+
+/// The most batches read before transmitting. Enough to empty the socket of ordinary traffic; few
+/// enough that a flood cannot hold up the acks, or keep a poll from returning.
+const MAX_BATCHES: u32 = 16;
+
+/// While sends fail, the dials are looked through at most this often.
+const DIAL_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// How far [`Socket::receive`] or [`Socket::transmit`] got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,17 +72,27 @@ pub enum Progress {
 /// Call [`receive`](Self::receive) when the socket is readable or the core's `poll_timeout` has
 /// come, handle the core's events, then call [`transmit`](Self::transmit). Neither call blocks,
 /// allocates or fails: an error concerns one datagram, which is counted in [`stats`](Self::stats).
-/// `examples/mio_loop.rs` shows the loop.
+/// Check [`error`](Self::error) for the end of the socket itself. `examples/mio_loop.rs` shows the loop.
 ///
 /// IPv4 peers have IPv4 addresses, on a dual-stack socket too.
 pub struct Socket {
     udp: Udp,
+    options: SocketOptions,
+    /// What [`rebind`](Self::rebind) binds to.
+    address: SocketAddr,
+    /// Whether the system picked the port, so that another will do.
+    any_port: bool,
+    /// The system's code for the error that ended the socket.
+    error: Option<i32>,
     reader: Reader,
     outbox: Outbox,
     dials: Dials,
+    failures: SendFailures,
+    coalescing: Coalescing,
     foreign: ForeignQueue,
     stats: SocketStats,
     last_read: Instant,
+    next_dial_check: Instant,
     catch_up: u32,
 }
 
@@ -74,7 +101,10 @@ impl Socket {
     ///
     /// `[::]` serves both families, and stands for `0.0.0.0` on a machine without IPv6.
     pub fn bind(address: impl ToSocketAddrs, options: SocketOptions) -> io::Result<Self> {
-        Self::from_std(options.bind(address)?, options)
+        let addresses: Vec<_> = address.to_socket_addrs()?.collect();
+        let any_port = addresses.iter().all(|address| address.port() == 0);
+        let socket = Self::from_std(options.bind(addresses)?, options)?;
+        Ok(Self { any_port, ..socket })
     }
 
     /// Takes over a bound socket, and makes it non-blocking.
@@ -82,15 +112,84 @@ impl Socket {
         options.apply(&socket)?;
         let udp = Udp::new(socket)?;
         Ok(Self {
+            options,
+            address: udp.local_addr(),
+            any_port: false,
+            error: None,
             reader: Reader::new(),
             outbox: Outbox::new(options.send_offload && udp.offloads_sends()),
             dials: Dials::default(),
+            failures: SendFailures::default(),
+            coalescing: Coalescing::default(),
             foreign: ForeignQueue::new(options.foreign_queue),
             stats: SocketStats::default(),
             last_read: Instant::ZERO,
+            next_dial_check: Instant::ZERO,
             catch_up: 0,
             udp,
         })
+    }
+
+    /// Why the socket no longer works, as when iOS has reclaimed it from a suspended app. Nothing is
+    /// read until [`rebind`](Self::rebind) succeeds.
+    pub fn error(&self) -> Option<io::Error> {
+        self.error.map(io::Error::from_raw_os_error)
+    }
+
+    /// Replaces the system's socket with a new one on the same address, so that connections go on.
+    ///
+    /// Drop every [clone](Self::try_clone) first, since it holds the port. If the port has been taken
+    /// and was the system's choice, another is used. Only encrypted connections survive that.
+    pub fn rebind(&mut self) -> io::Result<()> {
+        self.rebind_with(|_| Ok(()))
+    }
+
+    /// `register` replaces the caller's clone with the one that it is given.
+    pub(crate) fn rebind_with(
+        &mut self,
+        mut register: impl FnMut(UdpSocket) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut move_to = |address| -> io::Result<()> {
+            let socket = self.options.bind(vec![address])?;
+            self.options.apply(&socket)?;
+            let udp = Udp::new(socket)?;
+            register(udp.socket().try_clone()?)?;
+            self.udp = udp;
+            Ok(())
+        };
+        // The old socket holds the port until it is closed, so the way leads over another port.
+        let mut elsewhere = self.address;
+        elsewhere.set_port(0);
+        move_to(elsewhere)?;
+        if let Err(error) = move_to(self.address)
+            && !self.any_port
+        {
+            self.error = self.error.or(error.raw_os_error());
+            return Err(error);
+        }
+        self.address = self.udp.local_addr();
+        self.error = None;
+        self.stats.rebinds += 1;
+        Ok(())
+    }
+
+    /// Gives a timeout its cause, if this machine could not send to the peer: the reason becomes
+    /// [`DisconnectReason::Unreachable`], and the data the system's error code.
+    pub fn explain<'b>(&self, mut event: Event<'b>) -> Event<'b> {
+        if let Event::Disconnected {
+            address,
+            reason: reason @ DisconnectReason::Timeout,
+            data,
+            ..
+        } = &mut event
+            && let Some(code) = self
+                .error
+                .map(i32::cast_unsigned)
+                .or(self.failures.lasting(*address))
+        {
+            (*reason, *data) = (DisconnectReason::Unreachable, code);
+        }
+        event
     }
 
     /// The address that the socket is bound to.
@@ -118,6 +217,9 @@ impl Socket {
     /// repeated it goes to up to three more addresses too, and the first to answer is kept. That
     /// holds for 16 dials at a time; further ones try one address. A wildcard address means this
     /// machine.
+    ///
+    /// If the system refuses for a second to send to any of them, the dial ends as
+    /// [`DisconnectReason::Unreachable`].
     pub fn connect(
         &mut self,
         now: Instant,
@@ -128,6 +230,9 @@ impl Socket {
         let candidates = dial::candidates(addresses, |address| self.udp.reaches(address));
         let &first = candidates.first().ok_or(ConnectError::NoAddress)?;
         let peer = core.connect_with(now, first, options)?;
+        for &address in &candidates {
+            self.failures.clear(address);
+        }
         self.dials.forget_settled(core);
         self.dials.add(peer, candidates);
         Ok(peer)
@@ -143,16 +248,11 @@ impl Socket {
         }
         self.last_read = now;
 
-        let mut foreign_dropped = 0;
-        let progress = self
-            .reader
-            .read(&self.udp, &mut self.stats, |route, bytes| {
-                self.dials.handle_answer(core, route.remote);
-                if core.handle_datagram(now, route, bytes) == Received::Foreign {
-                    foreign_dropped += u64::from(!self.foreign.push(route, bytes));
-                }
-            });
-        self.stats.foreign_dropped += foreign_dropped;
+        let progress = match self.error {
+            None => self.read_batch(now, core),
+            Some(_) => Progress::Done,
+        };
+        self.coalescing.update(now);
 
         self.catch_up = match progress {
             Progress::More => self.catch_up.saturating_sub(1),
@@ -162,6 +262,38 @@ impl Socket {
             core.handle_timeout(now);
         }
         progress
+    }
+
+    /// Receives until the socket is empty, so that one transmission answers all that was waiting.
+    pub(crate) fn receive_all(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
+        match (0..MAX_BATCHES).any(|_| self.receive(now, core) == Progress::Done) {
+            true => Progress::Done,
+            false => Progress::More,
+        }
+    }
+
+    fn read_batch(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
+        let mut foreign_dropped = 0;
+        let outcome = self
+            .reader
+            .read(&self.udp, &mut self.stats, |route, bytes| {
+                self.dials.handle_answer(core, route.remote);
+                self.coalescing.handle_datagram(route.remote);
+                if core.handle_datagram(now, route, bytes) == Received::Foreign {
+                    foreign_dropped += u64::from(!self.foreign.push(route, bytes));
+                }
+            });
+        self.stats.foreign_dropped += foreign_dropped;
+        outcome.unwrap_or_else(|error| {
+            self.error = error.raw_os_error();
+            Progress::Done
+        })
+    }
+
+    /// While reads are coalesced, when to serve the socket next, whatever happens before.
+    pub(crate) fn next_read(&self) -> Option<Instant> {
+        (self.options.coalescing && self.coalescing.is_active())
+            .then(|| self.last_read + coalescing::INTERVAL)
     }
 
     /// Sends a bounded batch of what `core` has to send.
@@ -184,10 +316,48 @@ impl Socket {
                 );
             }
         }
+        let errors = self.stats.send_errors;
         let sent = self.outbox.drain(&mut self.stats, |bytes, packets| {
-            self.udp.send(bytes, packets)
+            let outcome = self.udp.send(bytes, packets);
+            match &outcome {
+                Ok(sent) => {
+                    for packet in &packets[..*sent] {
+                        self.failures.clear(packet.route.remote);
+                    }
+                }
+                Err(error) => match error.kind() {
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted => {}
+                    io::ErrorKind::BrokenPipe => self.error = error.raw_os_error(),
+                    _ => self.failures.record(now, packets[0].route.remote, error),
+                },
+            }
+            outcome
         });
+        if self.stats.send_errors > errors && now >= self.next_dial_check {
+            self.next_dial_check = now + DIAL_CHECK_INTERVAL;
+            self.end_unreachable_dials(core);
+        }
         if sent { progress } else { Progress::Blocked }
+    }
+
+    fn end_unreachable_dials(&self, core: &mut proto::Host<'_>) {
+        let next = |core: &proto::Host<'_>| {
+            core.connections().find_map(|peer| {
+                let info = core
+                    .peer(peer)
+                    .filter(|info| info.state == PeerState::Connecting)?;
+                let code = self.failures.lasting(info.route.remote)?;
+                let mut others = self.dials.alternatives(peer).iter();
+                others
+                    .all(|&other| self.failures.lasting(other).is_some())
+                    .then_some((peer, code))
+            })
+        };
+        while let Some((peer, code)) = next(core)
+            && core
+                .disconnect_because(peer, DisconnectReason::Unreachable, code)
+                .is_ok()
+        {}
     }
 
     /// Takes the oldest datagram that matched no peer and was no connection request, such as a

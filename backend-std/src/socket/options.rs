@@ -1,7 +1,7 @@
 //! Opening and setting up the system's socket.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 
 use socket2::{Domain, Protocol, SockRef, Type};
 
@@ -16,6 +16,7 @@ pub struct SocketOptions {
     reuse_port: bool,
     broadcast: bool,
     pub(super) send_offload: bool,
+    pub(super) coalescing: bool,
     pub(super) foreign_queue: usize,
 }
 
@@ -27,6 +28,8 @@ impl SocketOptions {
             reuse_port: false,
             broadcast: false,
             send_offload: true,
+            // Elsewhere a call reads one datagram, and timers can be coarse.
+            coalescing: cfg!(target_os = "linux"),
             foreign_queue: 0,
         }
     }
@@ -58,6 +61,13 @@ impl SocketOptions {
         self
     }
 
+    /// Whether a host that hears from more than about 70 addresses a tick serves its socket every
+    /// millisecond or two, instead of waking for each datagram (default: on Linux).
+    pub const fn with_coalescing(mut self, coalescing: bool) -> Self {
+        self.coalescing = coalescing;
+        self
+    }
+
     /// Keeps up to this many datagrams that are not ENet's for the program, at 4 KiB each (default:
     /// none; at most 65,535).
     pub const fn with_foreign_queue(mut self, datagrams: u16) -> Self {
@@ -65,8 +75,7 @@ impl SocketOptions {
         self
     }
 
-    pub(super) fn bind(&self, address: impl ToSocketAddrs) -> io::Result<UdpSocket> {
-        let mut addresses: Vec<_> = address.to_socket_addrs()?.collect();
+    pub(super) fn bind(&self, mut addresses: Vec<SocketAddr>) -> io::Result<UdpSocket> {
         addresses.sort_by_key(SocketAddr::is_ipv6);
         let mut error = io::Error::new(io::ErrorKind::InvalidInput, "the name has no address");
         for address in addresses {

@@ -45,6 +45,22 @@ impl Packet {
         self.len.div_ceil(self.segment_size).max(1)
     }
 
+    /// Takes in `next` if the two can leave as one buffer. The core cannot always join its
+    /// datagrams itself, as when it learns their length only by compressing them.
+    fn try_append(&mut self, next: &Self) -> bool {
+        let fits = self.route == next.route
+            && self.start + self.len == next.start
+            && self.len.is_multiple_of(self.segment_size)
+            && (next.segment_size == self.segment_size
+                || next.len < self.segment_size && next.datagrams() == 1)
+            && self.datagrams() + next.datagrams() <= MAX_SEGMENTS
+            && self.len + next.len <= MAX_BUFFER_LEN;
+        if fits {
+            self.len += next.len;
+        }
+        fits
+    }
+
     fn split(self) -> impl ExactSizeIterator<Item = Self> {
         (0..self.datagrams()).map(move |index| {
             let offset = index * self.segment_size;
@@ -95,10 +111,14 @@ impl Outbox {
     pub fn commit(&mut self, len: usize, segment_size: usize, routes: impl Iterator<Item = Route>) {
         for route in routes {
             let packet = Packet::new(route, self.used, len, segment_size);
-            if self.offload {
-                self.packets.push(packet);
-            } else {
+            if !self.offload {
                 self.packets.extend(packet.split());
+            } else if !self
+                .packets
+                .last_mut()
+                .is_some_and(|last| last.try_append(&packet))
+            {
+                self.packets.push(packet);
             }
         }
         self.used += len;
@@ -230,6 +250,28 @@ mod tests {
         );
 
         assert_eq!(sent, ["1:aa", "1:bb", "1:c"]);
+    }
+
+    #[test]
+    fn neighbours_for_one_route_are_joined_while_their_lengths_allow() {
+        let mut outbox = Outbox::new(true);
+        for (port, text) in [
+            (1, "aa"),
+            (1, "bb"),
+            (1, "c"),
+            (1, "dd"),
+            (1, "eee"),
+            (2, "fff"),
+        ] {
+            outbox.room().unwrap()[..text.len()].copy_from_slice(text.as_bytes());
+            outbox.commit(text.len(), text.len(), [route(port)].into_iter());
+        }
+        let mut stats = SocketStats::default();
+
+        let sent = drain(&mut outbox, &mut stats, |_| None);
+
+        assert_eq!(sent, ["1:aabbc", "1:dd", "1:eee", "2:fff"]);
+        assert_eq!(stats.datagrams_sent, 6);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Reading batches of datagrams.
 
-use std::io::{self, IoSliceMut};
+use std::io::{self, ErrorKind, IoSliceMut};
 
 use quinn_udp::{BATCH_SIZE, RecvMeta};
 use senet_proto::Route;
@@ -10,7 +10,8 @@ use super::{Datagram, Progress, SocketStats};
 
 /// The most that the system puts in one buffer, as one datagram or as several joined. So nothing is
 /// ever cut short, and the pages that no datagram reaches cost nothing.
-const BUFFER_LEN: usize = 1 << 16;
+/// The odd cache lines keep the buffers' first bytes out of one cache set.
+const BUFFER_LEN: usize = (1 << 16) + 3 * 64;
 
 /// After this many datagrams or errors, acknowledgements and timers get their turn.
 const BATCH_DATAGRAMS: usize = 64;
@@ -28,25 +29,29 @@ impl Reader {
         }
     }
 
+    /// Fails if a whole batch of reads did, for a cause that is no datagram's.
     pub fn read(
         &mut self,
         udp: &Udp,
         stats: &mut SocketStats,
         mut handle: impl FnMut(Route, &[u8]),
-    ) -> Progress {
+    ) -> io::Result<Progress> {
         let mut chunks = self.buffers.chunks_exact_mut(BUFFER_LEN);
         let mut buffers: [_; BATCH_SIZE] =
             std::array::from_fn(|_| IoSliceMut::new(chunks.next().unwrap_or_default()));
-        let mut work = 0;
+        let (mut work, mut failures) = (0, 0);
         while work < BATCH_DATAGRAMS {
             stats.receive_calls += 1;
             let filled = match udp.receive(&mut buffers, &mut self.meta) {
                 Ok(filled) => filled,
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Progress::Done,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Progress::Done),
                 Err(error) => {
-                    // It reports on some earlier datagram, and says nothing of those that wait.
-                    stats.receive_errors += u64::from(error.kind() != io::ErrorKind::Interrupted);
+                    stats.receive_errors += u64::from(error.kind() != ErrorKind::Interrupted);
                     work += 1;
+                    failures += usize::from(!is_transient(&error));
+                    if failures == BATCH_DATAGRAMS {
+                        return Err(error);
+                    }
                     continue;
                 }
             };
@@ -70,9 +75,23 @@ impl Reader {
             }
             // A batch with buffers to spare emptied the socket: no call is spent to hear that.
             if filled < BATCH_SIZE {
-                return Progress::Done;
+                return Ok(Progress::Done);
             }
         }
-        Progress::More
+        Ok(Progress::More)
     }
+}
+
+/// Whether `error` is a signal, or an ICMP report on an earlier datagram. A stranger can cause any
+/// number of those, and they say nothing of the socket.
+fn is_transient(error: &io::Error) -> bool {
+    const WSAENETRESET: i32 = 10052;
+    matches!(
+        error.kind(),
+        ErrorKind::Interrupted
+            | ErrorKind::ConnectionRefused
+            | ErrorKind::ConnectionReset
+            | ErrorKind::HostUnreachable
+            | ErrorKind::NetworkUnreachable
+    ) || cfg!(windows) && error.raw_os_error() == Some(WSAENETRESET)
 }

@@ -28,6 +28,8 @@ pub struct SocketStats {
     pub send_errors: u64,
     /// Errors skipped while reading, such as the ICMP reports that some systems deliver there.
     pub receive_errors: u64,
+    /// Times that the socket was replaced by a new one.
+    pub rebinds: u64,
     /// Datagrams dropped for being longer than [`Datagram::MAX_LEN`](crate::Datagram::MAX_LEN).
     pub oversized: u64,
     /// Datagrams that were not ENet's, dropped because their queue was full or not asked for.

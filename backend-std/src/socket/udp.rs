@@ -9,17 +9,28 @@ use socket2::SockRef;
 
 use super::outbox::{MAX_SEGMENTS, Packet};
 
+const WSAEOPNOTSUPP: i32 = 10045;
+
 pub(super) struct Udp {
     socket: UdpSocket,
-    state: UdpSocketState,
+    /// Absent where quinn-udp cannot set the socket up. Plain calls serve then.
+    state: Option<UdpSocketState>,
     local: SocketAddr,
     dual_stack: bool,
 }
 
 impl Udp {
     pub fn new(socket: UdpSocket) -> io::Result<Self> {
-        let state = UdpSocketState::new((&socket).into())?;
+        let state = match UdpSocketState::new((&socket).into()) {
+            Ok(state) => Some(state),
+            // It asks an IPv4 socket for `IPV6_V6ONLY`, which Windows answers and Wine does not.
+            Err(error) if cfg!(windows) && error.raw_os_error() == Some(WSAEOPNOTSUPP) => None,
+            Err(error) => return Err(error),
+        };
+        socket.set_nonblocking(true)?;
         let local = socket.local_addr()?;
+        #[cfg(target_os = "linux")]
+        super::linux::trim_control_messages(&socket, local);
         let dual_stack =
             local.is_ipv6() && local.ip().is_unspecified() && !SockRef::from(&socket).only_v6()?;
         Ok(Self {
@@ -39,11 +50,13 @@ impl Udp {
     }
 
     pub fn offloads_sends(&self) -> bool {
-        self.state.max_gso_segments() >= MAX_SEGMENTS
+        let segments = self.state.as_ref().map(UdpSocketState::max_gso_segments);
+        segments >= Some(MAX_SEGMENTS)
     }
 
     pub fn offloads_receives(&self) -> bool {
-        self.state.gro_segments() > 1
+        // On Windows quinn-udp names a number of segments, though it leaves the offload off.
+        !cfg!(windows) && self.state.as_ref().map(UdpSocketState::gro_segments) > Some(1)
     }
 
     pub fn reaches(&self, remote: SocketAddr) -> bool {
@@ -56,7 +69,13 @@ impl Udp {
         buffers: &mut [IoSliceMut<'_>],
         meta: &mut [RecvMeta],
     ) -> io::Result<usize> {
-        self.state.recv((&self.socket).into(), buffers, meta)
+        if let Some(state) = &self.state {
+            return state.recv((&self.socket).into(), buffers, meta);
+        }
+        let (len, sender) = self.socket.recv_from(&mut buffers[0])?;
+        (meta[0].addr, meta[0].len, meta[0].stride) = (sender, len, len);
+        meta[0].dst_ip = None;
+        Ok(1)
     }
 
     /// The route of a received buffer. Only a wildcard socket needs telling where to answer from.
@@ -82,8 +101,17 @@ impl Udp {
         let Some(packet) = packets.first() else {
             return Ok(0);
         };
-        self.state
-            .try_send((&self.socket).into(), &self.transmit(bytes, packet))?;
+        let transmit = self.transmit(bytes, packet);
+        match (&self.state, transmit.src_ip) {
+            #[cfg(target_vendor = "apple")]
+            (_, Some(IpAddr::V4(_))) => super::apple::send_from(&self.socket, &transmit)?,
+            (Some(state), _) => state.try_send((&self.socket).into(), &transmit)?,
+            (None, _) => {
+                _ = self
+                    .socket
+                    .send_to(transmit.contents, transmit.destination)?
+            }
+        }
         Ok(1)
     }
 
@@ -92,8 +120,8 @@ impl Udp {
         let mut source = packet.route.local.map(|local| local.ip());
         if self.local.is_ipv6() {
             destination.set_ip(mapped(destination.ip()));
-            // Windows takes an IPv4 source as it is, even on an IPv6 socket.
-            if cfg!(unix) {
+            // These systems take an IPv4 source as it is, even on an IPv6 socket.
+            if !cfg!(any(windows, target_os = "linux", target_vendor = "apple")) {
                 source = source.map(mapped);
             }
         }
@@ -107,13 +135,18 @@ impl Udp {
     }
 }
 
-/// The one spelling of an address that the core sees: IPv4 unmapped, and no flow label.
+/// The one spelling of an address that the core sees: IPv4 unmapped, no flow label, and a zone
+/// only where the system would report one.
 pub(super) fn canonical(address: SocketAddr) -> SocketAddr {
     match address {
         SocketAddr::V4(_) => address,
         SocketAddr::V6(v6) => match v6.ip().to_ipv4_mapped() {
             Some(ip) => (ip, v6.port()).into(),
-            None => SocketAddrV6::new(*v6.ip(), v6.port(), 0, v6.scope_id()).into(),
+            // Link-local, site-local and multicast addresses.
+            None if v6.ip().segments()[0] >= 0xFE80 => {
+                SocketAddrV6::new(*v6.ip(), v6.port(), 0, v6.scope_id()).into()
+            }
+            None => (*v6.ip(), v6.port()).into(),
         },
     }
 }

@@ -74,3 +74,63 @@ fn a_large_message_takes_few_calls_with_offload_or_without() {
         );
     }
 }
+
+#[test]
+fn all_that_waits_is_read_before_anything_is_sent() {
+    let (mut client, mut server) = (loopback_host(), loopback_host());
+    let (to_server, to_client) = join(&mut client, &mut server);
+    server.service(&mut [], Duration::from_millis(50)).unwrap();
+    for _ in 0..150 {
+        client.send(to_server, 0, Delivery::Reliable, b"").unwrap();
+        client.flush();
+    }
+    server.send(to_client, 0, Delivery::Reliable, b"").unwrap();
+    std::thread::sleep(Duration::from_millis(2));
+    let before = server.socket_stats();
+
+    assert!(server.wait(Duration::ZERO).unwrap());
+
+    let after = server.socket_stats();
+    assert!(after.datagrams_received - before.datagrams_received >= 150);
+    assert_eq!(after.send_calls - before.send_calls, 1);
+}
+
+#[cfg(all(feature = "encryption", feature = "fec"))]
+#[test]
+fn encryption_and_repairs_keep_the_offload() {
+    use senet_std::Fec;
+    use senet_std::secure::{Encryption, SharedKey};
+
+    for (encrypts, repairs) in [(true, false), (false, true), (true, true)] {
+        let [mut sender, mut receiver] = [1, 2].map(|seed| {
+            let mut host = loopback_host();
+            if encrypts {
+                let key = SharedKey::from_bytes([7; 32]);
+                host.set_encryption(Encryption::new([seed; 32]).with_shared_key(key))
+                    .unwrap();
+            }
+            if repairs {
+                host.set_fec(Fec::fixed(16, 2)).unwrap();
+            }
+            host
+        });
+        let (peer, _) = join(&mut sender, &mut receiver);
+
+        sender
+            .send(peer, 0, Delivery::Reliable, &pattern(1 << 20))
+            .unwrap();
+        eventually(|| {
+            sender.service(&mut [], Duration::ZERO).unwrap();
+            receiver
+                .wait(Duration::from_millis(1))
+                .unwrap()
+                .then_some(())
+        });
+
+        let sent = sender.socket_stats();
+        assert!(
+            sent.offloaded_sent * 4 > sent.datagrams_sent * 3,
+            "{sent:?}"
+        );
+    }
+}

@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use senet_std::{Config, Datagram, Delivery, Event, Progress, Socket, SocketOptions, proto};
+use senet_std::{
+    Config, Datagram, Delivery, Event, Progress, ServiceError, Socket, SocketOptions, proto,
+};
 
 use senet_test_sockets::*;
 
@@ -153,4 +155,49 @@ fn a_poll_returns_under_a_flood_that_never_ends() {
 
     let read = host.socket_stats().datagrams_received;
     assert!((1000..1200).contains(&read), "read {read}");
+}
+
+#[test]
+fn a_socket_that_fails_for_good_is_reported_and_the_connection_goes_on_after_a_rebind() {
+    let server = EchoServer::start(loopback_host());
+    let mut client = Client::connect(loopback_host(), server.address);
+    let address = client.host.local_addr();
+
+    reclaim(address);
+    client.send(b"meanwhile");
+    let error = client.host.service(&mut [], PATIENCE).unwrap_err();
+
+    assert!(
+        matches!(error, ServiceError::Io(error) if error.raw_os_error() == Some(libc::ENOTSOCK))
+    );
+    assert!(client.host.socket_stats().receive_errors < 200, "it spun");
+    client.host.rebind().unwrap();
+    client.expect(b"meanwhile");
+    assert_eq!(client.host.local_addr(), address);
+    assert_eq!(server.stop().clients.len(), 1);
+}
+
+#[test]
+fn when_its_port_was_taken_meanwhile_a_client_moves_and_a_server_says_so() {
+    let mut client = loopback_host();
+    let socket = Socket::from_std(UdpSocket::bind(LOOPBACK).unwrap(), SocketOptions::new());
+    let mut server = host_on(socket.unwrap());
+    let addresses = [client.local_addr(), server.local_addr()];
+    let takers = addresses.map(|address| {
+        reclaim(address);
+        UdpSocket::bind(address).unwrap()
+    });
+
+    client.rebind().unwrap();
+    assert_ne!(client.local_addr(), addresses[0]);
+    assert_eq!(
+        server.rebind().unwrap_err().kind(),
+        std::io::ErrorKind::AddrInUse
+    );
+    assert!(server.wait(Duration::ZERO).is_err());
+
+    drop(takers);
+    server.rebind().unwrap();
+    assert_eq!(server.local_addr(), addresses[1]);
+    join(&mut client, &mut server);
 }

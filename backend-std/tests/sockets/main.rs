@@ -1,6 +1,7 @@
 //! The blocking host and the socket layer, on real loopback sockets.
 
 mod addresses;
+mod blocking_send;
 mod host;
 
 #[cfg(target_os = "linux")]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use senet_std::{Config, Host, SocketOptions};
+use senet_std::{Config, DisconnectReason, Event, Host, ServerAddress, SocketOptions};
 
 use senet_test_sockets::namespace::{self, run};
 use senet_test_sockets::*;
@@ -117,4 +117,80 @@ fn a_query_to_a_broadcast_address_can_be_answered() {
 
         assert_eq!(next(&mut browser).bytes(), b"me");
     }
+}
+
+/// The next event, which must be the end of a connection.
+fn end(host: &mut Host) -> (DisconnectReason, i32) {
+    match host.service(&mut [], PATIENCE).unwrap() {
+        Some(Event::Disconnected { reason, data, .. }) => (reason, data.cast_signed()),
+        other => panic!("expected the end, got {other:?}"),
+    }
+}
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn a_dial_that_cannot_be_sent_ends_early_with_the_cause() {
+    namespace::enter();
+    run("ip route add prohibit 10.0.1.0/24");
+    for (address, code) in [
+        ("10.0.0.1:7777", libc::ENETUNREACH),
+        ("10.0.1.1:7777", libc::EACCES),
+    ] {
+        let mut host = Host::client(Config::new()).unwrap();
+
+        host.connect(address, 0).unwrap();
+
+        assert_eq!(end(&mut host), (DisconnectReason::Unreachable, code));
+        assert!(host.now().as_millis() < 10_000);
+    }
+}
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn a_dial_goes_on_while_one_of_its_addresses_can_be_sent_to() {
+    namespace::enter();
+    let silent = std::net::UdpSocket::bind("[::1]:0").unwrap();
+    let resolved = [
+        "10.0.0.1:7777".parse().unwrap(),
+        silent.local_addr().unwrap(),
+    ];
+    let mut host = Host::client(Config::new()).unwrap();
+
+    host.connect(&resolved[..], 0).unwrap();
+
+    assert!(!host.wait(Duration::from_secs(4)).unwrap());
+}
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn a_connection_that_loses_its_route_times_out_with_the_cause() {
+    namespace::enter();
+    run("ip address add 10.0.0.2/32 dev lo");
+    let server = EchoServer::start(Host::bind("10.0.0.2:0", Config::new()).unwrap());
+    let config = Config::new().with_timeout(Some(Duration::from_secs(4)));
+    let mut client = Client::connect(Host::bind(LOOPBACK, config).unwrap(), server.address);
+
+    run("ip address delete 10.0.0.2/32 dev lo");
+    client.send(b"anybody?");
+
+    assert_eq!(
+        end(&mut client.host),
+        (DisconnectReason::Unreachable, libc::ENETUNREACH)
+    );
+    server.stop();
+}
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn a_zone_may_be_named_left_out_or_needless() {
+    namespace::enter();
+    namespace::add_link();
+    let server = EchoServer::start(Host::bind("[::]:7777", Config::new()).unwrap());
+
+    for address in ["[fe80::1%near]:7777", "[fe80::1]:7777", "[::1%1]:7777"] {
+        let host = Host::client(Config::new()).unwrap();
+
+        Client::connect(host, ServerAddress::from(address)).echo(&pattern(100_000));
+    }
+    assert_eq!(server.stop().clients.len(), 3);
 }

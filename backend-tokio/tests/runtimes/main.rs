@@ -4,6 +4,7 @@ mod calls;
 mod closing;
 mod connections;
 mod events;
+mod starvation;
 mod support;
 mod tokio_only;
 

@@ -93,3 +93,38 @@ fn binding_outside_a_runtime_is_an_error() {
         Err(BindError::Io(_))
     ));
 }
+
+#[test]
+fn binding_on_a_runtime_without_timers_or_io_is_an_error() {
+    use tokio::runtime::Builder;
+
+    let without_time = Builder::new_current_thread().enable_io().build().unwrap();
+    let without_io = Builder::new_current_thread().enable_time().build().unwrap();
+    for (runtime, option) in [(without_time, "enable_time"), (without_io, "enable_io")] {
+        let error = runtime
+            .block_on(async { Host::bind(LOOPBACK, small()) })
+            .unwrap_err();
+
+        assert!(error.to_string().contains(option), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_task_with_a_backlog_yields_to_the_others() {
+    let (sender, reader) = join(&host::<Tokio>(Config::new())).await;
+
+    let other = tokio::spawn(async {});
+    for _ in 0..1000 {
+        sender.send(0, Reliable, b"!").await.unwrap();
+    }
+    assert!(other.is_finished(), "sending never yielded");
+
+    while reader.info().unwrap().waiting_bytes < 1000 {
+        sleep(Duration::from_millis(1)).await;
+    }
+    let other = tokio::spawn(async {});
+    for _ in 0..1000 {
+        reader.recv().await.unwrap();
+    }
+    assert!(other.is_finished(), "receiving never yielded");
+}

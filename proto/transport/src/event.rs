@@ -216,6 +216,9 @@ pub enum DisconnectReason {
     Encryption = 11,
     /// The server turned the connect token away. The data says why: see `secure::TokenError`.
     Token = 12,
+    /// This machine could not send to the other end, as without a route. The data is the system's
+    /// error code.
+    Unreachable = 13,
 }
 
 impl DisconnectReason {
@@ -251,6 +254,7 @@ impl DisconnectReason {
                 "only one end encrypts, or the keys do not match",
             ),
             Self::Token => ("token", "the server did not accept the connect token"),
+            Self::Unreachable => ("unreachable", "this machine cannot send to the other end"),
         }
     }
 

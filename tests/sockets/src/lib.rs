@@ -8,6 +8,8 @@
 
 #[cfg(target_os = "linux")]
 pub mod namespace;
+#[cfg(target_os = "linux")]
+mod reclaim;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
@@ -18,6 +20,9 @@ use std::time::{Duration, Instant};
 use senet_std::{
     Config, Delivery, DisconnectReason, Event, Host, PeerId, Socket, SocketOptions, Waker, proto,
 };
+
+#[cfg(target_os = "linux")]
+pub use reclaim::reclaim;
 
 /// How long a test waits for what should take milliseconds, so that it holds on a loaded machine.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -109,7 +114,10 @@ impl EchoServer {
                         payload,
                         ..
                     }) => {
-                        served.host.send(peer, channel, delivery, payload).unwrap();
+                        served
+                            .host
+                            .send_blocking(peer, channel, delivery, payload)
+                            .unwrap();
                     }
                     _ => {}
                 }

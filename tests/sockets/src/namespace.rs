@@ -27,3 +27,12 @@ pub fn run(command: &str) {
 pub fn throttle() {
     run("tc qdisc add dev lo root tbf rate 20mbit burst 64kb limit 16mb");
 }
+
+/// Adds a link from `near`, which is fe80::2, to `far`, which is fe80::1.
+pub fn add_link() {
+    run("ip link add near type veth peer name far");
+    for (name, address) in [("near", "fe80::2"), ("far", "fe80::1")] {
+        run(&format!("ip link set {name} up"));
+        run(&format!("ip address add {address}/64 dev {name} nodad"));
+    }
+}

@@ -1,11 +1,11 @@
 //! Where to connect.
 
+use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 
-use super::Runtime;
-use crate::ConnectError;
-
 /// A server to dial: made from `"name:port"`, an address, or a slice of addresses.
+///
+/// Beyond what the standard library reads, it takes a zone by its name: `"[fe80::1%eth0]:7777"`.
 #[derive(Clone, Debug)]
 pub struct ServerAddress(Form);
 
@@ -16,12 +16,27 @@ enum Form {
 }
 
 impl ServerAddress {
-    pub(super) async fn resolve<R: Runtime>(self) -> Result<Vec<SocketAddr>, ConnectError> {
+    #[cfg(feature = "async")]
+    pub(crate) async fn resolve<R: crate::asynchronous::Runtime>(
+        self,
+    ) -> Result<Vec<SocketAddr>, crate::ConnectError> {
         match self.0 {
             Form::Addresses(addresses) => Ok(addresses),
-            Form::Name(name) => R::unblock(move || Ok(name.to_socket_addrs()?.collect()))
+            Form::Name(_) => R::unblock(move || Ok(self.to_socket_addrs()?.collect()))
                 .await
-                .map_err(ConnectError::Resolve),
+                .map_err(crate::ConnectError::Resolve),
+        }
+    }
+}
+
+impl ToSocketAddrs for ServerAddress {
+    type Iter = std::vec::IntoIter<SocketAddr>;
+
+    fn to_socket_addrs(&self) -> io::Result<Self::Iter> {
+        match &self.0 {
+            // The system's resolver knows the names of zones, but not the brackets.
+            Form::Name(name) => name.replace(['[', ']'], "").to_socket_addrs(),
+            Form::Addresses(addresses) => Ok(addresses.clone().into_iter()),
         }
     }
 }
