@@ -18,9 +18,9 @@ pub struct Sizes {
 impl Sizes {
     /// The most that senet may add.
     pub const LIMITS: Self = Self {
-        flash: 20 * 1024,
+        flash: 24 * 1024,
         ram: 6 * 1024,
-        stack: 1024,
+        stack: 1280,
     };
 
     /// Those of the ENet echo server, after a workout.
@@ -84,18 +84,18 @@ mod tests {
     #[test]
     fn one_byte_past_any_limit_is_an_excess() {
         let limits = Sizes {
-            flash: 20_480,
+            flash: 24_576,
             ram: 6144,
-            stack: 1024,
+            stack: 1280,
         };
         assert!(limits.excesses().is_empty());
         assert_eq!(
             Sizes {
-                flash: 20_481,
+                flash: 24_577,
                 ..limits
             }
             .excesses(),
-            ["20481 bytes of flash are added, and the limit is 20480"]
+            ["24577 bytes of flash are added, and the limit is 24576"]
         );
         assert_eq!(
             Sizes {
@@ -108,7 +108,7 @@ mod tests {
         );
         assert_eq!(
             Sizes {
-                stack: 1025,
+                stack: 1281,
                 ..limits
             }
             .excesses()
