@@ -57,7 +57,7 @@ impl Mode {
         matches!(self, Self::Timeout { .. })
     }
 
-    pub(super) const fn is_fair(self) -> bool {
+    pub(super) const fn uses_commitments(self) -> bool {
         matches!(self, Self::CommitReveal)
     }
 }
@@ -381,7 +381,7 @@ impl SessionConfig {
     }
 
     /// How many ticks behind the log a player's hashes may be, and still be waited for.
-    pub(super) fn audit_lag(&self) -> u32 {
+    pub(super) fn vote_lag(&self) -> u32 {
         (self.history / 4).min(self.rate * 4).max(MAX_WINDOW)
     }
 }

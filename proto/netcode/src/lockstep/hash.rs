@@ -44,7 +44,7 @@ impl Parts {
     }
 
     /// What is sent and compared in place of the whole hash.
-    pub fn claim(&self) -> u32 {
+    pub fn checksum(&self) -> u32 {
         mix(self.whole()) as u32
     }
 

@@ -11,20 +11,20 @@
 // log through a *feed*. The *roster* says whose streams count from which tick, and only the room's
 // authority, the *leader*, changes it.
 
-mod audit;
 mod config;
-mod fair;
+mod digest;
+mod frame_timer;
 mod hash;
 mod input;
 pub mod math;
-mod metronome;
-mod pace;
+mod pacer;
 mod player;
 pub mod replay;
 mod roster;
 mod session;
 mod step;
 mod store;
+mod votes;
 mod wire;
 
 pub use config::{ConfigError, InputDelay, Missing, Mode, Role, SessionConfig};

@@ -24,17 +24,20 @@ pub(super) struct Seat {
 
 /// A desync, and the two members that are to show each other their sides of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(super) struct Verdict {
+pub(super) struct VoteResult {
     pub desync: Desync,
-    pub suspect: MemberId,
-    pub witness: MemberId,
+    pub outlier: MemberId,
+    pub reference: MemberId,
 }
 
-impl Verdict {
+impl VoteResult {
     pub fn counterpart(&self, member: MemberId) -> Option<MemberId> {
-        [(self.suspect, self.witness), (self.witness, self.suspect)]
-            .into_iter()
-            .find_map(|(one, other)| (one == member).then_some(other))
+        [
+            (self.outlier, self.reference),
+            (self.reference, self.outlier),
+        ]
+        .into_iter()
+        .find_map(|(one, other)| (one == member).then_some(other))
     }
 }
 
@@ -45,7 +48,7 @@ pub(super) struct Roster {
     /// How many times it has changed.
     pub version: u32,
     pub author: MemberId,
-    /// The founding leader's random number. It is the seed, unless the players draw one.
+    /// The creating leader's random number. It is the seed, unless the players draw one.
     #[codec(full_width)]
     pub nonce: u64,
     /// Whether the first hashes have agreed.
@@ -56,10 +59,10 @@ pub(super) struct Roster {
     /// The length of the log at the last drop. Earlier frames cannot be made from these seats.
     #[codec(range = 0..=LAST_TICK)]
     pub base: Tick,
-    pub founders: Players,
+    pub initial_players: Players,
     /// Whose hashes no longer count.
     pub diverged: Players,
-    pub verdict: Option<Verdict>,
+    pub vote_result: Option<VoteResult>,
     pub seats: [Seat; MAX_PLAYERS],
 }
 
@@ -73,9 +76,9 @@ impl Roster {
             started: false,
             fork: 0,
             base: 0,
-            founders: Players::default(),
+            initial_players: Players::default(),
             diverged: Players::default(),
-            verdict: None,
+            vote_result: None,
             seats: [Seat::default(); MAX_PLAYERS],
         }
     }

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::ConfigError;
-use super::cadence::Cadence;
+use super::rates::Rates;
 use super::wire::MAX_INPUTS;
 
 const MAX_BATCH: u8 = 8;
@@ -104,7 +104,7 @@ impl ServerConfig {
         self
     }
 
-    pub(super) fn check(&self) -> Result<Cadence, ConfigError> {
+    pub(super) fn check(&self) -> Result<Rates, ConfigError> {
         if let Interest::Grid { radius, margin } = self.interest
             && !(radius > 0.0 && margin >= 0.0 && (radius + margin).is_finite())
         {
@@ -113,7 +113,7 @@ impl ServerConfig {
         if self.budget == Some(0) {
             return Err(ConfigError::Budget);
         }
-        Cadence::new(self.tick_rate, self.send_rate.unwrap_or(self.tick_rate))
+        Rates::new(self.tick_rate, self.send_rate.unwrap_or(self.tick_rate))
             .ok_or(ConfigError::Rate)
     }
 }

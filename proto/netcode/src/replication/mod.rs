@@ -7,13 +7,13 @@
 //!
 //! `docs/replication.md` builds a game step by step, and `docs/replication-wire.md` has the format.
 
-mod buckets;
-mod cadence;
 mod client;
 mod config;
 mod error;
 mod event;
+mod hash_index;
 mod object;
+mod rates;
 mod room;
 #[cfg(feature = "rpc")]
 mod rpc;

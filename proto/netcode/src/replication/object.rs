@@ -92,7 +92,7 @@ pub(super) enum Role {
 
 impl Role {
     /// What a client to which `object` has this role may know of it.
-    pub fn disclose<O: Object>(self, object: &O) -> O {
+    pub fn visible_state<O: Object>(self, object: &O) -> O {
         let mut copy = object.clone();
         if self == Self::Other {
             copy.conceal();

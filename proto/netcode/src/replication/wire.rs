@@ -26,14 +26,14 @@ const GAP_BITS: u32 = 5;
 /// How a client's message starts.
 #[derive(Encode, Decode)]
 pub(super) enum ToServer {
-    /// [`Terms`] follow, in this version.
+    /// [`ClientParams`] follow, in this version.
     Ready { version: u8 },
-    /// [`Command`]s follow, newest first.
+    /// [`TickInput`]s follow, newest first.
     Inputs(Batch),
 }
 
 #[derive(Encode, Decode)]
-pub(super) struct Terms {
+pub(super) struct ClientParams {
     #[codec(full_width)]
     pub classes: u64,
     pub view: u32,
@@ -59,7 +59,7 @@ pub(super) struct Ack {
 
 /// One tick's input.
 #[derive(Clone, Default, Encode, Decode, Delta)]
-pub(super) struct Command<I> {
+pub(super) struct TickInput<I> {
     pub input: I,
     /// How many subticks before this input's tick lay the world that the player was looking at.
     #[codec(range = 0..=4095, clamp)]
@@ -81,12 +81,12 @@ pub(super) struct Snapshot {
     pub tick: u32,
     #[codec(full_width)]
     pub number: u16,
-    pub depth: Option<Depth>,
+    pub depth: Option<BufferDepth>,
 }
 
 /// How far ahead of the server a batch's newest input was when it arrived.
 #[derive(Clone, Copy, Encode, Decode)]
-pub(super) struct Depth {
+pub(super) struct BufferDepth {
     #[codec(range = 0..BATCH_NUMBERS)]
     pub batch: u8,
     #[codec(full_width)]
@@ -112,13 +112,13 @@ pub(super) enum Record {
         age: u64,
         resting: bool,
     },
-    Event(Occurrence),
+    Event(SlotEvent),
 }
 
 #[derive(Clone, Copy, PartialEq, Encode, Decode)]
-pub(super) enum Occurrence {
+pub(super) enum SlotEvent {
     /// The state follows.
-    Whole {
+    Full {
         id: ObjectId,
         role: Role,
         resting: bool,
@@ -171,7 +171,7 @@ impl Records {
                 self.age = age;
                 Ok(())
             }
-            Record::Event(occurrence) => writer.write(&occurrence),
+            Record::Event(event) => writer.write(&event),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::VERSION;
 use crate::lockstep::Tick;
 
-/// Why a step was not recorded. Nothing of it was written, so the file is still sound.
+/// Why a step was not recorded. Nothing of it was written, so the file is still valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -40,7 +40,7 @@ pub enum ReplayError {
     /// A record fails its checksum, or is not one that can stand there.
     #[error("it is corrupt at byte {offset}{}", After(*tick))]
     Corrupt {
-        /// Where that record starts. If there is a `tick`, the bytes before it are a sound replay.
+        /// Where that record starts. If there is a `tick`, the bytes before it are a valid replay.
         offset: usize,
         /// The last state that those bytes reach.
         tick: Option<Tick>,

@@ -121,7 +121,7 @@ fn write_block(out: Sink<'_>, content: impl Fn(Sink<'_>)) {
 
 /// Why the next block cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Flaw {
+pub(super) enum BlockError {
     /// The writer never got to its end.
     CutShort,
     Corrupt,
@@ -141,7 +141,7 @@ pub(super) fn read_preamble(bytes: &[u8]) -> Result<&[u8], ReplayError> {
     match block.map(|block| block.last_chunk().copied().map(u16::from_le_bytes)) {
         Ok(Some(VERSION)) => Ok(rest),
         Ok(Some(version)) if version > VERSION => Err(ReplayError::Newer { version }),
-        Err(Flaw::CutShort) => Err(ReplayError::Empty),
+        Err(BlockError::CutShort) => Err(ReplayError::Empty),
         _ => Err(ReplayError::Corrupt {
             offset: 0,
             tick: None,
@@ -166,7 +166,7 @@ pub(super) struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// Takes the next record off `rest`, and checks its CRCs.
-    pub fn take_checked(rest: &mut &'a [u8]) -> Result<Self, Flaw> {
+    pub fn take_checked(rest: &mut &'a [u8]) -> Result<Self, BlockError> {
         Self::take_with(rest, take_checked_block)
     }
 
@@ -177,12 +177,12 @@ impl<'a> Record<'a> {
 
     fn take_with(
         rest: &mut &'a [u8],
-        block: impl Fn(&mut &'a [u8], usize) -> Result<&'a [u8], Flaw>,
-    ) -> Result<Self, Flaw> {
+        block: impl Fn(&mut &'a [u8], usize) -> Result<&'a [u8], BlockError>,
+    ) -> Result<Self, BlockError> {
         let mut head = block(rest, HEAD_LEN)?;
         let mut fields = || Some((take(&mut head)?, take(&mut head)?, take(&mut head)?));
-        let ([kind], tick, len) = fields().ok_or(Flaw::Corrupt)?;
-        let len = usize::try_from(u32::from_le_bytes(len)).map_err(|_| Flaw::CutShort)?;
+        let ([kind], tick, len) = fields().ok_or(BlockError::Corrupt)?;
+        let len = usize::try_from(u32::from_le_bytes(len)).map_err(|_| BlockError::CutShort)?;
         Ok(Self {
             kind,
             tick: Tick::from_le_bytes(tick),
@@ -190,7 +190,7 @@ impl<'a> Record<'a> {
         })
     }
 
-    /// What it says, if it is a sound first record.
+    /// What it says, if it is a valid first record.
     pub fn to_match(self) -> Option<Match<'a>> {
         let mut body = self.body;
         let about = Match {
@@ -202,7 +202,7 @@ impl<'a> Record<'a> {
         (is_first && u16::try_from(body.len()).is_ok()).then_some(about)
     }
 
-    /// What it tells the game, if it is a sound keyframe or tick.
+    /// What it tells the game, if it is a valid keyframe or tick.
     pub fn to_cue(self, seed: u64) -> Option<Cue<'a>> {
         let (tick, mut body) = (self.tick, self.body);
         let hash = u64::from_le_bytes(take(&mut body)?);
@@ -240,21 +240,24 @@ fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
     rest.split_off(..N)?.try_into().ok()
 }
 
-fn take_block<'a>(rest: &mut &'a [u8], len: usize) -> Result<(&'a [u8], [u8; CRC_LEN]), Flaw> {
-    let content = rest.split_off(..len).ok_or(Flaw::CutShort)?;
-    Ok((content, take(rest).ok_or(Flaw::CutShort)?))
+fn take_block<'a>(
+    rest: &mut &'a [u8],
+    len: usize,
+) -> Result<(&'a [u8], [u8; CRC_LEN]), BlockError> {
+    let content = rest.split_off(..len).ok_or(BlockError::CutShort)?;
+    Ok((content, take(rest).ok_or(BlockError::CutShort)?))
 }
 
-fn take_checked_block<'a>(rest: &mut &'a [u8], len: usize) -> Result<&'a [u8], Flaw> {
+fn take_checked_block<'a>(rest: &mut &'a [u8], len: usize) -> Result<&'a [u8], BlockError> {
     let (content, stored) = take_block(rest, len)?;
     let expected = CRC_32.checksum(content).to_le_bytes();
     if stored == expected {
         return Ok(content);
     }
     if expected.starts_with(before_zeros(&stored)) && before_zeros(rest).is_empty() {
-        Err(Flaw::CutShort)
+        Err(BlockError::CutShort)
     } else {
-        Err(Flaw::Corrupt)
+        Err(BlockError::Corrupt)
     }
 }
 

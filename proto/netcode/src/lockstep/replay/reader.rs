@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::format::{self, Flaw, Match, Record, kind};
+use super::format::{self, BlockError, Match, Record, kind};
 use super::{Playback, ReplayError};
 use crate::lockstep::Tick;
 
@@ -27,9 +27,9 @@ impl<'a> Replay<'a> {
         };
         let opening = |rest: &mut &'a [u8]| {
             let at = *rest;
-            Record::take_checked(rest).map_err(|flaw| match flaw {
-                Flaw::CutShort => ReplayError::Empty,
-                Flaw::Corrupt => corrupt(at, None),
+            Record::take_checked(rest).map_err(|error| match error {
+                BlockError::CutShort => ReplayError::Empty,
+                BlockError::Corrupt => corrupt(at, None),
             })
         };
 
@@ -48,8 +48,8 @@ impl<'a> Replay<'a> {
             let mut after = rest;
             let record = match Record::take_checked(&mut after) {
                 Ok(record) => record,
-                Err(Flaw::CutShort) => break false,
-                Err(Flaw::Corrupt) => return Err(corrupt(rest, Some(last))),
+                Err(BlockError::CutShort) => break false,
+                Err(BlockError::Corrupt) => return Err(corrupt(rest, Some(last))),
             };
             if (record.kind, record.tick, record.body.len()) == (kind::END, last, 0) {
                 if !format::before_zeros(after).is_empty() {

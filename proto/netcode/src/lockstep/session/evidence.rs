@@ -3,19 +3,19 @@
 use core::mem;
 
 use super::Session;
-use super::keyframes::{Arrival, assemble, ship};
-use super::peer::Shipment;
-use super::send::Post;
+use super::keyframes::{Download, assemble, send_chunks};
+use super::peer::Upload;
+use super::send::Outbound;
 use super::steps::Action;
 use crate::lockstep::hash::Parts;
-use crate::lockstep::roster::Verdict;
-use crate::lockstep::wire::{Cargo, Piece};
+use crate::lockstep::roster::VoteResult;
+use crate::lockstep::wire::{Chunk, SnapshotKind};
 use crate::lockstep::{Evidence, Tick};
 use crate::room::MemberId;
 
 /// One machine's side. Its state is in the exhibit or the rival store.
 #[derive(Clone, Copy, Debug)]
-struct Side {
+struct Dump {
     member: MemberId,
     tick: Tick,
     parts: Parts,
@@ -23,36 +23,38 @@ struct Side {
     reported: bool,
 }
 
-impl Side {
-    fn shipment(&self) -> Shipment {
+impl Dump {
+    fn upload(&self) -> Upload {
         let Self { tick, parts, .. } = *self;
-        Shipment::new(Cargo::Evidence { tick, parts }, self.state_tick)
+        Upload::new(SnapshotKind::Evidence { tick, parts }, self.state_tick)
     }
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Inquest {
-    verdict: Option<Verdict>,
+pub(super) struct DesyncReport {
+    vote_result: Option<VoteResult>,
     /// The state to show if the first wrong one has not been kept.
     fallback: Tick,
-    own: Option<Side>,
-    shipment: Option<Shipment>,
-    arrival: Option<Arrival>,
-    rival: Option<Side>,
+    own: Option<Dump>,
+    upload: Option<Upload>,
+    download: Option<Download>,
+    peer_evidence: Option<Dump>,
 }
 
-impl Inquest {
+impl DesyncReport {
     pub fn resend(&mut self) {
-        self.shipment = self.own.as_ref().map(Side::shipment);
+        self.upload = self.own.as_ref().map(Dump::upload);
     }
 }
 
 impl Session<'_> {
-    pub(super) fn open_inquest(&mut self, verdict: Verdict) {
-        self.news.push_back(Action::Desync(verdict.desync)).ok();
-        let inquest = &mut self.inquest;
-        (inquest.verdict, inquest.own, inquest.shipment) = (Some(verdict), None, None);
-        inquest.fallback = verdict
+    pub(super) fn open_desync_report(&mut self, vote_result: VoteResult) {
+        self.events
+            .push_back(Action::Desync(vote_result.desync))
+            .ok();
+        let desync = &mut self.desync;
+        (desync.vote_result, desync.own, desync.upload) = (Some(vote_result), None, None);
+        desync.fallback = vote_result
             .desync
             .tick
             .next_multiple_of(self.config.keyframe_interval);
@@ -61,11 +63,11 @@ impl Session<'_> {
 
     /// Sets this machine's side aside, once it has one, or at its `last_chance` with what there is.
     pub(super) fn gather_evidence(&mut self, last_chance: bool) {
-        let (inquest, stores) = (&mut self.inquest, &mut self.stores);
-        let Some(verdict) = inquest.verdict.as_ref().filter(|_| inquest.own.is_none()) else {
+        let (desync, stores) = (&mut self.desync, &mut self.stores);
+        let Some(vote_result) = desync.vote_result.as_ref().filter(|_| desync.own.is_none()) else {
             return;
         };
-        let (tick, states) = (verdict.desync.tick, self.runner.final_states());
+        let (tick, states) = (vote_result.desync.tick, self.runner.final_states());
         if !states.contains(&tick) || tick + self.config.history < states.end {
             return;
         }
@@ -73,108 +75,116 @@ impl Session<'_> {
             let state = stores.states.get(tick).or(stores.keyframes.get(tick));
             Some((tick, state.filter(|_| states.contains(&tick))?))
         };
-        let found = held(tick).or(held(inquest.fallback));
+        let found = held(tick).or(held(desync.fallback));
         let Some((state_tick, state)) = found.or(last_chance.then_some((tick, &[]))) else {
             let next = states.end.next_multiple_of(self.config.keyframe_interval);
-            inquest.fallback = inquest.fallback.max(next);
+            desync.fallback = desync.fallback.max(next);
             return;
         };
-        stores.exhibit.put(state_tick, state);
-        inquest.own = Some(Side {
+        stores.own_evidence.put(state_tick, state);
+        desync.own = Some(Dump {
             member: self.me,
             tick,
             parts: Parts::fetch(stores.hashes.row(tick)),
             state_tick,
             reported: false,
         });
-        inquest.resend();
+        desync.resend();
     }
 
     fn counterpart(&self) -> Option<MemberId> {
-        self.inquest.verdict.as_ref()?.counterpart(self.me)
+        self.desync.vote_result.as_ref()?.counterpart(self.me)
     }
 
-    pub(super) fn send_evidence(&mut self, post: &mut Post<'_>) {
+    pub(super) fn send_evidence(&mut self, outbound: &mut Outbound<'_>) {
         if let Some(member) = self
             .counterpart()
             .filter(|&member| self.peers.find(member).is_some())
         {
-            let memory = (&self.stores.exhibit, &mut self.stores.outbox);
-            ship(
-                post,
+            let memory = (&self.stores.own_evidence, &mut self.stores.outbox);
+            send_chunks(
+                outbound,
                 memory,
                 &self.config,
                 member,
-                &mut self.inquest.shipment,
+                &mut self.desync.upload,
             );
         }
     }
 
-    /// Over a direct link, the other side's evidence can outrun the verdict. So any player's is
+    /// Over a direct link, the other side's evidence can outrun the vote's result. So any player's is
     /// kept while none is awaited.
-    pub(super) fn handle_evidence(&mut self, index: usize, piece: Piece, bytes: &[u8]) {
+    pub(super) fn handle_evidence(&mut self, index: usize, chunk: Chunk, bytes: &[u8]) {
         let (peer, awaited) = (&self.peers[index], self.counterpart());
-        let Cargo::Evidence { tick, parts } = piece.cargo else {
+        let SnapshotKind::Evidence { tick, parts } = chunk.kind else {
             return;
         };
-        let (member, inquest) = (peer.member, &mut self.inquest);
-        let told = inquest
-            .rival
-            .is_some_and(|side| side.reported && Some(side.member) == awaited);
-        let is_repeat = told
-            && inquest
-                .rival
-                .is_some_and(|side| (side.member, side.tick) == (member, tick));
-        let may_speak = match awaited.filter(|_| !told) {
+        let (member, desync) = (peer.member, &mut self.desync);
+        let is_reported = desync
+            .peer_evidence
+            .is_some_and(|dump| dump.reported && Some(dump.member) == awaited);
+        let is_repeat = is_reported
+            && desync
+                .peer_evidence
+                .is_some_and(|dump| (dump.member, dump.tick) == (member, tick));
+        let may_send = match awaited.filter(|_| !is_reported) {
             Some(awaited) => awaited == member,
             None => peer.seat.is_some() || member == self.leader,
         };
-        if !may_speak || is_repeat {
+        if !may_send || is_repeat {
             return;
         }
-        inquest.rival.take_if(|side| !side.reported);
+        desync.peer_evidence.take_if(|dump| !dump.reported);
         if assemble(
-            &mut inquest.arrival,
-            &mut self.stores.rival,
+            &mut desync.download,
+            &mut self.stores.peer_evidence,
             member,
-            piece,
+            chunk,
             bytes,
         ) {
-            inquest.rival = Some(Side {
+            desync.peer_evidence = Some(Dump {
                 member,
                 tick,
                 parts,
-                state_tick: piece.tick,
+                state_tick: chunk.tick,
                 reported: false,
             });
         }
     }
 
     pub(super) fn unreported_evidence(&mut self) -> Option<Action> {
-        let tick = self.inquest.verdict.as_ref()?.desync.tick;
+        let tick = self.desync.vote_result.as_ref()?.desync.tick;
         self.gather_evidence(false);
-        let (counterpart, Inquest { own, rival, .. }) = (self.counterpart(), &mut self.inquest);
-        let rival = rival
+        let (
+            counterpart,
+            DesyncReport {
+                own, peer_evidence, ..
+            },
+        ) = (self.counterpart(), &mut self.desync);
+        let peer_evidence = peer_evidence
             .as_mut()
-            .filter(|side| (Some(side.member), side.tick) == (counterpart, tick));
-        [(own.as_mut(), true), (rival, false)]
+            .filter(|dump| (Some(dump.member), dump.tick) == (counterpart, tick));
+        [(own.as_mut(), true), (peer_evidence, false)]
             .into_iter()
-            .find_map(|(side, own)| {
-                (!mem::replace(&mut side?.reported, true)).then_some(Action::Evidence { own })
+            .find_map(|(dump, own)| {
+                (!mem::replace(&mut dump?.reported, true)).then_some(Action::Evidence { own })
             })
     }
 
     pub(super) fn evidence(&self, own: bool) -> Option<Evidence<'_>> {
-        let (side, store) = match own {
-            true => (self.inquest.own.as_ref()?, &self.stores.exhibit),
-            false => (self.inquest.rival.as_ref()?, &self.stores.rival),
+        let (dump, store) = match own {
+            true => (self.desync.own.as_ref()?, &self.stores.own_evidence),
+            false => (
+                self.desync.peer_evidence.as_ref()?,
+                &self.stores.peer_evidence,
+            ),
         };
         Some(Evidence {
-            member: side.member,
-            tick: side.tick,
-            parts: side.parts.as_slice(),
-            state_tick: side.state_tick,
-            state: store.get(side.state_tick)?,
+            member: dump.member,
+            tick: dump.tick,
+            parts: dump.parts.as_slice(),
+            state_tick: dump.state_tick,
+            state: store.get(dump.state_tick)?,
         })
     }
 }

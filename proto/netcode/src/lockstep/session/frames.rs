@@ -3,11 +3,11 @@
 use super::Session;
 use crate::lockstep::roster::Roster;
 use crate::lockstep::store::{Log, Record, Streams};
-use crate::lockstep::{Missing, Player, Players, Tick, fair};
+use crate::lockstep::{Missing, Player, Players, Tick, digest};
 
 impl Session<'_> {
     /// The first of `player`'s inputs that is in no frame of the log.
-    pub(super) fn floor(&self, player: Player) -> Tick {
+    pub(super) fn first_unconfirmed(&self, player: Player) -> Tick {
         let log = &self.stores.log;
         let occupant = self
             .roster
@@ -27,7 +27,7 @@ impl Session<'_> {
     }
 
     /// The players whose inputs for `tick` are needed and not here.
-    pub(super) fn lacking(&self, tick: Tick) -> Players {
+    pub(super) fn missing_inputs(&self, tick: Tick) -> Players {
         let lacks = |&player: &Player| self.stores.streams.get(player, tick).is_none();
         self.present_at(tick).iter().filter(lacks).collect()
     }
@@ -38,7 +38,11 @@ impl Session<'_> {
             .roster
             .as_ref()
             .filter(|_| !self.config.mode.has_buckets())?;
-        let first = if self.is_in_office() { 0 } else { self.seat?.1 };
+        let first = if self.is_established_leader() {
+            0
+        } else {
+            self.seat?.1
+        };
         Some(first.max(roster.base))
     }
 
@@ -54,7 +58,7 @@ impl Session<'_> {
 
     /// Whether another frame would leave the log with all those that the game has yet to run.
     pub(super) fn has_room_for_frame(&self) -> bool {
-        self.is_grounded() && self.stores.log.end() - self.runner.verified < self.config.history
+        self.is_synced() && self.stores.log.end() - self.runner.verified < self.config.history
     }
 
     /// Logs each tick for which every input is here.
@@ -64,7 +68,7 @@ impl Session<'_> {
         };
         loop {
             let tick = self.stores.log.end();
-            if tick < first || !self.lacking(tick).is_empty() || !self.may_make_frame() {
+            if tick < first || !self.missing_inputs(tick).is_empty() || !self.may_make_frame() {
                 return;
             }
             let present = self.present_at(tick);
@@ -86,10 +90,13 @@ impl Session<'_> {
         if let Some(roster) = self
             .roster
             .as_ref()
-            .filter(|_| log.end() == 1 && self.config.mode.is_fair())
+            .filter(|_| log.end() == 1 && self.config.mode.uses_commitments())
         {
             let records = log.frames.seats().filter_map(|player| log.last(player));
-            self.seed = Some(fair::seed(roster.nonce, records.map(|record| record.bytes)));
+            self.seed = Some(digest::seed(
+                roster.nonce,
+                records.map(|record| record.bytes),
+            ));
         }
         self.skip_confirmed_records();
     }
@@ -112,7 +119,9 @@ impl Session<'_> {
             Player::first(self.config.seats).filter(|&player| Some(player) != self.player());
         let others: Players = others.filter(|_| self.config.mode.has_buckets()).collect();
         for player in others.iter() {
-            self.stores.streams.restart(player, self.floor(player));
+            self.stores
+                .streams
+                .restart(player, self.first_unconfirmed(player));
         }
     }
 
@@ -120,8 +129,10 @@ impl Session<'_> {
     pub(super) fn close_bucket(&mut self) -> bool {
         let tick = self.stores.log.end();
         let awaits_first =
-            tick == 0 && self.now < self.runner.starts_at && !self.lacking(0).is_empty();
-        if !(self.config.mode.has_buckets() && self.is_in_office() && self.may_make_frame())
+            tick == 0 && self.now < self.runner.starts_at && !self.missing_inputs(0).is_empty();
+        if !(self.config.mode.has_buckets()
+            && self.is_established_leader()
+            && self.may_make_frame())
             || awaits_first
         {
             return false;
@@ -141,7 +152,7 @@ impl Session<'_> {
     fn fill_bucket(&mut self, tick: Tick, player: Player) {
         let repeats = self.config.mode.missing() == Missing::Repeat;
         let first = self
-            .floor(player)
+            .first_unconfirmed(player)
             .max(self.stores.streams.start(player))
             .min(tick + 1);
         let (frames, streams) = (&mut self.stores.log.frames, &self.stores.streams);
@@ -170,22 +181,25 @@ impl Session<'_> {
     }
 
     /// Notes the frame that `tick` is about to run with.
-    pub(super) fn note_played(&mut self, tick: Tick) {
+    pub(super) fn record_simulated(&mut self, tick: Tick) {
         let (present, missing) = (self.present_at(tick), self.config.mode.missing());
         let stores = &mut self.stores;
-        for player in stores.played.seats() {
+        for player in stores.simulated.seats() {
             let best = best_record(&stores.log, &stores.streams, present, missing, tick, player);
-            stores.played.set(tick, player, best.map(Record::from));
+            stores.simulated.set(tick, player, best.map(Record::from));
         }
     }
 
     /// Whether `tick` ran with what is now known or guessed of it.
-    pub(super) fn played_right(&self, tick: Tick) -> bool {
+    pub(super) fn was_predicted_correctly(&self, tick: Tick) -> bool {
         let (present, missing) = (self.present_at(tick), self.config.mode.missing());
         let stores = &self.stores;
-        stores.played.seats().all(|player| {
-            let played = stores.played.get(tick, player).map(|record| record.bytes);
-            played == best_record(&stores.log, &stores.streams, present, missing, tick, player)
+        stores.simulated.seats().all(|player| {
+            let simulated = stores
+                .simulated
+                .get(tick, player)
+                .map(|record| record.bytes);
+            simulated == best_record(&stores.log, &stores.streams, present, missing, tick, player)
         })
     }
 }

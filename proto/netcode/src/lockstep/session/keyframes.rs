@@ -4,26 +4,26 @@
 use core::time::Duration;
 
 use super::Session;
-use super::peer::Shipment;
-use super::send::Post;
+use super::peer::Upload;
+use super::send::Outbound;
 use crate::lockstep::store::{States, Table};
-use crate::lockstep::wire::{Cargo, Control, Need, PIECE_LEN, Piece};
+use crate::lockstep::wire::{CHUNK_LEN, Chunk, Control, KeyframeRequest, SnapshotKind};
 use crate::lockstep::{Player, SessionConfig, Tick};
 use crate::room::MemberId;
 use senet_transport::Instant;
 
 /// How long a player that was asked for a keyframe may send none of it, before the next is asked.
-const DONOR_TIMEOUT: Duration = Duration::from_secs(2);
+const PROVIDER_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The bytes a second that a donor must keep up, so that a trickle does not pass for an answer.
-const DONOR_RATE: u32 = 8 << 10;
+/// The bytes a second that a provider must keep up, so that a trickle does not pass for an answer.
+const PROVIDER_RATE: u32 = 8 << 10;
 
 /// The least that one frame sends of a state.
-const PIECES_PER_FRAME: usize = 8;
+const CHUNKS_PER_FRAME: usize = 8;
 
 /// A player that has been asked for a keyframe.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Donor {
+pub(super) struct Provider {
     player: Player,
     /// When the next may be asked.
     deadline: Instant,
@@ -31,74 +31,69 @@ pub(super) struct Donor {
     allowance: usize,
 }
 
-impl Donor {
+impl Provider {
     fn credit(&mut self, len: usize, now: Instant) {
         let len = len.min(self.allowance);
         self.allowance -= len;
-        let earned = Duration::from_secs(len as u64) / DONOR_RATE;
-        self.deadline = (self.deadline + earned).min(now + DONOR_TIMEOUT);
+        let earned = Duration::from_secs(len as u64) / PROVIDER_RATE;
+        self.deadline = (self.deadline + earned).min(now + PROVIDER_TIMEOUT);
     }
 }
 
-/// A state on its way in, by its first piece.
+/// A state on its way in, by its first chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Arrival {
+pub(super) struct Download {
     pub from: MemberId,
-    pub first: Piece,
+    pub first: Chunk,
 }
 
-/// Adds a piece to the state in `store`, and returns whether that is now whole.
+/// Adds a chunk to the state in `store`, and returns whether that is now whole.
 pub(super) fn assemble(
-    arrival: &mut Option<Arrival>,
+    download: &mut Option<Download>,
     store: &mut States<'_>,
     from: MemberId,
-    piece: Piece,
+    chunk: Chunk,
     bytes: &[u8],
 ) -> bool {
-    let (first, offset) = (Piece { offset: 0, ..piece }, piece.offset as usize);
-    let this = Some(Arrival { from, first });
-    let follows = *arrival == this
+    let (first, offset) = (Chunk { offset: 0, ..chunk }, chunk.offset as usize);
+    let this = Some(Download { from, first });
+    let follows = *download == this
         && store
-            .get(piece.tick)
+            .get(chunk.tick)
             .is_some_and(|state| state.len() == offset);
     if offset > 0 && !follows {
         return false;
     }
-    *arrival = this;
-    store.put_from(piece.tick, offset, bytes);
-    offset + bytes.len() == piece.len as usize
+    *download = this;
+    store.put_from(chunk.tick, offset, bytes);
+    offset + bytes.len() == chunk.len as usize
 }
 
-/// Sends the next pieces of a state, enough to finish before the next keyframe. Ends the shipment
+/// Sends the next chunks of a state, enough to finish before the next keyframe. Ends the upload
 /// after the last, and returns false if the state has been overwritten before that.
-pub(super) fn ship(
-    post: &mut Post<'_>,
+pub(super) fn send_chunks(
+    outbound: &mut Outbound<'_>,
     (store, outbox): (&States<'_>, &mut Table<'_>),
     config: &SessionConfig,
     to: MemberId,
-    slot: &mut Option<Shipment>,
+    slot: &mut Option<Upload>,
 ) -> bool {
-    let Some(Shipment {
-        cargo,
-        tick,
-        offset,
-    }) = slot
-    else {
+    let Some(Upload { kind, tick, offset }) = slot else {
         return true;
     };
     let Some(state) = store.get(*tick).filter(|state| state.len() >= *offset) else {
         *slot = None;
         return false;
     };
-    for _ in 0..PIECES_PER_FRAME + state.len() / PIECE_LEN / config.keyframe_interval as usize {
-        let bytes = &state[*offset..state.len().min(*offset + PIECE_LEN)];
-        let piece = Piece {
-            cargo: *cargo,
+    for _ in 0..CHUNKS_PER_FRAME + state.len() / CHUNK_LEN / config.keyframe_interval as usize {
+        let bytes = &state[*offset..state.len().min(*offset + CHUNK_LEN)];
+        let chunk = Chunk {
+            kind: *kind,
             tick: *tick,
             len: state.len() as u32,
             offset: *offset as u32,
         };
-        if !post.tell(outbox, to, Control::Piece(piece), bytes) {
+        if !outbound.send_control(outbox, to, Control::Chunk(chunk), bytes) {
             break;
         }
         *offset += bytes.len();
@@ -113,7 +108,7 @@ pub(super) fn ship(
 impl Session<'_> {
     /// Whether the game here makes keyframes that others can start from.
     fn makes_keyframes(&self) -> bool {
-        self.simulates() && !(self.standing.diverged && self.has_started())
+        self.simulates() && !(self.follower.diverged && self.has_started())
     }
 
     pub(super) fn keep_keyframe(&mut self, tick: Tick) {
@@ -127,91 +122,110 @@ impl Session<'_> {
         }
     }
 
-    /// Returns whether the piece was well formed.
-    pub(super) fn handle_piece(&mut self, index: usize, piece: Piece, bytes: &[u8]) -> bool {
-        let end = u64::from(piece.offset) + bytes.len() as u64;
-        if piece.len as usize > self.config.max_state || end > u64::from(piece.len) {
+    /// Returns whether the chunk was well formed.
+    pub(super) fn handle_chunk(&mut self, index: usize, chunk: Chunk, bytes: &[u8]) -> bool {
+        let end = u64::from(chunk.offset) + bytes.len() as u64;
+        if chunk.len as usize > self.config.max_state || end > u64::from(chunk.len) {
             return false;
         }
-        let Cargo::Keyframe { seed, claim } = piece.cargo else {
-            self.handle_evidence(index, piece, bytes);
+        let SnapshotKind::Keyframe { seed, checksum } = chunk.kind else {
+            self.handle_evidence(index, chunk, bytes);
             return true;
         };
-        let (peer, grounded) = (&self.peers[index], self.is_grounded());
+        let (peer, synced) = (&self.peers[index], self.is_synced());
         let expected = match &mut self.lead {
             Some(lead) => {
-                let donor = lead
-                    .donor
+                let provider = lead
+                    .provider
                     .as_mut()
-                    .filter(|donor| Some(donor.player) == peer.seat);
-                donor
-                    .map(|donor| donor.credit(bytes.len(), self.now))
+                    .filter(|provider| Some(provider.player) == peer.seat);
+                provider
+                    .map(|provider| provider.credit(bytes.len(), self.now))
                     .is_some()
             }
-            None => peer.member == self.leader && !grounded && self.ended.is_none(),
+            None => peer.member == self.leader && !synced && self.ended.is_none(),
         };
         if !expected {
             return true;
         }
-        self.standing.saved = None;
+        self.follower.saved = None;
         if assemble(
-            &mut self.standing.arrival,
-            &mut self.stores.parcel,
+            &mut self.follower.download,
+            &mut self.stores.received_state,
             peer.member,
-            piece,
+            chunk,
             bytes,
         ) {
-            if let (Some(lead), Some(state)) = (&mut self.lead, self.stores.parcel.get(piece.tick))
+            if let (Some(lead), Some(state)) =
+                (&mut self.lead, self.stores.received_state.get(chunk.tick))
             {
-                lead.donated = Some(piece.tick);
-                self.stores.keyframes.put(piece.tick, state);
+                lead.fetched = Some(chunk.tick);
+                self.stores.keyframes.put(chunk.tick, state);
             }
-            self.load_parcel(piece.tick, seed, claim);
+            self.load_received_state(chunk.tick, seed, checksum);
         }
         true
     }
 
-    /// Starts from the state in the parcel, if this machine has no other.
-    pub(super) fn load_parcel(&mut self, tick: Tick, seed: Option<u64>, claim: Option<u32>) {
-        if self.is_grounded() || self.roster.is_none() {
+    /// Starts from the state in the received state, if this machine has no other.
+    pub(super) fn load_received_state(
+        &mut self,
+        tick: Tick,
+        seed: Option<u64>,
+        checksum: Option<u32>,
+    ) {
+        if self.is_synced() || self.roster.is_none() {
             return;
         }
-        if self.config.mode.is_fair() {
+        if self.config.mode.uses_commitments() {
             self.seed = seed;
         }
-        self.ground(tick);
-        if let Some(state) = self.stores.parcel.get(tick).filter(|_| self.simulates()) {
+        self.start_at(tick);
+        if let Some(state) = self
+            .stores
+            .received_state
+            .get(tick)
+            .filter(|_| self.simulates())
+        {
             self.stores.states.put(tick, state);
-            (self.runner.owes_load, self.runner.expected) = (true, claim);
+            (self.runner.needs_load, self.runner.expected) = (true, checksum);
         }
     }
 
     /// Sends the leader the latest keyframe up to `limit`, or failing that the latest of all.
-    pub(super) fn donate(&mut self, leader: usize, limit: Tick) {
+    pub(super) fn upload_keyframe(&mut self, leader: usize, limit: Tick) {
         let (keyframes, log) = (&self.stores.keyframes, &self.stores.log);
         let latest = keyframes.latest(limit).filter(|&tick| tick >= log.start());
         let tick = latest.or(keyframes.latest(Tick::MAX));
-        let cargo = Cargo::Keyframe {
+        let kind = SnapshotKind::Keyframe {
             seed: self.seed,
-            claim: None,
+            checksum: None,
         };
-        self.peers[leader].keyframe = tick.map(|tick| Shipment::new(cargo, tick));
+        self.peers[leader].keyframe = tick.map(|tick| Upload::new(kind, tick));
     }
 
-    pub(super) fn send_keyframe(&mut self, post: &mut Post<'_>, index: usize) {
+    pub(super) fn send_keyframe(&mut self, outbound: &mut Outbound<'_>, index: usize) {
         let (peer, stores) = (&mut self.peers[index], &mut self.stores);
         let memory = (&stores.keyframes, &mut stores.outbox);
-        if peer.beat && !ship(post, memory, &self.config, peer.member, &mut peer.keyframe) {
+        if peer.packet_due
+            && !send_chunks(
+                outbound,
+                memory,
+                &self.config,
+                peer.member,
+                &mut peer.keyframe,
+            )
+        {
             peer.served = None;
         }
     }
 
     /// Answers each request for a state that can be answered, and gets keyframes for the rest.
-    pub(super) fn serve_keyframes(&mut self, post: &mut Post<'_>) {
+    pub(super) fn serve_keyframes(&mut self, outbound: &mut Outbound<'_>) {
         let Some(lead) = &mut self.lead else { return };
-        let donated = lead.donated.take();
+        let fetched = lead.fetched.take();
         if let Some(ballot) = lead.ballot.filter(|_| lead.pull.is_some())
-            && !self.is_grounded()
+            && !self.is_synced()
         {
             // Starting no later than the shortest log, this one can feed them all.
             let logs = self.promises(ballot).filter_map(|(.., promise)| promise);
@@ -219,84 +233,101 @@ impl Session<'_> {
                 .map(|promise| promise.confirmed)
                 .filter(|&len| len > 0)
                 .min();
-            return self.ask_donor(post, shortest.unwrap_or(0));
+            return self.ask_provider(outbound, shortest.unwrap_or(0));
         }
         for index in 0..self.peers.len() {
             let peer = &self.peers[index];
-            let need = peer.status.and_then(|status| status.need);
-            if let Some(need) =
-                need.filter(|need| peer.served != Some(need.attempt) && peer.member != self.me)
-                && let Some((cleared, judged)) = self
-                    .clearance(peer)
-                    .zip(self.stores.audit.next().checked_sub(1))
+            let keyframe_request = peer.status.and_then(|status| status.keyframe_request);
+            if let Some(keyframe_request) = keyframe_request.filter(|keyframe_request| {
+                peer.served != Some(keyframe_request.attempt) && peer.member != self.me
+            }) && let Some((visible, decided)) = self
+                .visible_end(peer)
+                .zip(self.stores.vote_log.next().checked_sub(1))
             {
-                self.serve(post, index, need, cleared.min(judged), donated);
+                self.serve(
+                    outbound,
+                    index,
+                    keyframe_request,
+                    visible.min(decided),
+                    fetched,
+                );
             }
         }
     }
 
     fn serve(
         &mut self,
-        post: &mut Post<'_>,
+        outbound: &mut Outbound<'_>,
         index: usize,
-        need: Need,
+        keyframe_request: KeyframeRequest,
         limit: Tick,
-        donated: Option<Tick>,
+        fetched: Option<Tick>,
     ) {
         let (own, seed) = (self.makes_keyframes(), self.seed);
-        let has_donors = self.donors().next().is_some();
+        let has_providers = self.providers().next().is_some();
         let (peer, stores) = (&mut self.peers[index], &mut self.stores);
         // It needs time to fetch the frames before they leave the log.
         let oldest = stores.log.end().saturating_sub(self.config.history / 8 * 7);
         let usable = stores.log.start().max(oldest)..=limit;
-        let saved = need.saved.filter(|tick| usable.contains(tick));
-        if let Some((tick, claim)) = saved.and_then(|tick| Some((tick, stores.audit.agreed(tick)?)))
+        let saved = keyframe_request.saved.filter(|tick| usable.contains(tick));
+        if let Some((tick, checksum)) =
+            saved.and_then(|tick| Some((tick, stores.vote_log.agreed(tick)?)))
         {
-            let sent = post.tell(
+            let sent = outbound.send_control(
                 &mut stores.outbox,
                 peer.member,
-                Control::Resume { tick, seed, claim },
+                Control::Resume {
+                    tick,
+                    seed,
+                    checksum,
+                },
                 &[],
             );
-            peer.served = sent.then_some(need.attempt);
+            peer.served = sent.then_some(keyframe_request.attempt);
             return;
         }
         // What it was sent last may have been a player's forgery, so it waits for another's. The
         // keyframes here stay, since others may be receiving them.
         let asks_again = peer.served.is_some();
         let is_recent = |tick| !asks_again && tick + self.config.keyframe_interval > limit;
-        let is_best = |&tick: &Tick| own || !has_donors || donated.is_some() || is_recent(tick);
-        let fresh = donated.filter(|&tick| tick <= limit && stores.keyframes.get(tick).is_some());
+        let is_best = |&tick: &Tick| own || !has_providers || fetched.is_some() || is_recent(tick);
+        let fresh = fetched.filter(|&tick| tick <= limit && stores.keyframes.get(tick).is_some());
         let kept = stores.keyframes.latest(limit).filter(is_best);
         // One that is too new for a spectator will do later.
         let newest = stores.keyframes.latest(stores.log.end());
-        let is_hopeless = !own && !has_donors && newest.is_none_or(|tick| tick < *usable.start());
+        let is_unavailable =
+            !own && !has_providers && newest.is_none_or(|tick| tick < *usable.start());
         match fresh
             .into_iter()
             .chain(kept)
             .find(|tick| usable.contains(tick))
         {
             Some(tick) => {
-                let claim = stores.audit.agreed(tick);
-                peer.keyframe = Some(Shipment::new(Cargo::Keyframe { seed, claim }, tick));
-                peer.served = Some(need.attempt);
+                let checksum = stores.vote_log.agreed(tick);
+                peer.keyframe = Some(Upload::new(SnapshotKind::Keyframe { seed, checksum }, tick));
+                peer.served = Some(keyframe_request.attempt);
             }
             // Asking one that has no state for a keyframe tells it that nobody else has.
-            None if is_hopeless && !peer.decree_due => {
-                let sent = post.tell(&mut stores.outbox, peer.member, Control::Want(limit), &[]);
-                peer.served = sent.then_some(need.attempt);
+            None if is_unavailable && !peer.update_due => {
+                let sent = outbound.send_control(
+                    &mut stores.outbox,
+                    peer.member,
+                    Control::RequestKeyframe(limit),
+                    &[],
+                );
+                peer.served = sent.then_some(keyframe_request.attempt);
             }
-            None if !own && !usable.is_empty() => self.ask_donor(post, limit),
+            None if !own && !usable.is_empty() => self.ask_provider(outbound, limit),
             None => {}
         }
     }
 
     /// The other players whose states count.
-    fn donors(&self) -> impl Iterator<Item = (Player, MemberId)> {
+    fn providers(&self) -> impl Iterator<Item = (Player, MemberId)> {
         let fit = |player: &Player| {
-            let office = self.lead.as_ref().zip(self.roster.as_ref());
-            office.is_some_and(|(lead, roster)| {
-                !roster.diverged.contains(*player) && lead.dismissed[player.index()].is_none()
+            let leading = self.lead.as_ref().zip(self.roster.as_ref());
+            leading.is_some_and(|(lead, roster)| {
+                !roster.diverged.contains(*player) && lead.removals[player.index()].is_none()
             })
         };
         let others = self.peers.iter().filter(|peer| peer.member != self.me);
@@ -304,20 +335,25 @@ impl Session<'_> {
     }
 
     /// Asks the next player in turn, unless the last is still to be waited for.
-    fn ask_donor(&mut self, post: &mut Post<'_>, limit: Tick) {
-        let last = self.lead.as_ref().and_then(|lead| lead.donor);
-        if last.is_some_and(|donor| self.now < donor.deadline) {
+    fn ask_provider(&mut self, outbound: &mut Outbound<'_>, limit: Tick) {
+        let last = self.lead.as_ref().and_then(|lead| lead.provider);
+        if last.is_some_and(|provider| self.now < provider.deadline) {
             return;
         }
-        let last = last.map(|donor| donor.player);
+        let last = last.map(|provider| provider.player);
         let next = self
-            .donors()
+            .providers()
             .min_by_key(|&(player, _)| (Some(player) <= last, player));
         if let (Some(lead), Some((player, member))) = (&mut self.lead, next) {
-            post.tell(&mut self.stores.outbox, member, Control::Want(limit), &[]);
-            lead.donor = Some(Donor {
+            outbound.send_control(
+                &mut self.stores.outbox,
+                member,
+                Control::RequestKeyframe(limit),
+                &[],
+            );
+            lead.provider = Some(Provider {
                 player,
-                deadline: self.now + DONOR_TIMEOUT,
+                deadline: self.now + PROVIDER_TIMEOUT,
                 allowance: self.config.max_state,
             });
         }

@@ -1,12 +1,12 @@
 //! One machine's end of a match.
 
+mod checksums;
+mod commit_reveal;
 mod evidence;
-mod fairness;
-mod follow;
+mod follower;
 mod frames;
-mod judge;
 mod keyframes;
-mod lead;
+mod leader;
 mod peer;
 mod receive;
 mod recover;
@@ -17,16 +17,16 @@ mod timing;
 
 use core::mem;
 
-use self::evidence::Inquest;
-use self::fairness::Reveals;
-use self::follow::{Footing, Standing};
-use self::lead::Lead;
+use self::commit_reveal::Reveals;
+use self::evidence::DesyncReport;
+use self::follower::{Follower, SyncState};
+use self::leader::Leader;
 use self::peer::Peers;
 use self::run::Runner;
-use self::send::Post;
+use self::send::Outbound;
 use self::steps::Action;
-use super::fair::Secret;
-use super::pace::Pace;
+use super::digest::Secret;
+use super::pacer::Pacer;
 use super::roster::Roster;
 use super::store::{Arena, Stores};
 use super::wire::Ballot;
@@ -67,14 +67,14 @@ pub struct Session<'m> {
     /// The change of roster that this session is holding back for.
     ballot: Option<Ballot>,
     seed: Option<u64>,
-    standing: Standing,
-    lead: Option<Lead>,
+    follower: Follower,
+    lead: Option<Leader>,
     runner: Runner,
-    pace: Pace,
+    pacer: Pacer,
     reveals: Reveals,
-    inquest: Inquest,
+    desync: DesyncReport,
     /// What the game has yet to hear. Each seat adds one foul at most, and a sane leader one desync.
-    news: heapless::Deque<Action, 40>,
+    events: heapless::Deque<Action, 40>,
     ended: Option<EndReason>,
     stats: Stats,
 }
@@ -119,13 +119,13 @@ impl<'m> Session<'m> {
             seat: None,
             ballot: None,
             seed: None,
-            standing: Standing::default(),
+            follower: Follower::default(),
             lead: None,
             runner: Runner::default(),
-            pace: Pace::new(&config, Instant::ZERO),
+            pacer: Pacer::new(&config, Instant::ZERO),
             reveals: Reveals::default(),
-            inquest: Inquest::default(),
-            news: heapless::Deque::new(),
+            desync: DesyncReport::default(),
+            events: heapless::Deque::new(),
             ended: None,
             stats: Stats::default(),
         }
@@ -140,8 +140,8 @@ impl<'m> Session<'m> {
             return Err(TooLong { limit });
         }
         if !self.polled && tick <= LAST_TICK {
-            self.stores.parcel.put(tick, state);
-            self.standing.saved = Some(tick);
+            self.stores.received_state.put(tick, state);
+            self.follower.saved = Some(tick);
         }
         Ok(())
     }
@@ -157,7 +157,7 @@ impl<'m> Session<'m> {
     /// Takes one of the room's events. Returns true for a message on the session's channels; any
     /// other event is the game's as well.
     pub fn handle_event<A>(&mut self, event: RoomEvent<'_, A>) -> bool {
-        self.collect_answer();
+        self.take_response();
         match event {
             RoomEvent::Message {
                 from,
@@ -178,7 +178,7 @@ impl<'m> Session<'m> {
             RoomEvent::Ended { .. } => {
                 self.lead = None;
                 self.peers.retain(|_| false);
-                self.retire(EndReason::RoomEnded);
+                self.end(EndReason::RoomEnded);
             }
             _ => {}
         }
@@ -208,17 +208,17 @@ impl<'m> Session<'m> {
             self.now = self.now.max(now);
             self.enter(me, authority, room.max_message());
         }
-        self.step(now, &mut Post::new(&mut room.on(host), &self.config))
+        self.step(now, &mut Outbound::new(&mut room.on(host), &self.config))
     }
 
-    fn step(&mut self, now: Instant, post: &mut Post<'_>) -> Option<Step<'_>> {
-        self.collect_answer();
+    fn step(&mut self, now: Instant, outbound: &mut Outbound<'_>) -> Option<Step<'_>> {
+        self.take_response();
         if !mem::replace(&mut self.polled, true) {
-            self.pace = Pace::new(&self.config, now);
+            self.pacer = Pacer::new(&self.config, now);
         }
         if !mem::replace(&mut self.in_frame, true) {
             self.now = self.now.max(now);
-            self.begin_frame(post);
+            self.begin_frame(outbound);
             self.lead();
         }
         while let Some(action) = self.next_action() {
@@ -227,7 +227,7 @@ impl<'m> Session<'m> {
             }
         }
         self.in_frame = false;
-        self.transmit(post);
+        self.transmit(outbound);
         None
     }
 
@@ -235,17 +235,17 @@ impl<'m> Session<'m> {
     pub fn poll_timeout(&self) -> Option<Instant> {
         match self.polled {
             false => Some(self.now),
-            true if self.runner.told_of_end && self.peers.is_empty() => None,
-            true => self.pace.timer.poll_timeout(),
+            true if self.runner.end_reported && self.peers.is_empty() => None,
+            true => self.pacer.timer.poll_timeout(),
         }
     }
 
     /// How far to draw from the state before the present one toward it, from 0 to 1. It stays at 1
     /// while the game waits for inputs.
     pub fn fraction(&self, now: Instant) -> f32 {
-        match self.pace.stalled_for {
+        match self.pacer.stalled_for {
             Some(_) => 1.0,
-            None => self.pace.timer.fraction(now),
+            None => self.pacer.timer.fraction(now),
         }
     }
 
@@ -279,31 +279,31 @@ impl<'m> Session<'m> {
     /// The counters and the present tuning.
     pub fn stats(&self) -> Stats {
         Stats {
-            input_delay: self.pace.delay,
-            jitter_buffer: self.pace.buffer() - 1,
-            pace: self.pace.per_mille,
+            input_delay: self.pacer.delay,
+            jitter_buffer: self.pacer.buffer() - 1,
+            pace: self.pacer.per_mille,
             ..self.stats
         }
     }
 
     /// Whether this machine has a state, and a log that goes on from it.
-    fn is_grounded(&self) -> bool {
-        self.standing.footing == Footing::Firm
+    fn is_synced(&self) -> bool {
+        self.follower.sync_state == SyncState::Synced
     }
 
     fn has_started(&self) -> bool {
         self.roster.as_ref().is_some_and(|roster| roster.started)
     }
 
-    /// Whether this machine leads, and has founded the match or taken it over.
-    fn is_in_office(&self) -> bool {
-        self.lead.as_ref().is_some_and(|lead| lead.in_office)
+    /// Whether this machine leads, and has created the match or taken it over.
+    fn is_established_leader(&self) -> bool {
+        self.lead.as_ref().is_some_and(|lead| lead.established)
     }
 
     /// The leader, if the roster here is its own.
-    fn settled_leader(&self) -> Option<MemberId> {
+    fn established_leader(&self) -> Option<MemberId> {
         let settled = match &self.lead {
-            Some(lead) => lead.in_office,
+            Some(lead) => lead.established,
             None => self.roster.as_ref()?.author == self.leader,
         };
         settled.then_some(self.leader)

@@ -3,8 +3,8 @@
 use core::ops::{Deref, DerefMut};
 use core::time::Duration;
 
-use crate::lockstep::pace::Smoothed;
-use crate::lockstep::wire::{Cargo, Status};
+use crate::lockstep::pacer::Smoothed;
+use crate::lockstep::wire::{SnapshotKind, Status};
 use crate::lockstep::{MAX_MEMBERS, Player, Tick};
 use crate::room::MemberId;
 use senet_transport::Instant;
@@ -12,17 +12,17 @@ use senet_transport::Instant;
 /// How far one stream or feed has got toward one peer.
 ///
 /// Every packet repeats all that is not acked. What does not fit one packet goes reliably instead,
-/// and is then *shipped*.
+/// and is then *sent reliably*.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Lane {
+pub(super) struct SendCursor {
     pub acked: Tick,
-    pub shipped: Tick,
+    pub sent_reliably: Tick,
     /// The first that no packet has had.
     pub offered: Tick,
     periods_unacked: u32,
 }
 
-impl Lane {
+impl SendCursor {
     pub fn at(tick: Tick) -> Self {
         Self {
             acked: tick,
@@ -32,7 +32,7 @@ impl Lane {
 
     /// The first that the next packet has.
     pub fn start(&self) -> Tick {
-        self.acked.max(self.shipped)
+        self.acked.max(self.sent_reliably)
     }
 
     pub fn ack(&mut self, tick: Tick) {
@@ -41,10 +41,10 @@ impl Lane {
         }
     }
 
-    /// Stops counting on what was shipped once it has gone unacked for `limit` periods: the peer
+    /// Stops counting on what was sent reliably once it has gone unacked for `limit` periods: the peer
     /// may have had no room for it, or the path may have changed.
     pub fn age(&mut self, periods: u32, limit: u32) {
-        if self.shipped > self.acked {
+        if self.sent_reliably > self.acked {
             self.periods_unacked += periods;
             if self.periods_unacked > limit {
                 *self = Self::at(self.acked);
@@ -55,16 +55,16 @@ impl Lane {
 
 /// A state on its way out.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shipment {
-    pub cargo: Cargo,
+pub(super) struct Upload {
+    pub kind: SnapshotKind,
     pub tick: Tick,
     pub offset: usize,
 }
 
-impl Shipment {
-    pub fn new(cargo: Cargo, tick: Tick) -> Self {
+impl Upload {
+    pub fn new(kind: SnapshotKind, tick: Tick) -> Self {
         Self {
-            cargo,
+            kind,
             tick,
             offset: 0,
         }
@@ -78,21 +78,21 @@ pub(super) struct Peer {
     pub round_trip: Duration,
     pub heard: Option<Instant>,
     /// A period has begun since its last packet.
-    pub beat: bool,
-    pub commitments: Lane,
-    pub inputs: Lane,
+    pub packet_due: bool,
+    pub commitments: SendCursor,
+    pub inputs: SendCursor,
     /// There while it asks for frames.
-    pub frames: Option<Lane>,
+    pub frames: Option<SendCursor>,
     /// How far its stream is ahead of this game, and what it says of the reverse.
-    pub slack: Smoothed,
-    pub slack_there: Option<i32>,
-    pub keyframe: Option<Shipment>,
+    pub advantage: Smoothed,
+    pub remote_advantage: Option<i32>,
+    pub keyframe: Option<Upload>,
     pub restricted: bool,
     // The rest is the leader's.
     pub status: Option<Status>,
     /// The digest of the seating that it has reported itself part of, to a leader without a roster.
     pub seating: Option<u64>,
-    pub decree_due: bool,
+    pub update_due: bool,
     /// The last request for a state that was answered.
     pub served: Option<u8>,
     /// The seat that is kept for it while it catches up.
@@ -106,17 +106,17 @@ impl Peer {
             seat: None,
             round_trip: Duration::ZERO,
             heard: None,
-            beat: false,
-            commitments: Lane::default(),
-            inputs: Lane::default(),
+            packet_due: false,
+            commitments: SendCursor::default(),
+            inputs: SendCursor::default(),
             frames: None,
-            slack: Smoothed::default(),
-            slack_there: None,
+            advantage: Smoothed::default(),
+            remote_advantage: None,
             keyframe: None,
             restricted: false,
             status: None,
             seating: None,
-            decree_due: true,
+            update_due: true,
             served: None,
             reserved: None,
         }
@@ -124,14 +124,14 @@ impl Peer {
 
     /// Sends it this player's streams from `tick` on.
     pub fn restart_streams(&mut self, tick: Tick) {
-        (self.commitments, self.inputs) = (Lane::at(tick), Lane::at(tick));
-        (self.slack, self.slack_there) = (Smoothed::default(), None);
+        (self.commitments, self.inputs) = (SendCursor::at(tick), SendCursor::at(tick));
+        (self.advantage, self.remote_advantage) = (Smoothed::default(), None);
     }
 
     /// Forgets what belongs to one session of it under one leader.
-    pub fn forget_dealings(&mut self) {
+    pub fn reset_session(&mut self) {
         (self.status, self.served, self.reserved) = (None, None, None);
-        (self.frames, self.keyframe, self.decree_due) = (None, None, true);
+        (self.frames, self.keyframe, self.update_due) = (None, None, true);
         self.seating = None;
     }
 }

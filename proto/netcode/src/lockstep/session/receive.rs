@@ -1,14 +1,14 @@
 //! Messages coming in, and what each sender may do.
 
 use super::Session;
-use super::fairness::opens;
-use super::peer::Lane;
+use super::commit_reveal::matches_commitment;
+use super::peer::SendCursor;
 use crate::codec::{DecodeError, Reader};
-use crate::lockstep::fair::DIGEST_LEN;
-use crate::lockstep::pace::ONE_TICK;
-use crate::lockstep::store::HORIZON;
+use crate::lockstep::digest::DIGEST_LEN;
+use crate::lockstep::pacer::ONE_TICK;
+use crate::lockstep::store::STREAM_WINDOW;
 use crate::lockstep::wire::{
-    Control, FrameReader, Head, MAX_CLAIMS, NearTick, RecordReader, Unreadable,
+    Control, FrameReader, Header, MAX_CHECKSUMS, NearTick, RecordReader, Unreadable,
 };
 use crate::lockstep::{Commands, EndReason, Foul, LAST_TICK, Player, Tick};
 use crate::room::MemberId;
@@ -28,7 +28,7 @@ impl Session<'_> {
             .peers
             .index_of(from)
             .filter(|_| self.me != super::NOBODY);
-        let sound = match sender {
+        let is_valid = match sender {
             _ if channel != inputs && channel != control => return false,
             // Nothing is lost: the first poll has both sides say everything again.
             None => true,
@@ -37,7 +37,7 @@ impl Session<'_> {
                 .handle_packet(index, payload, delivery, arrived)
                 .is_ok(),
         };
-        self.stats.malformed += u64::from(!sound);
+        self.stats.malformed += u64::from(!is_valid);
         true
     }
 
@@ -50,36 +50,45 @@ impl Session<'_> {
             Err(Unreadable::OtherMatch) => return true,
             Err(Unreadable::OtherVersion) => {
                 if from_leader {
-                    self.retire(EndReason::Incompatible("version"));
+                    self.end(EndReason::Incompatible("version"));
                 }
-                // The first byte of a decree tells it so.
-                self.peers[index].decree_due |= self.peers[index].status.is_none();
+                // The first byte of a roster update tells it so.
+                self.peers[index].update_due |= self.peers[index].status.is_none();
                 return true;
             }
         };
         match (message, tail.as_chunks()) {
-            (Control::Piece(piece), _) => return self.handle_piece(index, piece, tail),
-            (Control::Claims(first), (claims, [])) if claims.len() <= MAX_CLAIMS => {
-                self.handle_claims(index, first, claims);
+            (Control::Chunk(chunk), _) => return self.handle_chunk(index, chunk, tail),
+            (Control::Checksums(first), (checksums, [])) if checksums.len() <= MAX_CHECKSUMS => {
+                self.handle_checksums(index, first, checksums);
             }
             _ if !tail.is_empty() => return false,
             (
                 Control::Status {
-                    terms,
+                    shared,
                     status,
                     roster,
                 },
                 _,
-            ) => self.handle_status(index, terms, status, roster),
-            (Control::Decree(decree), _) if from_leader => self.handle_decree(&decree),
-            (Control::Want(_), _) if from_leader && self.seat.is_none() && !self.is_grounded() => {
-                self.retire(EndReason::BadKeyframe);
-            }
-            (Control::Want(limit), _) if from_leader => self.donate(index, limit),
-            (Control::Resume { tick, seed, claim }, _)
-                if from_leader && self.standing.saved == Some(tick) =>
+            ) => self.handle_status(index, shared, status, roster),
+            (Control::RosterUpdate(update), _) if from_leader => self.handle_roster_update(&update),
+            (Control::RequestKeyframe(_), _)
+                if from_leader && self.seat.is_none() && !self.is_synced() =>
             {
-                self.load_parcel(tick, seed, Some(claim));
+                self.end(EndReason::BadKeyframe);
+            }
+            (Control::RequestKeyframe(limit), _) if from_leader => {
+                self.upload_keyframe(index, limit)
+            }
+            (
+                Control::Resume {
+                    tick,
+                    seed,
+                    checksum,
+                },
+                _,
+            ) if from_leader && self.follower.saved == Some(tick) => {
+                self.load_received_state(tick, seed, Some(checksum));
             }
             _ => {}
         }
@@ -94,7 +103,7 @@ impl Session<'_> {
         arrived: Instant,
     ) -> Result<(), DecodeError> {
         let mut reader = Reader::new(payload);
-        let head: Head = reader.read()?;
+        let head: Header = reader.read()?;
         let is_source = self.source() == Some(self.peers[index].member);
         let player = self.peers[index].seat.filter(|_| self.takes_streams());
         // A reliable packet is part of a backlog: it is not the latest, and says nothing of timing.
@@ -103,13 +112,13 @@ impl Session<'_> {
             && let Some(earlier) = self.peers[index].heard.replace(arrived)
             && (is_source || player.is_some())
         {
-            self.pace.observe_gap(arrived - earlier);
+            self.pacer.observe_gap(arrived - earlier);
         }
-        self.handle_head(index, &head);
+        self.handle_header(index, &head);
         if let Some(first) = head.commitments {
             self.read_commitments(
                 &mut reader,
-                player.filter(|_| self.config.mode.is_fair()),
+                player.filter(|_| self.config.mode.uses_commitments()),
                 first,
             )?;
         }
@@ -119,40 +128,40 @@ impl Session<'_> {
         if let Some(first) = head.frames {
             let first = first.near(self.stores.log.end()).filter(|_| is_source);
             let reached = self.read_frames(&mut reader, first)?;
-            self.standing.fed_up_to_date |=
+            self.follower.fed_up_to_date |=
                 is_latest && reached.is_some_and(|tick| tick <= self.stores.log.end());
         }
         // Nobody gets a whole history ahead of a player whose inputs each frame needs.
-        let may_have_expired = is_source && !self.is_among_peers();
+        let may_have_expired = is_source && !self.is_peer_paced();
         if may_have_expired && head.expired == Some(self.stores.log.end().into()) {
-            self.lose_footing();
+            self.lose_sync();
         }
         reader.finish()
     }
 
-    fn handle_head(&mut self, index: usize, head: &Head) {
+    fn handle_header(&mut self, index: usize, head: &Header) {
         let me = self
             .player()
             .filter(|_| self.streams_to(&self.peers[index]));
-        let shown = me.map_or(0, |me| self.shown(me));
+        let revealed_end = me.map_or(0, |me| self.revealed_end(me));
         let (peer, stores) = (&mut self.peers[index], &mut self.stores);
-        peer.slack_there = head
-            .slack
+        peer.remote_advantage = head
+            .advantage
             .map(|quarters| i32::from(quarters) * ONE_TICK / 4);
         peer.frames = head.request.filter(|&tick| tick <= LAST_TICK).map(|tick| {
-            let mut lane = peer
+            let mut cursor = peer
                 .frames
-                .filter(|lane| lane.acked <= tick)
-                .unwrap_or(Lane::at(tick));
-            lane.ack(tick);
-            lane
+                .filter(|cursor| cursor.acked <= tick)
+                .unwrap_or(SendCursor::at(tick));
+            cursor.ack(tick);
+            cursor
         });
         let Some(me) = me else { return };
         let committed = stores.commitments.end(me);
         if let Some(tick) = head.commitment_ack.and_then(|ack| ack.near(committed)) {
             peer.commitments.ack(tick.min(committed));
         }
-        let Some(tick) = head.input_ack.and_then(|ack| ack.near(shown)) else {
+        let Some(tick) = head.input_ack.and_then(|ack| ack.near(revealed_end)) else {
             return;
         };
         // A leader that started from a keyframe takes no inputs from before it.
@@ -160,21 +169,21 @@ impl Session<'_> {
             stores.streams.skip_to(me, tick);
             peer.inputs.ack(tick);
         }
-        peer.inputs.ack(tick.min(shown));
+        peer.inputs.ack(tick.min(revealed_end));
     }
 
     /// Whether this machine makes frames, and so needs the players' streams.
     pub(super) fn takes_streams(&self) -> bool {
-        self.is_in_office() || self.seat.is_some() && !self.config.mode.has_buckets()
+        self.is_established_leader() || self.seat.is_some() && !self.config.mode.has_buckets()
     }
 
     /// The member whose frames this one takes.
     pub(super) fn source(&self) -> Option<MemberId> {
         let source = match &self.lead {
             Some(lead) => lead.pull.map(|pull| pull.source),
-            None => self.settled_leader(),
+            None => self.established_leader(),
         };
-        source.filter(|_| self.is_grounded())
+        source.filter(|_| self.is_synced())
     }
 
     /// The first tick of `player` that there is no room for.
@@ -183,7 +192,7 @@ impl Session<'_> {
             .seat
             .filter(|_| self.lead.is_none())
             .map_or(0, |(_, from)| from);
-        self.floor(player).max(own_from) + HORIZON - 1
+        self.first_unconfirmed(player).max(own_from) + STREAM_WINDOW - 1
     }
 
     fn read_commitments(
@@ -238,8 +247,8 @@ impl Session<'_> {
             let commands = record.get(self.stores.log.frames.salt()..);
             let commands = commands.filter(|bytes| bytes.len() <= self.config.max_input);
             let well_formed = commands.and_then(Commands::from_bytes).is_some();
-            let genuine = match self.config.mode.is_fair() {
-                true => opens(&self.stores.commitments, nonce, player, tick, record),
+            let genuine = match self.config.mode.uses_commitments() {
+                true => matches_commitment(&self.stores.commitments, nonce, player, tick, record),
                 false if well_formed => Some(true),
                 false => return Err(DecodeError::Invalid),
             };
@@ -265,7 +274,7 @@ impl Session<'_> {
             next = Some(tick + 1);
             if tick == self.stores.log.end()
                 && self.has_room_for_frame()
-                && self.trusts_fed_frame(tick)?
+                && self.verify_fed_frame(tick)?
             {
                 self.stores.log.frames.copy_frame(tick, &self.stores.fed);
                 self.extend_log();

@@ -3,18 +3,18 @@
 //! Anyone can make up a roster, so it goes by the one that most of its own players report.
 
 use super::Session;
-use crate::lockstep::fair;
+use crate::lockstep::digest;
 use crate::lockstep::roster::Roster;
 
 impl Session<'_> {
     /// Counts a peer's word for `roster`, if that gives its session a seat.
-    pub(super) fn hear_roster(&mut self, index: usize, token: u32, roster: Roster) {
+    pub(super) fn count_roster_report(&mut self, index: usize, token: u32, roster: Roster) {
         let peer = &mut self.peers[index];
         let seat = roster.seat_of(peer.member);
         let is_seated = seat.is_some_and(|(_, occupant)| occupant.token == token);
-        peer.seating = is_seated.then(|| fair::seating(&roster));
-        let to_beat = self.reported_roster().map_or(0, |best| self.backers(&best));
-        if self.backers(&roster) > to_beat
+        peer.seating = is_seated.then(|| digest::seating(&roster));
+        let to_beat = self.reported_roster().map_or(0, |best| self.support(&best));
+        if self.support(&roster) > to_beat
             && let Some(lead) = &mut self.lead
         {
             lead.reported = Some(roster);
@@ -24,11 +24,11 @@ impl Session<'_> {
     /// The roster with the most backers. Its players report any later one with their promises.
     pub(super) fn reported_roster(&self) -> Option<Roster> {
         let best = self.lead.as_ref()?.reported;
-        best.filter(|roster| self.backers(roster) > 0)
+        best.filter(|roster| self.support(roster) > 0)
     }
 
-    fn backers(&self, roster: &Roster) -> usize {
-        let seating = Some(fair::seating(roster));
+    fn support(&self, roster: &Roster) -> usize {
+        let seating = Some(digest::seating(roster));
         let voters = self.peers.iter().filter(|peer| !peer.restricted);
         voters.filter(|peer| peer.seating == seating).count()
     }

@@ -4,9 +4,9 @@ use core::mem;
 use core::ops::Range;
 
 use super::Session;
-use super::steps::{Action, Question};
+use super::steps::{Action, Request};
 use crate::lockstep::hash::Parts;
-use crate::lockstep::store::HORIZON;
+use crate::lockstep::store::STREAM_WINDOW;
 use crate::lockstep::{DropReason, MAX_PLAYERS, Player, Players, Tick};
 use senet_transport::Instant;
 
@@ -15,7 +15,7 @@ const MIN_STALE_TICKS: u32 = 8;
 
 /// Where the self-test is with the last tick.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Retest {
+pub(super) enum SelfTest {
     #[default]
     Done,
     Due,
@@ -30,18 +30,18 @@ pub(super) struct Runner {
     /// last that is final.
     origin: Tick,
     pub tick: Tick,
-    frontier: Tick,
+    furthest: Tick,
     pub verified: Tick,
-    pub owes_load: bool,
-    pub owes_hash: bool,
-    pub owes_save: bool,
+    pub needs_load: bool,
+    pub needs_hash: bool,
+    pub needs_save: bool,
     /// Whether the state at the origin has been hashed and saved.
     has_origin: bool,
     /// What a keyframe should hash to.
     pub expected: Option<u32>,
-    pub retest: Retest,
+    pub self_test: SelfTest,
     /// What the game was last asked, and its answers.
-    pub question: Option<Question>,
+    pub request: Option<Request>,
     pub parts: Parts,
     pub input_len: usize,
     pub overflowed: bool,
@@ -52,11 +52,11 @@ pub(super) struct Runner {
     drops: [Option<Tick>; MAX_PLAYERS],
     /// Whether a period has begun since the last rollback.
     pub may_rewind: bool,
-    pub sprinting: bool,
+    pub fast_forwarding: bool,
     /// The end of the empty inputs that a newcomer gives while it catches up.
     pub prefilled: Tick,
     pub starts_at: Instant,
-    pub told_of_end: bool,
+    pub end_reported: bool,
 }
 
 impl Runner {
@@ -64,12 +64,12 @@ impl Runner {
         *self = Self {
             origin: tick,
             tick,
-            frontier: tick,
+            furthest: tick,
             verified: tick,
             present,
             prefilled: self.prefilled,
             starts_at: self.starts_at,
-            told_of_end: self.told_of_end,
+            end_reported: self.end_reported,
             ..Self::default()
         };
     }
@@ -84,52 +84,55 @@ impl Runner {
     }
 
     pub fn has_run(&self) -> bool {
-        self.frontier > self.origin
+        self.furthest > self.origin
     }
 }
 
 impl Session<'_> {
     pub(super) fn next_action(&mut self) -> Option<Action> {
         self.confirm_from_streams();
-        self.chore()
+        self.pending_work()
             .or_else(|| self.report())
             .or_else(|| self.verify())
             .or_else(|| self.play())
     }
 
     /// What must be done to bring the game to its furthest state, hashed and saved.
-    fn chore(&mut self) -> Option<Action> {
-        let (live, runner) = (self.simulates() && self.is_grounded(), &mut self.runner);
-        if mem::take(&mut runner.owes_load) {
+    fn pending_work(&mut self) -> Option<Action> {
+        let (live, runner) = (self.simulates() && self.is_synced(), &mut self.runner);
+        if mem::take(&mut runner.needs_load) {
             return Some(Action::Load);
         }
-        if mem::take(&mut runner.owes_hash) {
-            return Some(Action::Ask(Question::Hash));
+        if mem::take(&mut runner.needs_hash) {
+            return Some(Action::Ask(Request::Hash));
         }
-        if mem::take(&mut runner.owes_save) {
-            return Some(Action::Ask(Question::Save));
+        if mem::take(&mut runner.needs_save) {
+            return Some(Action::Ask(Request::Save));
         }
-        if let Retest::Due = runner.retest {
-            runner.retest = Retest::Running(runner.parts);
+        if let SelfTest::Due = runner.self_test {
+            runner.self_test = SelfTest::Running(runner.parts);
             runner.tick -= 1;
             return Some(Action::Load);
         }
         if live && !mem::replace(&mut runner.has_origin, true) {
             self.keep_keyframe(self.runner.origin);
         }
-        (self.runner.tick < self.runner.frontier).then(|| self.advance())
+        (self.runner.tick < self.runner.furthest).then(|| self.advance())
     }
 
     fn report(&mut self) -> Option<Action> {
-        if let Some(action) = self.news.pop_front().or_else(|| self.unreported_evidence()) {
+        if let Some(action) = self
+            .events
+            .pop_front()
+            .or_else(|| self.unreported_evidence())
+        {
             return Some(action);
         }
-        if let Some(reason) = self.ended.filter(|_| !self.runner.told_of_end) {
-            self.runner.told_of_end = true;
+        if let Some(reason) = self.ended.filter(|_| !self.runner.end_reported) {
+            self.runner.end_reported = true;
             return Some(Action::Ended(reason));
         }
-        if !self.runner.announced && self.is_grounded() && self.has_started() && self.seed.is_some()
-        {
+        if !self.runner.announced && self.is_synced() && self.has_started() && self.seed.is_some() {
             (self.runner.announced, self.runner.keyframe) = (true, Some(self.runner.origin));
             return Some(Action::Started);
         }
@@ -163,7 +166,7 @@ impl Session<'_> {
     /// Declares the next tick final, if it ran with the frame that is in the log.
     fn verify(&mut self) -> Option<Action> {
         let (tick, log) = (self.runner.verified, &self.stores.log);
-        if tick >= self.runner.tick || !log.holds(tick) || !self.played_right(tick) {
+        if tick >= self.runner.tick || !log.holds(tick) || !self.was_predicted_correctly(tick) {
             return None;
         }
         let seated = log
@@ -201,12 +204,12 @@ impl Session<'_> {
     /// Runs a new tick, if one is due and can be run.
     fn play(&mut self) -> Option<Action> {
         let is_early = self.now < self.runner.starts_at && !self.config.mode.has_buckets();
-        if !self.is_grounded() || !self.has_started() || is_early {
-            self.pace.idle();
+        if !self.is_synced() || !self.has_started() || is_early {
+            self.pacer.idle();
             return None;
         }
-        let sprints = self.update_sprint() && self.pace.has_budget();
-        if !sprints && !self.pace.is_due() {
+        let fast_forwards = self.update_fast_forward() && self.pacer.has_budget();
+        if !fast_forwards && !self.pacer.is_due() {
             return None;
         }
         if let Some(action) = self.rewind().or_else(|| self.ask_input()) {
@@ -214,11 +217,11 @@ impl Session<'_> {
         }
         let is_logged = self.runner.tick < self.stores.log.end();
         if self.runner.announced && (is_logged || self.may_guess() || self.close_bucket()) {
-            self.pace.ran();
+            self.pacer.ran();
             return Some(self.advance());
         }
-        if self.pace.is_due() {
-            self.pace.stall();
+        if self.pacer.is_due() {
+            self.pacer.stall();
         }
         None
     }
@@ -239,7 +242,7 @@ impl Session<'_> {
         if is_stalled && !self.runner.may_rewind {
             return None;
         }
-        let wrong = guessed.find(|&tick| !self.played_right(tick))?;
+        let wrong = guessed.find(|&tick| !self.was_predicted_correctly(tick))?;
         let depth = u64::from(self.runner.tick - wrong);
         self.stats.rollbacks += 1;
         self.stats.rerun_ticks += depth;
@@ -251,10 +254,10 @@ impl Session<'_> {
     fn ask_input(&mut self) -> Option<Action> {
         let me = self.player().filter(|_| self.simulates())?;
         // A keyframe can put the log any distance ahead of the stream.
-        for _ in 0..HORIZON {
+        for _ in 0..STREAM_WINDOW {
             let next = self.stores.streams.end(me);
-            if next > self.runner.tick + self.pace.delay
-                || next + 1 >= self.oldest_needed(me) + HORIZON
+            if next > self.runner.tick + self.pacer.delay
+                || next + 1 >= self.oldest_needed(me) + STREAM_WINDOW
             {
                 return None;
             }
@@ -262,7 +265,7 @@ impl Session<'_> {
             let is_stale =
                 next + (self.config.rate / 2).max(MIN_STALE_TICKS) < self.stores.log.end();
             if !is_stale {
-                return Some(Action::Ask(Question::Input(me)));
+                return Some(Action::Ask(Request::Input(me)));
             }
             self.give_input(0);
         }
@@ -274,24 +277,24 @@ impl Session<'_> {
         let readers = self.peers.iter().filter(|peer| self.streams_to(peer));
         readers
             .map(|peer| peer.inputs.acked)
-            .fold(self.floor(me), Tick::min)
+            .fold(self.first_unconfirmed(me), Tick::min)
     }
 
     fn advance(&mut self) -> Action {
         let (tick, config, simulates) = (self.runner.tick, self.config, self.simulates());
-        if !matches!(self.runner.retest, Retest::Running(_)) {
-            self.note_played(tick);
+        if !matches!(self.runner.self_test, SelfTest::Running(_)) {
+            self.record_simulated(tick);
         }
         let runner = &mut self.runner;
-        let rerun = tick < runner.frontier;
+        let rerun = tick < runner.furthest;
         runner.tick += 1;
-        runner.frontier = runner.frontier.max(runner.tick);
+        runner.furthest = runner.furthest.max(runner.tick);
         let saves_all = config.kept_states > 0 || config.mode.window() > 0 || config.self_test;
-        runner.owes_hash = simulates;
-        runner.owes_save =
+        runner.needs_hash = simulates;
+        runner.needs_save =
             simulates && (saves_all || runner.tick.is_multiple_of(config.keyframe_interval));
         if simulates && config.self_test && !rerun {
-            runner.retest = Retest::Due;
+            runner.self_test = SelfTest::Due;
         }
         Action::Advance { tick, rerun }
     }

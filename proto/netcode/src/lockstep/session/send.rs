@@ -5,11 +5,11 @@ use core::ops::Range;
 use core::time::Duration;
 
 use super::Session;
-use super::peer::{Lane, Peer};
+use super::peer::{Peer, SendCursor};
 use crate::codec::{EncodeError, Writer};
-use crate::lockstep::pace::ONE_TICK;
+use crate::lockstep::pacer::ONE_TICK;
 use crate::lockstep::store::{Stores, Streams, Table};
-use crate::lockstep::wire::{self, Control, Decree, Head, Terms};
+use crate::lockstep::wire::{self, Control, Header, RosterUpdate, SharedConfig};
 use crate::lockstep::{EndReason, Player, Role, SessionConfig, Tick};
 use crate::room::MemberId;
 use senet_transport::{Delivery, SendError, Transport};
@@ -21,14 +21,14 @@ const BURST: usize = 8;
 const FEED_WINDOW: Tick = 1 << 14;
 
 /// The room, for the length of one poll.
-pub(super) struct Post<'a> {
+pub(super) struct Outbound<'a> {
     room: &'a mut dyn Transport<Peer = MemberId>,
     channels: (u8, u8),
     match_id: u32,
     lacks_channel: bool,
 }
 
-impl<'a> Post<'a> {
+impl<'a> Outbound<'a> {
     pub fn new(room: &'a mut dyn Transport<Peer = MemberId>, config: &SessionConfig) -> Self {
         Self {
             room,
@@ -43,7 +43,7 @@ impl<'a> Post<'a> {
     }
 
     /// Returns whether the room took the message. If not, a later frame tries again.
-    pub fn tell(
+    pub fn send_control(
         &mut self,
         outbox: &mut Table<'_>,
         to: MemberId,
@@ -65,98 +65,94 @@ impl<'a> Post<'a> {
 type Runs = [Option<Range<Tick>>; 3];
 
 impl Session<'_> {
-    pub(super) fn transmit(&mut self, post: &mut Post<'_>) {
+    pub(super) fn transmit(&mut self, outbound: &mut Outbound<'_>) {
         if self.me == super::NOBODY {
             return;
         }
         self.reveal();
-        self.send_status(post);
-        self.send_claims(post);
-        self.serve_keyframes(post);
-        self.send_evidence(post);
+        self.send_status(outbound);
+        self.send_checksums(outbound);
+        self.serve_keyframes(outbound);
+        self.send_evidence(outbound);
         for index in 0..self.peers.len() {
             if self.peers[index].member != self.me {
-                self.send_decree(post, index);
-                self.send_keyframe(post, index);
-                self.send_packets(post, index);
+                self.send_roster_update(outbound, index);
+                self.send_keyframe(outbound, index);
+                self.send_packets(outbound, index);
             }
         }
-        if post.lacks_channel {
-            self.retire(EndReason::Incompatible("channels"));
+        if outbound.lacks_channel {
+            self.end(EndReason::Incompatible("channels"));
         }
     }
 
-    fn send_status(&mut self, post: &mut Post<'_>) {
+    fn send_status(&mut self, outbound: &mut Outbound<'_>) {
         let status = self.status();
         // Two versions would go on telling each other so.
-        let is_mute = self.ended == Some(EndReason::Incompatible("version"));
-        if self.lead.is_some() || self.standing.told == Some(status) || is_mute {
+        let is_silenced = self.ended == Some(EndReason::Incompatible("version"));
+        if self.lead.is_some() || self.follower.sent_status == Some(status) || is_silenced {
             return;
         }
-        let (terms, roster) = (Terms::of(&self.config), self.roster);
+        let (shared, roster) = (SharedConfig::of(&self.config), self.roster);
         let message = Control::Status {
-            terms,
+            shared,
             status,
             roster,
         };
-        if post.tell(&mut self.stores.outbox, self.leader, message, &[]) {
-            self.standing.told = Some(status);
+        if outbound.send_control(&mut self.stores.outbox, self.leader, message, &[]) {
+            self.follower.sent_status = Some(status);
         }
     }
 
-    fn send_decree(&mut self, post: &mut Post<'_>, index: usize) {
+    fn send_roster_update(&mut self, outbound: &mut Outbound<'_>, index: usize) {
         let peer = &mut self.peers[index];
-        let Some(lead) = self.lead.as_ref().filter(|_| peer.decree_due) else {
+        let Some(lead) = self.lead.as_ref().filter(|_| peer.update_due) else {
             return;
         };
-        let decree = Decree {
-            terms: Terms::of(&self.config),
+        let update = RosterUpdate {
+            shared: SharedConfig::of(&self.config),
             asks: peer.status.is_none(),
             ballot: lead.ballot,
-            roster: self.roster.filter(|_| lead.in_office),
+            roster: self.roster.filter(|_| lead.established),
         };
-        peer.decree_due = !post.tell(
+        peer.update_due = !outbound.send_control(
             &mut self.stores.outbox,
             peer.member,
-            Control::Decree(decree),
+            Control::RosterUpdate(update),
             &[],
         );
     }
 
     /// Whether `peer` makes frames, and so needs this player's streams.
     pub(super) fn streams_to(&self, peer: &Peer) -> bool {
-        let leads = self.settled_leader() == Some(peer.member);
+        let leads = self.established_leader() == Some(peer.member);
         peer.member != self.me && (leads || peer.seat.is_some() && !self.config.mode.has_buckets())
     }
 
     /// The end of the frames that `peer` may see, if it may see any.
-    pub(super) fn clearance(&self, peer: &Peer) -> Option<Tick> {
-        let end = Some(self.stores.log.end()).filter(|_| self.is_grounded())?;
+    pub(super) fn visible_end(&self, peer: &Peer) -> Option<Tick> {
+        let end = Some(self.stores.log.end()).filter(|_| self.is_synced())?;
         let Some(lead) = &self.lead else {
             return (peer.member == self.leader).then_some(end);
         };
         let status = peer
             .status
-            .filter(|status| lead.in_office && !status.retired)?;
+            .filter(|status| lead.established && !status.ended)?;
         let waits_for_seat =
             matches!(status.role, Role::Player | Role::Returning(_)) && !peer.restricted;
         match peer.seat.or(peer.reserved) {
             Some(_) => Some(end),
             None if waits_for_seat => None,
-            None => Some(
-                end.saturating_sub(
-                    self.config
-                        .spectator_delay
-                        .saturating_sub(lead.deserted_for),
-                ),
-            ),
+            None => {
+                Some(end.saturating_sub(self.config.spectator_delay.saturating_sub(lead.empty_for)))
+            }
         }
     }
 
     /// Whether the log's next frame has to come from a feed, or had better.
     fn wants_feed(&self) -> bool {
         let is_stuck = self
-            .pace
+            .pacer
             .stalled_for
             .is_some_and(|periods| periods > self.config.rate / 2);
         let is_early = self
@@ -165,22 +161,25 @@ impl Session<'_> {
         self.lead.is_some() || is_early || is_stuck
     }
 
-    fn send_packets(&mut self, post: &mut Post<'_>, index: usize) {
-        let beat = mem::take(&mut self.peers[index].beat);
+    fn send_packets(&mut self, outbound: &mut Outbound<'_>, index: usize) {
+        let packet_due = mem::take(&mut self.peers[index].packet_due);
         let mut runs = self.runs_for(&self.peers[index]);
         let peer = &self.peers[index];
-        let has_news = |run: &Option<Range<Tick>>, lane: Lane| {
-            run.as_ref().is_some_and(|run| run.end > lane.offered)
+        let has_new_data = |run: &Option<Range<Tick>>, cursor: SendCursor| {
+            run.as_ref().is_some_and(|run| run.end > cursor.offered)
         };
-        if !(beat || has_news(&runs[0], peer.commitments) || has_news(&runs[1], peer.inputs)) {
+        if !(packet_due
+            || has_new_data(&runs[0], peer.commitments)
+            || has_new_data(&runs[1], peer.inputs))
+        {
             return;
         }
         for _ in 0..BURST {
             let (head, member) = (
-                self.head_for(&self.peers[index], &runs),
+                self.header_for(&self.peers[index], &runs),
                 self.peers[index].member,
             );
-            if head == Head::default() {
+            if head == Header::default() {
                 return;
             }
             let me = self.player();
@@ -193,21 +192,21 @@ impl Session<'_> {
             } else {
                 Delivery::Reliable
             };
-            let sent = post.send(member, post.channels.0, delivery, bytes);
+            let sent = outbound.send(member, outbound.channels.0, delivery, bytes);
             let peer = &mut self.peers[index];
-            let lanes = [
+            let cursors = [
                 Some(&mut peer.commitments),
                 Some(&mut peer.inputs),
                 peer.frames.as_mut(),
             ];
-            for (lane, run) in lanes
+            for (cursor, run) in cursors
                 .into_iter()
                 .zip(written)
-                .filter_map(|(lane, run)| lane.zip(run))
+                .filter_map(|(cursor, run)| cursor.zip(run))
             {
-                lane.offered = run.end;
+                cursor.offered = run.end;
                 if sent && !is_whole {
-                    lane.shipped = run.end;
+                    cursor.sent_reliably = run.end;
                 }
             }
             if is_whole || !sent {
@@ -220,17 +219,17 @@ impl Session<'_> {
     fn runs_for(&self, peer: &Peer) -> Runs {
         let stores = &self.stores;
         let me = self.player().filter(|_| self.streams_to(peer));
-        let unacked = |streams: &Streams<'_>, lane: Lane, me, end| {
-            Some(lane.start().max(streams.start(me))..end).filter(|run| !run.is_empty())
+        let unacked = |streams: &Streams<'_>, cursor: SendCursor, me, end| {
+            Some(cursor.start().max(streams.start(me))..end).filter(|run| !run.is_empty())
         };
-        let commitments = me.filter(|_| self.config.mode.is_fair());
+        let commitments = me.filter(|_| self.config.mode.uses_commitments());
         // A feed's run may be empty: that tells its reader that there is no more.
         let frames = peer
             .frames
-            .filter(|lane| lane.acked >= stores.log.start())
-            .and_then(|lane| {
-                let end = self.clearance(peer)?.min(lane.acked + FEED_WINDOW);
-                Some(lane.start()..end.max(lane.start()))
+            .filter(|cursor| cursor.acked >= stores.log.start())
+            .and_then(|cursor| {
+                let end = self.visible_end(peer)?.min(cursor.acked + FEED_WINDOW);
+                Some(cursor.start()..end.max(cursor.start()))
             });
         [
             commitments.and_then(|me| {
@@ -241,31 +240,31 @@ impl Session<'_> {
                     stores.commitments.end(me),
                 )
             }),
-            me.and_then(|me| unacked(&stores.streams, peer.inputs, me, self.shown(me))),
+            me.and_then(|me| unacked(&stores.streams, peer.inputs, me, self.revealed_end(me))),
             frames,
         ]
     }
 
-    fn head_for(&self, peer: &Peer, runs: &Runs) -> Head {
+    fn header_for(&self, peer: &Peer, runs: &Runs) -> Header {
         let stores = &self.stores;
         let player = peer.seat.filter(|_| self.takes_streams());
-        let committer = player.filter(|_| self.config.mode.is_fair());
+        let committer = player.filter(|_| self.config.mode.uses_commitments());
         let feeds_me = self.source() == Some(peer.member) && self.wants_feed();
         let expired = peer
             .frames
-            .filter(|lane| lane.acked < stores.log.start() && self.clearance(peer).is_some());
+            .filter(|cursor| cursor.acked < stores.log.start() && self.visible_end(peer).is_some());
         let [commitments, inputs, frames] =
             runs.each_ref().map(|run| Some(run.as_ref()?.start.into()));
-        Head {
+        Header {
             commitment_ack: committer.map(|player| stores.commitments.end(player).into()),
             input_ack: player.map(|player| stores.streams.end(player).into()),
-            slack: peer
-                .slack
+            advantage: peer
+                .advantage
                 .get()
                 .filter(|_| player.is_some())
-                .map(|slack| (slack * 4 / ONE_TICK) as i16),
+                .map(|advantage| (advantage * 4 / ONE_TICK) as i16),
             request: feeds_me.then_some(stores.log.end()),
-            expired: expired.map(|lane| lane.acked.into()),
+            expired: expired.map(|cursor| cursor.acked.into()),
             commitments,
             inputs,
             frames,
@@ -277,7 +276,7 @@ impl Session<'_> {
 fn write_packet<'s>(
     stores: &'s mut Stores<'_>,
     me: Option<Player>,
-    head: &Head,
+    head: &Header,
     runs: &Runs,
 ) -> Result<(&'s [u8], Runs), EncodeError> {
     let mut writer = Writer::new(stores.outbox.row_mut(0));

@@ -3,7 +3,7 @@
 use core::mem;
 
 use super::Session;
-use super::run::Retest;
+use super::run::SelfTest;
 use crate::lockstep::hash::Parts;
 use crate::lockstep::{
     Desync, DropReason, EndReason, Foul, HashWriter, InputWriter, Player, Step, Tick,
@@ -14,7 +14,7 @@ const MAX_BAD_KEYFRAMES: u8 = 3;
 
 /// A step that the game answers.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Question {
+pub(super) enum Request {
     Input(Player),
     Save,
     Hash,
@@ -23,7 +23,7 @@ pub(super) enum Question {
 /// A [`Step`] that borrows nothing.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Action {
-    Ask(Question),
+    Ask(Request),
     Advance { tick: Tick, rerun: bool },
     Load,
     Started,
@@ -43,7 +43,7 @@ impl Session<'_> {
         match action {
             Action::Ended(_) | Action::Evidence { .. } => true,
             Action::Desync(_) | Action::Foul(..) | Action::Nondeterminism(..) => {
-                !self.runner.told_of_end
+                !self.runner.end_reported
             }
             Action::Started | Action::Joined(..) | Action::Dropped(..) => self.ended.is_none(),
             _ => self.simulates(),
@@ -54,9 +54,9 @@ impl Session<'_> {
         let (tick, seed) = (self.runner.tick, self.seed.unwrap_or_default());
         let hash = |session: &Self, tick| Parts::fetch(session.stores.hashes.row(tick)).whole();
         match action {
-            Action::Ask(question) => self.ask(question),
+            Action::Ask(request) => self.ask(request),
             Action::Advance { tick, rerun } => Step::Advance {
-                inputs: self.stores.played.inputs(tick, seed),
+                inputs: self.stores.simulated.inputs(tick, seed),
                 rerun,
             },
             Action::Load => Step::Load {
@@ -95,21 +95,21 @@ impl Session<'_> {
         state.expect("every state from the last final one on is kept, if it can be needed")
     }
 
-    fn ask(&mut self, question: Question) -> Step<'_> {
+    fn ask(&mut self, request: Request) -> Step<'_> {
         let (runner, stores) = (&mut self.runner, &mut self.stores);
-        runner.question = Some(question);
-        match question {
-            Question::Input(player) => {
+        runner.request = Some(request);
+        match request {
+            Request::Input(player) => {
                 runner.input_len = 0;
                 Step::Input(InputWriter {
                     tick: stores.streams.end(player),
                     player,
-                    buffer: &mut stores.draft.row_mut(0)[stores.log.frames.salt()..],
+                    buffer: &mut stores.local_input.row_mut(0)[stores.log.frames.salt()..],
                     len: &mut runner.input_len,
                 })
             }
-            Question::Save => Step::Save(stores.states.writer(runner.tick, &mut runner.overflowed)),
-            Question::Hash => {
+            Request::Save => Step::Save(stores.states.writer(runner.tick, &mut runner.overflowed)),
+            Request::Hash => {
                 runner.parts = Parts::default();
                 Step::Hash(HashWriter {
                     tick: runner.tick,
@@ -120,11 +120,11 @@ impl Session<'_> {
     }
 
     /// Takes what the game wrote in its last step. Every entry into the session starts with this.
-    pub(super) fn collect_answer(&mut self) {
-        match self.runner.question.take() {
-            Some(Question::Input(_)) => self.give_input(self.runner.input_len),
-            Some(Question::Hash) => self.collect_hash(),
-            Some(Question::Save) if self.runner.overflowed => self.retire(EndReason::StateTooLarge),
+    pub(super) fn take_response(&mut self) {
+        match self.runner.request.take() {
+            Some(Request::Input(_)) => self.give_input(self.runner.input_len),
+            Some(Request::Hash) => self.collect_hash(),
+            Some(Request::Save) if self.runner.overflowed => self.end(EndReason::StateTooLarge),
             _ => {}
         }
     }
@@ -132,21 +132,23 @@ impl Session<'_> {
     fn collect_hash(&mut self) {
         let runner = &mut self.runner;
         runner.parts.store(self.stores.hashes.row_mut(runner.tick));
-        if let Retest::Running(first) = runner.retest {
-            runner.retest = Retest::Done;
+        if let SelfTest::Running(first) = runner.self_test {
+            runner.self_test = SelfTest::Done;
             if let Some(part) = first.first_difference(&runner.parts) {
-                self.news
+                self.events
                     .push_back(Action::Nondeterminism(runner.tick - 1, part))
                     .ok();
             }
         }
         match mem::take(&mut runner.expected) {
-            Some(claim) if claim == runner.parts.claim() => self.standing.bad_keyframes = 0,
+            Some(checksum) if checksum == runner.parts.checksum() => {
+                self.follower.bad_keyframes = 0
+            }
             Some(_) => {
-                self.lose_footing();
-                self.standing.bad_keyframes += 1;
-                if self.standing.bad_keyframes == MAX_BAD_KEYFRAMES {
-                    self.retire(EndReason::BadKeyframe);
+                self.lose_sync();
+                self.follower.bad_keyframes += 1;
+                if self.follower.bad_keyframes == MAX_BAD_KEYFRAMES {
+                    self.end(EndReason::BadKeyframe);
                 }
             }
             None => {}

@@ -4,20 +4,20 @@ use core::time::Duration;
 
 use super::Session;
 use super::peer::Peer;
-use super::send::Post;
+use super::send::Outbound;
 use crate::lockstep::config::MAX_DELAY;
-use crate::lockstep::pace::{ONE_TICK, TOLERANCE};
+use crate::lockstep::pacer::{ONE_TICK, TOLERANCE};
 use crate::lockstep::{Mode, Player, Tick};
 
 /// How long what was sent reliably may go unacked, beyond two round trips.
-const SHIPPING_TIMEOUT: Duration = Duration::from_secs(1);
+const RELIABLE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A backlog this far beyond the buffer is run off at once, rather than by easing the pace.
-const SPRINT_MARGIN: Duration = Duration::from_millis(100);
+const FAST_FORWARD_MARGIN: Duration = Duration::from_millis(100);
 
 impl Session<'_> {
-    pub(super) fn begin_frame(&mut self, post: &Post<'_>) {
-        let (periods, lost) = self.pace.begin_frame(self.now);
+    pub(super) fn begin_frame(&mut self, outbound: &Outbound<'_>) {
+        let (periods, lost) = self.pacer.begin_frame(self.now);
         if periods == 0 {
             return;
         }
@@ -25,36 +25,38 @@ impl Session<'_> {
             self.stats.stalled_ticks += u64::from(lost);
         }
         self.runner.may_rewind = true;
-        self.standing.periods_since_claims =
-            self.standing.periods_since_claims.saturating_add(periods);
+        self.follower.periods_since_checksums = self
+            .follower
+            .periods_since_checksums
+            .saturating_add(periods);
         for peer in self.peers.iter_mut() {
-            peer.beat = true;
+            peer.packet_due = true;
             if peer.seat.or(peer.reserved).is_some() || peer.member == self.leader {
-                peer.round_trip = post.round_trip(peer.member).unwrap_or(peer.round_trip);
+                peer.round_trip = outbound.round_trip(peer.member).unwrap_or(peer.round_trip);
             }
-            let limit = self.pace.ticks(SHIPPING_TIMEOUT + peer.round_trip * 2);
-            let lanes = [&mut peer.commitments, &mut peer.inputs].into_iter();
-            lanes
+            let limit = self.pacer.ticks(RELIABLE_TIMEOUT + peer.round_trip * 2);
+            let cursors = [&mut peer.commitments, &mut peer.inputs].into_iter();
+            cursors
                 .chain(&mut peer.frames)
-                .for_each(|lane| lane.age(periods, limit));
+                .for_each(|cursor| cursor.age(periods, limit));
         }
         if let Some(lead) = &mut self.lead {
-            let deserted = self.roster.as_ref().is_some_and(|roster| roster.is_empty());
-            lead.deserted_for = if deserted {
-                lead.deserted_for.saturating_add(periods)
+            let is_empty = self.roster.as_ref().is_some_and(|roster| roster.is_empty());
+            lead.empty_for = if is_empty {
+                lead.empty_for.saturating_add(periods)
             } else {
                 0
             };
         }
         self.confirm_from_streams();
-        let fed = self.standing.fed_up_to_date || self.is_in_office();
-        self.standing.caught_up |=
-            fed && self.is_grounded() && self.seat.is_none() && !self.update_sprint();
+        let fed = self.follower.fed_up_to_date || self.is_established_leader();
+        self.follower.caught_up |=
+            fed && self.is_synced() && self.seat.is_none() && !self.update_fast_forward();
         self.adapt_delay();
         let behind = self.measure_lag();
-        self.pace.ease(behind);
+        self.pacer.adjust_pace(behind);
         self.watch_reveals();
-        self.blame(periods);
+        self.charge_stalls(periods);
     }
 
     /// The longest round trip to a player, one that is about to be, or the leader.
@@ -71,7 +73,7 @@ impl Session<'_> {
             .map(|peer| peer.round_trip)
             .max()
             .map_or(0, |round_trip| {
-                let crossing = self.pace.ticks(round_trip / 2) + self.pace.buffer();
+                let crossing = self.pacer.ticks(round_trip / 2) + self.pacer.buffer();
                 match self.config.mode {
                     Mode::Strict => crossing,
                     Mode::Rollback { window, .. } => crossing.saturating_sub(window),
@@ -80,11 +82,11 @@ impl Session<'_> {
                 }
             });
         let (least, most) = self.config.delay.bounds();
-        self.pace.follow_delay(needed.clamp(least, most));
+        self.pacer.follow_delay(needed.clamp(least, most));
     }
 
     /// Whether this player keeps in step with the others, rather than with a feed.
-    pub(super) fn is_among_peers(&self) -> bool {
+    pub(super) fn is_peer_paced(&self) -> bool {
         let arrived = self
             .seat
             .is_some_and(|(_, from)| from <= self.stores.log.end());
@@ -92,13 +94,13 @@ impl Session<'_> {
     }
 
     /// Whether the others have empty inputs from this newcomer that it has yet to reach.
-    fn is_settling_in(&self) -> bool {
-        self.runner.tick + self.pace.delay < self.runner.prefilled
+    fn is_joining(&self) -> bool {
+        self.runner.tick + self.pacer.delay < self.runner.prefilled
     }
 
     /// How far the first thing that `player` sends for each tick is ahead of the game.
-    fn slack(&self, player: Player) -> i64 {
-        let stream = match self.config.mode.is_fair() {
+    fn advantage(&self, player: Player) -> i64 {
+        let stream = match self.config.mode.uses_commitments() {
             true => &self.stores.commitments,
             false => &self.stores.streams,
         };
@@ -112,14 +114,17 @@ impl Session<'_> {
     /// How far this machine is behind where it should be.
     fn measure_lag(&mut self) -> i32 {
         let sets_the_time = self.config.mode.has_buckets() && self.lead.is_some();
-        if sets_the_time || !self.runner.has_run() || self.runner.sprinting || self.is_settling_in()
+        if sets_the_time
+            || !self.runner.has_run()
+            || self.runner.fast_forwarding
+            || self.is_joining()
         {
             return 0;
         }
-        if !self.is_among_peers() {
+        if !self.is_peer_paced() {
             let backlog = self.backlog().into();
-            let backlog = self.pace.backlog.sample(backlog);
-            return backlog - self.pace.buffer() as i32 * ONE_TICK - TOLERANCE;
+            let backlog = self.pacer.backlog.sample(backlog);
+            return backlog - self.pacer.buffer() as i32 * ONE_TICK - TOLERANCE;
         }
         // Two players are in step when each has as much in hand from the other.
         // A newcomer's stream says nothing of its game at first.
@@ -130,9 +135,9 @@ impl Session<'_> {
                 .seat
                 .filter(|&player| Some(player) != self.player());
             if let Some(player) = other.filter(|&player| present.contains(player)) {
-                let (slack, peer) = (self.slack(player), &mut self.peers[index]);
-                let here = peer.slack.sample(slack);
-                if let Some(there) = peer.slack_there {
+                let (advantage, peer) = (self.advantage(player), &mut self.peers[index]);
+                let here = peer.advantage.sample(advantage);
+                if let Some(there) = peer.remote_advantage {
                     (sum, count) = (sum + (here - there) / 2, count + 1);
                 }
             }
@@ -141,18 +146,18 @@ impl Session<'_> {
     }
 
     /// Whether to run ticks as fast as the budget allows.
-    pub(super) fn update_sprint(&mut self) -> bool {
-        let (backlog, buffer) = (self.backlog(), self.pace.buffer());
-        self.runner.sprinting = if self.is_among_peers() {
-            self.is_settling_in() && self.trails_peers()
+    pub(super) fn update_fast_forward(&mut self) -> bool {
+        let (backlog, buffer) = (self.backlog(), self.pacer.buffer());
+        self.runner.fast_forwarding = if self.is_peer_paced() {
+            self.is_joining() && self.trails_peers()
         } else if self.config.mode.has_buckets() && self.lead.is_some() {
             backlog > 0
-        } else if self.runner.sprinting {
+        } else if self.runner.fast_forwarding {
             backlog > buffer
         } else {
-            backlog > buffer + self.pace.ticks(SPRINT_MARGIN).max(3)
+            backlog > buffer + self.pacer.ticks(FAST_FORWARD_MARGIN).max(3)
         };
-        self.runner.sprinting
+        self.runner.fast_forwarding
     }
 
     /// Whether more has come from every other player than would have if this one were level with it.
@@ -160,8 +165,9 @@ impl Session<'_> {
         let mut others = self.peers.iter().filter(|peer| peer.member != self.me);
         others.all(|peer| {
             let level =
-                i64::from(self.pace.delay) + 1 - i64::from(self.pace.ticks(peer.round_trip / 2));
-            peer.seat.is_none_or(|player| self.slack(player) > level)
+                i64::from(self.pacer.delay) + 1 - i64::from(self.pacer.ticks(peer.round_trip / 2));
+            peer.seat
+                .is_none_or(|player| self.advantage(player) > level)
         })
     }
 
@@ -173,10 +179,10 @@ impl Session<'_> {
         }
         self.adapt_delay();
         let lag = self
-            .pace
-            .ticks(self.longest_round_trip() * 2 + SPRINT_MARGIN)
-            + self.pace.buffer();
-        let count = (self.pace.delay + lag).min(2 * MAX_DELAY);
+            .pacer
+            .ticks(self.longest_round_trip() * 2 + FAST_FORWARD_MARGIN)
+            + self.pacer.buffer();
+        let count = (self.pacer.delay + lag).min(2 * MAX_DELAY);
         (0..count).for_each(|_| self.give_input(0));
         self.runner.prefilled = from + count;
     }

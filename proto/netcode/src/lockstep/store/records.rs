@@ -6,7 +6,7 @@ use super::{Arena, Table};
 use crate::lockstep::{Commands, Inputs, MAX_PLAYERS, Player, Tick};
 
 /// How many records a stream holds.
-pub(in crate::lockstep) const HORIZON: u32 = 256;
+pub(in crate::lockstep) const STREAM_WINDOW: u32 = 256;
 
 /// A slot starts with its length plus one, or 0 for an empty seat, in 2 bytes, and its lag in 4.
 const HEADER: usize = 6;
@@ -156,7 +156,7 @@ impl<'m> Log<'m> {
     }
 }
 
-/// The last [`HORIZON`] records that each player made.
+/// The last [`STREAM_WINDOW`] records that each player made.
 #[derive(Debug)]
 pub(in crate::lockstep) struct Streams<'m> {
     records: Records<'m>,
@@ -166,7 +166,7 @@ pub(in crate::lockstep) struct Streams<'m> {
 impl<'m> Streams<'m> {
     pub fn new(arena: &mut Arena<'m>, seats: usize, record: usize) -> Self {
         Self {
-            records: Records::new(arena, HORIZON, seats, record, 0),
+            records: Records::new(arena, STREAM_WINDOW, seats, record, 0),
             held: [const { 0..0 }; MAX_PLAYERS],
         }
     }
@@ -196,7 +196,7 @@ impl<'m> Streams<'m> {
         let held = &mut self.held[player.index()];
         self.records.set(held.end, player, Some(bytes.into()));
         held.end += 1;
-        held.start = held.start.max(held.end.saturating_sub(HORIZON));
+        held.start = held.start.max(held.end.saturating_sub(STREAM_WINDOW));
     }
 
     pub fn restart(&mut self, player: Player, tick: Tick) {

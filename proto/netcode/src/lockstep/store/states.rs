@@ -76,7 +76,7 @@ impl<'m> States<'m> {
     }
 }
 
-/// Takes the game's present state, in as many pieces as it likes.
+/// Takes the game's present state, in as many chunks as it likes.
 ///
 /// A state that exceeds [`max_state`](crate::lockstep::SessionConfig::max_state) ends the session.
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! The reliable messages. The order of variants and fields here *is* the format.
 //!
-//! A status and a decree each say all that there is to say, so the cure for a lost one is to send
+//! A status and a roster update each say all that there is to say, so the cure for a lost one is to send
 //! the present one.
 
 use super::VERSION;
@@ -10,28 +10,28 @@ use crate::lockstep::roster::Roster;
 use crate::lockstep::{LAST_TICK, Missing, Mode, Role, SessionConfig, Tick};
 
 /// The most bytes of a state in one message.
-pub(in crate::lockstep) const PIECE_LEN: usize = 1024;
+pub(in crate::lockstep) const CHUNK_LEN: usize = 1024;
 
-/// The most claims in one message.
-pub(in crate::lockstep) const MAX_CLAIMS: usize = PIECE_LEN / 4;
+/// The most checksums in one message.
+pub(in crate::lockstep) const MAX_CHECKSUMS: usize = CHUNK_LEN / 4;
 
 /// Bounds a control message. Only heads of under 128 bytes have a tail.
-pub(super) const LONGEST: usize = 128 + PIECE_LEN;
+pub(super) const LONGEST: usize = 128 + CHUNK_LEN;
 const _: () = assert!(6 + codec::max_size::<Control>() <= LONGEST);
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(in crate::lockstep) enum Control {
     /// To the leader. The roster is for one that is taking over.
     Status {
-        terms: Terms,
+        shared: SharedConfig,
         status: Status,
         roster: Option<Roster>,
     },
-    Decree(Decree),
+    RosterUpdate(RosterUpdate),
     /// To the leader. The tail has 4 bytes for each state from this one on.
-    Claims(#[codec(range = 0..=LAST_TICK)] Tick),
+    Checksums(#[codec(range = 0..=LAST_TICK)] Tick),
     /// From the leader: "send me your latest keyframe up to this tick."
-    Want(#[codec(range = 0..=LAST_TICK)] Tick),
+    RequestKeyframe(#[codec(range = 0..=LAST_TICK)] Tick),
     /// From the leader: "go on from the keyframe that you saved."
     Resume {
         #[codec(range = 0..=LAST_TICK)]
@@ -39,10 +39,10 @@ pub(in crate::lockstep) enum Control {
         #[codec(full_width)]
         seed: Option<u64>,
         #[codec(full_width)]
-        claim: u32,
+        checksum: u32,
     },
     /// The tail is part of a state.
-    Piece(Piece),
+    Chunk(Chunk),
 }
 
 /// Why a control message is of no use.
@@ -83,9 +83,9 @@ impl Control {
 
 /// The settings that all machines must share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(in crate::lockstep) struct Terms([u32; Terms::NAMES.len()]);
+pub(in crate::lockstep) struct SharedConfig([u32; SharedConfig::NAMES.len()]);
 
-impl Terms {
+impl SharedConfig {
     const NAMES: [&str; 11] = [
         "mode",
         "missing",
@@ -136,16 +136,16 @@ pub(in crate::lockstep) struct Status {
     pub token: u32,
     pub role: Role,
     /// The session has ended.
-    pub retired: bool,
+    pub ended: bool,
     /// It has run what it was fed, and could take a seat.
     pub caught_up: bool,
-    pub need: Option<Need>,
+    pub keyframe_request: Option<KeyframeRequest>,
     pub promise: Option<Promise>,
 }
 
 /// A request for a state to start from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(in crate::lockstep) struct Need {
+pub(in crate::lockstep) struct KeyframeRequest {
     /// Each value is answered once.
     pub attempt: u8,
     /// The tick of a keyframe that the member has saved.
@@ -168,12 +168,12 @@ pub(in crate::lockstep) struct Promise {
 
 /// What the leader tells everyone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(in crate::lockstep) struct Decree {
-    pub terms: Terms,
+pub(in crate::lockstep) struct RosterUpdate {
+    pub shared: SharedConfig,
     /// The leader has no status from the recipient.
     pub asks: bool,
     pub ballot: Option<Ballot>,
-    /// None before the match is founded, and while the leader takes it over.
+    /// None before the match is created, and while the leader takes it over.
     pub roster: Option<Roster>,
 }
 
@@ -187,8 +187,8 @@ pub(in crate::lockstep) struct Ballot {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(in crate::lockstep) struct Piece {
-    pub cargo: Cargo,
+pub(in crate::lockstep) struct Chunk {
+    pub kind: SnapshotKind,
     /// The number of the state.
     #[codec(range = 0..=LAST_TICK)]
     pub tick: Tick,
@@ -198,14 +198,14 @@ pub(in crate::lockstep) struct Piece {
 
 /// What a state is sent as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-pub(in crate::lockstep) enum Cargo {
+pub(in crate::lockstep) enum SnapshotKind {
     Keyframe {
         /// None while the players have yet to draw it.
         #[codec(full_width)]
         seed: Option<u64>,
         /// What the players agreed on for this state.
         #[codec(full_width)]
-        claim: Option<u32>,
+        checksum: Option<u32>,
     },
     Evidence {
         /// The first state that differs.

@@ -7,10 +7,10 @@ mod runs;
 mod tests;
 
 pub(super) use control::{
-    Ballot, Cargo, Control, Decree, MAX_CLAIMS, Need, PIECE_LEN, Piece, Promise, Status, Terms,
-    Unreadable,
+    Ballot, CHUNK_LEN, Chunk, Control, KeyframeRequest, MAX_CHECKSUMS, Promise, RosterUpdate,
+    SharedConfig, SnapshotKind, Status, Unreadable,
 };
-pub(super) use packet::{Head, NearTick};
+pub(super) use packet::{Header, NearTick};
 pub(super) use runs::{FrameReader, RecordReader, write_frames, write_records};
 
 /// The version of this format. Every control message starts with it.

@@ -23,14 +23,14 @@ impl From<Tick> for NearTick {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
-pub(in crate::lockstep) struct Head {
+pub(in crate::lockstep) struct Header {
     /// The first commitment of the recipient that the sender lacks.
     pub commitment_ack: Option<NearTick>,
     /// The first input of the recipient that the sender lacks.
     pub input_ack: Option<NearTick>,
     /// By how many quarter ticks the recipient's stream is ahead of the sender's game, on average.
     #[codec(range = -512..=511)]
-    pub slack: Option<i16>,
+    pub advantage: Option<i16>,
     /// "Feed me the frames from this one on."
     pub request: Option<Tick>,
     /// "This frame, which you request, is no longer here."

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::PACKET_BUDGET;
 use crate::codec::{DecodeError, EncodeError, Reader, Writer};
-use crate::lockstep::store::{HORIZON, Records, Streams};
+use crate::lockstep::store::{Records, STREAM_WINDOW, Streams};
 use crate::lockstep::{Commands, Player, Tick};
 
 /// The most frames in a run.
@@ -101,7 +101,7 @@ impl RecordReader {
     pub fn new() -> Self {
         Self {
             len: 0,
-            allowance: HORIZON,
+            allowance: STREAM_WINDOW,
         }
     }
 

@@ -5,9 +5,9 @@ use std::vec::Vec;
 
 use super::*;
 use crate::codec::{self, DecodeError, Reader, Writer};
-use crate::lockstep::fair::{self, Secret};
+use crate::lockstep::digest::{self, Secret};
 use crate::lockstep::hash::{HashWriter, Parts};
-use crate::lockstep::roster::{Occupant, Roster, Verdict};
+use crate::lockstep::roster::{Occupant, Roster, VoteResult};
 use crate::lockstep::store::{Arena, Record, Records, Streams};
 use crate::lockstep::{
     Desync, DropReason, Foul, Missing, Mode, Player, Role, SessionConfig, combine_hashes,
@@ -28,16 +28,16 @@ fn roster() -> Roster {
     let mut roster = Roster::new(MemberId::new(2), 0x0123_4567_89AB_CDEF);
     (roster.term, roster.version, roster.started) = (1, 5, true);
     (roster.fork, roster.base) = (300, 400);
-    roster.founders = Player::first(2).collect();
+    roster.initial_players = Player::first(2).collect();
     roster.diverged.set(SECOND, true);
-    roster.verdict = Some(Verdict {
+    roster.vote_result = Some(VoteResult {
         desync: Desync {
             tick: 350,
             players: roster.diverged,
             decided: true,
         },
-        suspect: MemberId::new(3),
-        witness: MemberId::new(2),
+        outlier: MemberId::new(3),
+        reference: MemberId::new(2),
     });
     roster.seats[0].vacated = Some(DropReason::Foul(Foul::WithheldReveal));
     roster.seats[1].occupant = Some(Occupant {
@@ -64,7 +64,7 @@ fn control_messages_keep_their_bytes() {
         window: 8,
         missing: Missing::Repeat,
     };
-    let terms = Terms::of(
+    let shared = SharedConfig::of(
         &SessionConfig::new(mode, 2)
             .with_seats(3)
             .with_spectator_delay(90),
@@ -72,9 +72,9 @@ fn control_messages_keep_their_bytes() {
     let status = Status {
         token: 0xAABB_CCDD,
         role: Role::Returning(SECOND),
-        retired: false,
+        ended: false,
         caught_up: true,
-        need: Some(Need {
+        keyframe_request: Some(KeyframeRequest {
             attempt: 3,
             saved: Some(240),
         }),
@@ -91,9 +91,9 @@ fn control_messages_keep_their_bytes() {
         }),
         Some(roster()),
     );
-    let piece = |cargo| {
-        Control::Piece(Piece {
-            cargo,
+    let chunk = |kind| {
+        Control::Chunk(Chunk {
+            kind,
             tick: 360,
             len: 1026,
             offset: 1024,
@@ -103,7 +103,7 @@ fn control_messages_keep_their_bytes() {
         (
             "status",
             Control::Status {
-                terms,
+                shared,
                 status,
                 roster: None,
             },
@@ -111,8 +111,8 @@ fn control_messages_keep_their_bytes() {
         ),
         (
             "decree",
-            Control::Decree(Decree {
-                terms,
+            Control::RosterUpdate(RosterUpdate {
+                shared,
                 asks: true,
                 ballot,
                 roster,
@@ -121,30 +121,30 @@ fn control_messages_keep_their_bytes() {
         ),
         (
             "claims",
-            Control::Claims(16),
-            &parts().claim().to_le_bytes(),
+            Control::Checksums(16),
+            &parts().checksum().to_le_bytes(),
         ),
-        ("want", Control::Want(359), &[]),
+        ("want", Control::RequestKeyframe(359), &[]),
         (
             "resume",
             Control::Resume {
                 tick: 240,
                 seed: Some(5),
-                claim: 6,
+                checksum: 6,
             },
             &[],
         ),
         (
             "keyframe",
-            piece(Cargo::Keyframe {
+            chunk(SnapshotKind::Keyframe {
                 seed: None,
-                claim: Some(6),
+                checksum: Some(6),
             }),
             b"ab",
         ),
         (
             "evidence",
-            piece(Cargo::Evidence {
+            chunk(SnapshotKind::Evidence {
                 tick: 350,
                 parts: parts(),
             }),
@@ -156,7 +156,7 @@ fn control_messages_keep_their_bytes() {
         let bytes = message.emit(MATCH, tail, &mut buffer).unwrap();
         assert_golden(name, bytes);
         assert_eq!(Control::parse(MATCH, bytes), Ok((message, tail)));
-        assert!(tail.is_empty() || bytes.len() - tail.len() + PIECE_LEN + 16 <= control::LONGEST);
+        assert!(tail.is_empty() || bytes.len() - tail.len() + CHUNK_LEN + 16 <= control::LONGEST);
     }
 }
 
@@ -177,10 +177,10 @@ fn a_packet_keeps_its_bytes_and_reads_back() {
             }),
         );
     }
-    let head = Head {
+    let head = Header {
         commitment_ack: None,
         input_ack: Some(0x1_0203.into()),
-        slack: Some(-5),
+        advantage: Some(-5),
         request: Some(300),
         expired: None,
         commitments: None,
@@ -251,12 +251,12 @@ fn short_ticks_are_read_across_their_wrap() {
 #[test]
 fn digests_keep_their_values_and_bind_match_player_and_tick() {
     let record = [&Secret(1).salt(2, 3)[..], b"\x01a"].concat();
-    let commitment = fair::commitment(2, SECOND, 3, &record);
+    let commitment = digest::commitment(2, SECOND, 3, &record);
     assert_golden("record", &record);
     assert_golden("commitment", &commitment);
     assert_golden(
         "seed",
-        &fair::seed(2, [&record[..]; 2].into_iter()).to_le_bytes(),
+        &digest::seed(2, [&record[..]; 2].into_iter()).to_le_bytes(),
     );
     assert_golden(
         "hash",
@@ -264,10 +264,10 @@ fn digests_keep_their_values_and_bind_match_player_and_tick() {
     );
     let other_salt = [&Secret(1).salt(2, 4)[..], b"\x01a"].concat();
     for other in [
-        fair::commitment(9, SECOND, 3, &record),
-        fair::commitment(2, Player::new(0).unwrap(), 3, &record),
-        fair::commitment(2, SECOND, 9, &record),
-        fair::commitment(2, SECOND, 3, &other_salt),
+        digest::commitment(9, SECOND, 3, &record),
+        digest::commitment(2, Player::new(0).unwrap(), 3, &record),
+        digest::commitment(2, SECOND, 9, &record),
+        digest::commitment(2, SECOND, 3, &other_salt),
     ] {
         assert_ne!(other, commitment);
     }

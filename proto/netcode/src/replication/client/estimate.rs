@@ -1,6 +1,6 @@
 //! Following the server's time through jitter. All times are in ticks.
 
-use crate::replication::cadence::Cadence;
+use crate::replication::rates::Rates;
 
 /// The weight of a new sample.
 const GAIN: f64 = 1.0 / 16.0;
@@ -12,13 +12,13 @@ const OUTLIERS_BEFORE_RESTART: u8 = 3;
 const MAX_SLEW: f64 = 0.1;
 
 /// The mean of the offset between two clocks, and its mean deviation.
-pub(super) struct Estimate {
+pub(super) struct OffsetEstimate {
     pub mean: f64,
     pub deviation: f64,
     outliers: u8,
 }
 
-impl Estimate {
+impl OffsetEstimate {
     pub fn new(sample: f64) -> Self {
         Self {
             mean: sample,
@@ -48,6 +48,6 @@ pub(super) fn slew(behind: f64) -> f64 {
 }
 
 /// Whether a time is so far off that it should jump: by over 200 ms, and over 3 ticks.
-pub(super) fn is_astray(behind: f64, cadence: Cadence) -> bool {
-    behind.abs() > (f64::from(cadence.tick_rate()) / 5.0).max(OUTLIER)
+pub(super) fn should_jump(behind: f64, rates: Rates) -> bool {
+    behind.abs() > (f64::from(rates.tick_rate()) / 5.0).max(OUTLIER)
 }

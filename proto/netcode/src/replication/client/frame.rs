@@ -4,7 +4,7 @@ use super::Client;
 use super::replicas::Replica;
 use crate::codec::{self, EncodeError, Writer};
 use crate::replication::object::Role;
-use crate::replication::wire::{Batch, Command, MAX_INPUTS, MAX_MESSAGE, SUBTICKS, ToServer};
+use crate::replication::wire::{Batch, MAX_INPUTS, MAX_MESSAGE, SUBTICKS, TickInput, ToServer};
 use crate::replication::{MAX_INPUT_SIZE, Object, ObjectId};
 use senet_transport::{Delivery, Instant, Transport};
 
@@ -37,27 +37,28 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
             return Ok(0);
         };
         let local = session.local(now);
-        if let Some(playback) = &mut session.playback {
-            playback.advance(local);
+        if let Some(view_clock) = &mut session.view_clock {
+            view_clock.advance(local);
         }
-        let (tick, due) = session.pace.poll(now, local, self.prediction.tick);
+        let (tick, due) = session.input_clock.poll(now, local, self.prediction.tick);
         if tick != self.prediction.tick {
             self.prediction.jump(tick);
         }
-        self.fraction = session.pace.fraction(now) as f32;
+        self.fraction = session.input_clock.fraction(now) as f32;
 
-        let avatar = (self.replicas.avatar()).map(|avatar| (avatar.id, &avatar.track.newest));
-        let smoothing = libm::round(session.cadence.ticks(self.config.smoothing)) as u32;
+        let avatar =
+            (self.replicas.avatar()).map(|avatar| (avatar.id, &avatar.state_buffer.newest));
+        let smoothing = libm::round(session.rates.ticks(self.config.smoothing)) as u32;
         let was_wrong = self.prediction.reconcile(avatar, smoothing, &mut step);
         self.stats.corrections += u64::from(was_wrong);
 
         for tick in tick + 1..=tick + due {
             let lag = seen.map_or(0.0, |seen| libm::round((tick as f64 - seen) * SUBTICKS));
-            let command = Command {
+            let tick_input = TickInput {
                 input: input.clone(),
                 lag: lag as u16,
             };
-            self.prediction.advance(command, &mut step);
+            self.prediction.advance(tick_input, &mut step);
         }
         session.unsent += due;
         self.send_inputs(now, transport)?;
@@ -77,24 +78,26 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
         let mut buffer = [0; MAX_MESSAGE];
         let mut writer = Writer::new(&mut buffer);
         writer.write(&ToServer::Inputs(Batch {
-            number: session.pace.launch(now, session.local(now), newest, fresh),
+            number: session
+                .input_clock
+                .record_sent(now, session.local(now), newest, fresh),
             newest_tick: newest as u16,
             ack: session.ack,
         }))?;
-        let mut later = self.prediction.command(newest);
+        let mut later = self.prediction.tick_input(newest);
         writer.write(&later)?;
 
         let room = transport.max_unfragmented(self.server).unwrap_or(0);
         let count = (fresh as usize + self.config.repeats()).min(MAX_INPUTS);
         for tick in (0..newest).rev().take(count - 1) {
-            let (start, command) = (writer.bit_len(), self.prediction.command(tick));
+            let (start, tick_input) = (writer.bit_len(), self.prediction.tick_input(tick));
             let written =
-                (writer.write_bool(true)).and_then(|()| writer.write_delta(&command, &later));
+                (writer.write_bool(true)).and_then(|()| writer.write_delta(&tick_input, &later));
             if written.is_err() || writer.bit_len() >= room.min(MAX_MESSAGE) * 8 {
                 writer.rewind(start);
                 break;
             }
-            later = command;
+            later = tick_input;
         }
         writer.write_bool(false)?;
         let channel = self.config.channel;
@@ -104,7 +107,7 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
 
     /// When the next tick is due, for a client that does not update in every frame.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.session.as_ref()?.pace.poll_timeout()
+        self.session.as_ref()?.input_clock.poll_timeout()
     }
 
     /// The last tick that it has run, once the server has answered. That is half a round trip and a
@@ -138,7 +141,7 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
         let newest = || {
             replica
                 .is_present()
-                .then(|| replica.track.newest.state.clone())
+                .then(|| replica.state_buffer.newest.state.clone())
         };
         if self.predicts && replica.role == Role::Avatar {
             let predicted = self.prediction.shown(replica.id, self.fraction);
@@ -147,17 +150,17 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
         if !self.interpolates {
             return newest();
         }
-        let (cadence, time) = (self.session.as_ref()?.cadence, self.shown_time()?);
-        let reach = cadence.ticks(self.config.max_extrapolation);
-        (replica.was_present_at(time)).then(|| replica.track.at(time, reach, cadence))
+        let (rates, time) = (self.session.as_ref()?.rates, self.shown_time()?);
+        let reach = rates.ticks(self.config.max_extrapolation);
+        (replica.was_present_at(time)).then(|| replica.state_buffer.at(time, reach, rates))
     }
 
     /// The server's time at which the other objects are shown.
     fn shown_time(&self) -> Option<f64> {
         let session = self.session.as_ref()?;
-        let playback = session.playback.as_ref()?;
+        let view_clock = session.view_clock.as_ref()?;
         Some(match self.interpolates {
-            true => playback.time(),
+            true => view_clock.time(),
             false => session.newest_tick as f64,
         })
     }

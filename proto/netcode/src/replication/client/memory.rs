@@ -4,8 +4,8 @@ use core::fmt;
 
 use super::prediction::{KEPT_TICKS, Prediction, Step};
 use super::replicas::{Replicas, Slot};
-use crate::replication::buckets::{Buckets, Node};
-use crate::replication::table::{self, vacant};
+use crate::replication::hash_index::{HashIndex, Node};
+use crate::replication::table::{self, empty};
 use crate::replication::{ConfigError, MAX_VIEW, Object};
 
 pub(super) type Tables<'m, O> = (Replicas<'m, O>, Prediction<'m, O>);
@@ -21,15 +21,15 @@ impl<O: Object, const VIEW: usize> ClientMemory<O, VIEW> {
     /// Empty tables.
     pub const fn new() -> Self {
         Self {
-            slots: vacant(),
-            nodes: vacant(),
-            steps: vacant(),
+            slots: empty(),
+            nodes: empty(),
+            steps: empty(),
         }
     }
 
     pub(super) fn lend(&mut self) -> Result<Tables<'_, O>, ConfigError> {
         check(VIEW)?;
-        let by_id = Buckets(table::lent(&mut self.nodes));
+        let by_id = HashIndex(table::lent(&mut self.nodes));
         Ok((
             Replicas::new(table::lent(&mut self.slots), by_id),
             Prediction::new(table::lent(&mut self.steps)),
@@ -53,7 +53,7 @@ impl<O: Object, const VIEW: usize> fmt::Debug for ClientMemory<O, VIEW> {
 pub(super) fn allocate<'m, O: Object>(view: usize) -> Result<Tables<'m, O>, ConfigError> {
     check(view)?;
     Ok((
-        Replicas::new(table::owned(view), Buckets(table::owned(view))),
+        Replicas::new(table::owned(view), HashIndex(table::owned(view))),
         Prediction::new(table::owned(KEPT_TICKS)),
     ))
 }

@@ -1,17 +1,17 @@
 //! The end that shows the world and sends inputs.
 //!
-//! A client lives in two of the server's times at once. Its `Pace` runs ahead of the server, and the
-//! avatar is predicted there. Its `Playback` runs behind, and everything else is interpolated there.
+//! A client lives in two of the server's times at once. Its `InputClock` runs ahead of the server, and the
+//! avatar is predicted there. Its `ViewClock` runs behind, and everything else is interpolated there.
 
 mod estimate;
 mod frame;
+mod input_clock;
 mod memory;
-mod pace;
-mod playback;
 mod prediction;
 mod replicas;
 mod session;
-mod track;
+mod state_buffer;
+mod view_clock;
 
 use core::fmt;
 use core::time::Duration;
@@ -19,7 +19,7 @@ use core::time::Duration;
 pub use memory::ClientMemory;
 
 use super::object::Role;
-use super::wire::{self, MAX_MESSAGE, Terms, ToClient, ToServer, VERSION};
+use super::wire::{self, ClientParams, MAX_MESSAGE, ToClient, ToServer, VERSION};
 use super::{ClientConfig, ConfigError, Handled, Object, ObjectId, ViewEvent};
 use crate::codec::{DecodeError, Reader};
 use crate::room::MemberId;
@@ -116,11 +116,11 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
         if self.asked.is_some() {
             return Ok(());
         }
-        let terms = Terms {
+        let params = ClientParams {
             classes: wire::classes::<O>(),
             view: self.replicas.capacity() as u32,
         };
-        let message = (ToServer::Ready { version: VERSION }, terms);
+        let message = (ToServer::Ready { version: VERSION }, params);
         wire::send_reliably(transport, self.server, self.config.channel, &message)?;
         (self.asked, self.session) = (Some(now), None);
         self.replicas.clear();
@@ -165,7 +165,7 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
                 let capacity = self.replicas.capacity();
                 let session = Session::new(welcome, capacity, &self.config, asked, now)
                     .ok_or(DecodeError::OutOfRange)?;
-                let start = session.pace.target(session.local(now));
+                let start = session.input_clock.target(session.local(now));
                 self.prediction.restart(libm::ceil(start) as u64);
                 (self.asked, self.session) = (None, Some(session));
                 Ok(Handled::Ready)
@@ -184,15 +184,15 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
         self.replicas.poll_event()
     }
 
-    /// The server's newest word on an object, if that is in view.
+    /// The server's newest state of an object, if that is in view.
     pub fn get(&self, id: ObjectId) -> Option<&O> {
-        Some(&self.replicas.get(id)?.track.newest.state)
+        Some(&self.replicas.get(id)?.state_buffer.newest.state)
     }
 
-    /// The server's newest word on every object in view.
+    /// The server's newest state of every object in view.
     pub fn objects(&self) -> impl Iterator<Item = (ObjectId, &O)> {
         let present = self.replicas.iter().filter(|replica| replica.is_present());
-        present.map(|replica| (replica.id, &replica.track.newest.state))
+        present.map(|replica| (replica.id, &replica.state_buffer.newest.state))
     }
 
     /// Whether an object is in view and belongs to this client.
@@ -207,7 +207,7 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
 
     /// What has been counted and measured.
     pub fn stats(&self) -> ClientStats {
-        let delay = |s: &Session| Some(s.cadence.duration(s.playback.as_ref()?.delay()));
+        let delay = |s: &Session| Some(s.rates.duration(s.view_clock.as_ref()?.delay()));
         ClientStats {
             interpolation_delay: self.session.as_ref().and_then(delay).unwrap_or_default(),
             ..self.stats

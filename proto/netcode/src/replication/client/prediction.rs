@@ -1,8 +1,8 @@
 //! The player's inputs, and where they take the avatar before the server has said so.
 
-use super::track::Sample;
+use super::state_buffer::Sample;
 use crate::replication::table::Table;
-use crate::replication::wire::Command;
+use crate::replication::wire::TickInput;
 use crate::replication::{Object, ObjectId};
 
 /// How many ticks of inputs and states are kept, which is the longest rewind.
@@ -10,12 +10,12 @@ pub(super) const KEPT_TICKS: usize = 64;
 
 /// One tick's input, and the avatar's state after it.
 pub(super) struct Step<O: Object> {
-    command: Command<O::Input>,
+    tick_input: TickInput<O::Input>,
     state: Option<O>,
 }
 
 /// An avatar that is being predicted.
-struct Course<O> {
+struct Predicted<O> {
     id: ObjectId,
     /// The server's newest tick that the prediction has been checked against.
     checked: u64,
@@ -31,7 +31,7 @@ pub(super) struct Prediction<'m, O: Object> {
     /// The last [`KEPT_TICKS`] up to `tick`. A step that is missing had the default input.
     steps: Table<'m, Option<Step<O>>>,
     pub tick: u64,
-    course: Option<Course<O>>,
+    predicted: Option<Predicted<O>>,
 }
 
 impl<'m, O: Object> Prediction<'m, O> {
@@ -39,54 +39,56 @@ impl<'m, O: Object> Prediction<'m, O> {
         Self {
             steps,
             tick: 0,
-            course: None,
+            predicted: None,
         }
     }
 
     /// Starts afresh at `tick`.
     pub fn restart(&mut self, tick: u64) {
         self.steps.fill_with(|| None);
-        (self.tick, self.course) = (tick, None);
+        (self.tick, self.predicted) = (tick, None);
     }
 
     /// Moves to `tick` without running any. Those skipped repeat the last input, as on the server.
     pub fn jump(&mut self, tick: u64) {
-        let last = self.command(self.tick);
+        let last = self.tick_input(self.tick);
         for skipped in (self.tick + 1..=tick).rev().take(KEPT_TICKS) {
             self.record(skipped, last.clone(), None);
         }
-        (self.tick, self.course) = (tick, None);
+        (self.tick, self.predicted) = (tick, None);
     }
 
-    pub fn command(&self, tick: u64) -> Command<O::Input> {
+    pub fn tick_input(&self, tick: u64) -> TickInput<O::Input> {
         let step = self.steps[place(tick)].as_ref();
-        step.map(|step| step.command.clone()).unwrap_or_default()
+        step.map(|step| step.tick_input.clone()).unwrap_or_default()
     }
 
     /// Runs the next tick.
     pub fn advance(
         &mut self,
-        command: Command<O::Input>,
+        tick_input: TickInput<O::Input>,
         step: &mut impl FnMut(&mut O, &O::Input),
     ) {
         self.tick += 1;
-        let state = self.course.as_mut().map(|course| {
-            step(&mut course.state, &command.input);
-            course.shown_before = course.shown.clone();
-            course.easing = course.easing.saturating_sub(1);
-            course.shown = match course.easing as f32 {
-                0.0 => course.state.clone(),
+        let state = self.predicted.as_mut().map(|predicted| {
+            step(&mut predicted.state, &tick_input.input);
+            predicted.shown_before = predicted.shown.clone();
+            predicted.easing = predicted.easing.saturating_sub(1);
+            predicted.shown = match predicted.easing as f32 {
+                0.0 => predicted.state.clone(),
                 left => {
-                    step(&mut course.shown, &command.input);
-                    course.state.interpolate(&course.shown, left / (left + 1.0))
+                    step(&mut predicted.shown, &tick_input.input);
+                    predicted
+                        .state
+                        .interpolate(&predicted.shown, left / (left + 1.0))
                 }
             };
-            course.state.clone()
+            predicted.state.clone()
         });
-        self.record(self.tick, command, state);
+        self.record(self.tick, tick_input, state);
     }
 
-    /// Checks the prediction against the server's newest word on the avatar. Returns whether it was
+    /// Checks the prediction against the server's newest state of the avatar. Returns whether it was
     /// wrong, in which case it has been made again, and is eased into over `smoothing` ticks.
     pub fn reconcile(
         &mut self,
@@ -94,13 +96,13 @@ impl<'m, O: Object> Prediction<'m, O> {
         smoothing: u32,
         step: &mut impl FnMut(&mut O, &O::Input),
     ) -> bool {
-        let course = self.course.take();
+        let predicted = self.predicted.take();
         let Some((id, actual)) = avatar else {
             return false;
         };
-        let Some(mut course) = course.filter(|course| course.id == id) else {
+        let Some(mut predicted) = predicted.filter(|predicted| predicted.id == id) else {
             let state = self.replay(actual, step);
-            self.course = Some(Course {
+            self.predicted = Some(Predicted {
                 id,
                 checked: actual.tick,
                 shown: state.clone(),
@@ -111,28 +113,31 @@ impl<'m, O: Object> Prediction<'m, O> {
             return false;
         };
 
-        let is_news = core::mem::replace(&mut course.checked, actual.tick) != actual.tick;
-        let was_wrong = is_news && !self.holds(actual);
+        let is_new = core::mem::replace(&mut predicted.checked, actual.tick) != actual.tick;
+        let was_wrong = is_new && !self.holds(actual);
         if was_wrong {
-            course.state = self.replay(actual, step);
-            course.easing = smoothing;
+            predicted.state = self.replay(actual, step);
+            predicted.easing = smoothing;
         }
-        if is_news {
-            for state in [&mut course.state, &mut course.shown] {
+        if is_new {
+            for state in [&mut predicted.state, &mut predicted.shown] {
                 state.adopt(&actual.state);
             }
         }
-        self.course = Some(course);
+        self.predicted = Some(predicted);
         was_wrong
     }
 
     /// The avatar as the player sees it, `fraction` of the way through the last tick.
     pub fn shown(&self, id: ObjectId, fraction: f32) -> Option<O> {
-        let course = self.course.as_ref().filter(|course| course.id == id)?;
+        let predicted = self
+            .predicted
+            .as_ref()
+            .filter(|predicted| predicted.id == id)?;
         Some(
-            course
+            predicted
                 .shown
-                .interpolate(&course.shown_before, 1.0 - fraction),
+                .interpolate(&predicted.shown_before, 1.0 - fraction),
         )
     }
 
@@ -141,9 +146,9 @@ impl<'m, O: Object> Prediction<'m, O> {
         let is_kept = age.is_some_and(|age| age < KEPT_TICKS as u64);
         let step = self.steps[place(actual.tick)].as_mut().filter(|_| is_kept);
         step.and_then(|step| step.state.as_mut())
-            .is_some_and(|predicted| {
-                predicted.adopt(&actual.state);
-                predicted.tolerates(&actual.state)
+            .is_some_and(|guess| {
+                guess.adopt(&actual.state);
+                guess.tolerates(&actual.state)
             })
     }
 
@@ -152,15 +157,15 @@ impl<'m, O: Object> Prediction<'m, O> {
         let mut state = actual.state.clone();
         let start = actual.tick.max(self.tick.saturating_sub(KEPT_TICKS as u64));
         for tick in start + 1..=self.tick {
-            let command = self.command(tick);
-            step(&mut state, &command.input);
-            self.record(tick, command, Some(state.clone()));
+            let tick_input = self.tick_input(tick);
+            step(&mut state, &tick_input.input);
+            self.record(tick, tick_input, Some(state.clone()));
         }
         state
     }
 
-    fn record(&mut self, tick: u64, command: Command<O::Input>, state: Option<O>) {
-        self.steps[place(tick)] = Some(Step { command, state });
+    fn record(&mut self, tick: u64, tick_input: TickInput<O::Input>, state: Option<O>) {
+        self.steps[place(tick)] = Some(Step { tick_input, state });
     }
 }
 

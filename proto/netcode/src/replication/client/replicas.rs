@@ -1,17 +1,17 @@
 //! The objects in a client's view, in the slots that the server gave them.
 
-use super::track::{Sample, Track};
+use super::state_buffer::{Sample, StateBuffer};
 use crate::codec::{DecodeError, Reader};
-use crate::replication::buckets::Buckets;
+use crate::replication::hash_index::HashIndex;
 use crate::replication::object::Role;
-use crate::replication::table::{Table, Vacant};
-use crate::replication::wire::{Occurrence, Record, Records, check_size};
+use crate::replication::table::{Empty, Table};
+use crate::replication::wire::{Record, Records, SlotEvent, check_size};
 use crate::replication::{MAX_OBJECT_SIZE, Object, ObjectId, ViewEvent};
 
 pub(super) struct Replica<O> {
     pub id: ObjectId,
     pub role: Role,
-    pub track: Track<O>,
+    pub state_buffer: StateBuffer<O>,
     entered: u64,
     /// When it left. It stays in its slot, to be shown until playback gets there.
     left: Option<u64>,
@@ -37,8 +37,8 @@ pub(super) struct Slot<O> {
     departure: Option<ViewEvent>,
 }
 
-impl<O> Vacant for Slot<O> {
-    const VACANT: Self = Self {
+impl<O> Empty for Slot<O> {
+    const EMPTY: Self = Self {
         replica: None,
         departure: None,
     };
@@ -46,7 +46,7 @@ impl<O> Vacant for Slot<O> {
 
 pub(super) struct Replicas<'m, O> {
     slots: Table<'m, Slot<O>>,
-    by_id: Buckets<'m>,
+    by_id: HashIndex<'m>,
     /// How many slots have ever been used.
     used: usize,
     avatar: Option<usize>,
@@ -56,7 +56,7 @@ pub(super) struct Replicas<'m, O> {
 }
 
 impl<'m, O: Object> Replicas<'m, O> {
-    pub fn new(slots: Table<'m, Slot<O>>, by_id: Buckets<'m>) -> Self {
+    pub fn new(slots: Table<'m, Slot<O>>, by_id: HashIndex<'m>) -> Self {
         Self {
             slots,
             by_id,
@@ -105,14 +105,14 @@ impl<'m, O: Object> Replicas<'m, O> {
                 return Err(DecodeError::OutOfRange);
             }
             let present = self.present(slot);
-            if present.is_some_and(|replica| replica.track.newest.tick >= tick) {
+            if present.is_some_and(|replica| replica.state_buffer.newest.tick >= tick) {
                 return Err(DecodeError::Invalid);
             }
             let (id, role, resting, state) = match record {
                 Record::Delta { age, resting } => {
                     let replica = present.ok_or(DecodeError::Invalid)?;
                     let baseline = (tick.checked_sub(age))
-                        .and_then(|acked| replica.track.baseline(acked))
+                        .and_then(|acked| replica.state_buffer.baseline(acked))
                         .ok_or(DecodeError::Invalid)?;
                     (
                         replica.id,
@@ -121,11 +121,11 @@ impl<'m, O: Object> Replicas<'m, O> {
                         reader.read_delta(baseline)?,
                     )
                 }
-                Record::Event(Occurrence::Whole { id, role, resting }) => {
+                Record::Event(SlotEvent::Full { id, role, resting }) => {
                     (id, role, resting, reader.read()?)
                 }
-                Record::Event(parting) => {
-                    self.remove(slot, tick, matches!(parting, Occurrence::Destroyed));
+                Record::Event(removal) => {
+                    self.remove(slot, tick, matches!(removal, SlotEvent::Destroyed));
                     continue;
                 }
             };
@@ -149,12 +149,12 @@ impl<'m, O: Object> Replicas<'m, O> {
     ) -> Result<(), DecodeError> {
         match self.slots[slot].replica.as_mut().filter(|r| r.is_present()) {
             Some(replica) if replica.id == id => {
-                replica.changed |=
-                    role != replica.role || !sample.state.unchanged(&replica.track.newest.state);
+                replica.changed |= role != replica.role
+                    || !sample.state.unchanged(&replica.state_buffer.newest.state);
                 replica.role = role;
-                replica.track.push(sample);
+                replica.state_buffer.push(sample);
             }
-            // A server hands on a slot, or moves an object, only once its parting is acked.
+            // A server hands on a slot, or moves an object, only once its removal is acked.
             Some(_) => return Err(DecodeError::Invalid),
             None => self.insert(slot, id, role, sample)?,
         }
@@ -179,12 +179,12 @@ impl<'m, O: Object> Replicas<'m, O> {
             id,
             role,
             entered: sample.tick,
-            track: Track::new(sample),
+            state_buffer: StateBuffer::new(sample),
             left: None,
             announced: false,
             changed: true,
         });
-        self.by_id.file(slot, id.index.into());
+        self.by_id.insert(slot, id.index.into());
         self.used = self.used.max(slot + 1);
         Ok(())
     }
@@ -224,7 +224,7 @@ impl<'m, O: Object> Replicas<'m, O> {
             self.first_change += 1;
             if let Some(replica) = slot.replica.as_mut().filter(|replica| replica.changed) {
                 replica.changed = false;
-                let (id, tick) = (replica.id, replica.track.newest.tick);
+                let (id, tick) = (replica.id, replica.state_buffer.newest.tick);
                 return Some(match core::mem::replace(&mut replica.announced, true) {
                     true => ViewEvent::Updated { id, tick },
                     false => ViewEvent::Entered { id, tick },

@@ -1,20 +1,20 @@
 //! What a client knows of its server once it is welcome: its times, and which datagrams have come.
 
-use super::pace::Pace;
-use super::playback::Playback;
+use super::input_clock::InputClock;
+use super::view_clock::ViewClock;
 use crate::replication::ClientConfig;
-use crate::replication::cadence::Cadence;
+use crate::replication::rates::Rates;
 use crate::replication::wire::{Ack, MAX_TICK, SUBTICKS, Snapshot, Welcome, widen};
 use senet_transport::Instant;
 
 pub(super) struct Session {
-    pub cadence: Cadence,
+    pub rates: Rates,
     pub view: usize,
     /// When the client said that it was ready.
     origin: Instant,
-    pub pace: Pace,
+    pub input_clock: InputClock,
     /// From the first snapshot on.
-    pub playback: Option<Playback>,
+    pub view_clock: Option<ViewClock>,
     /// The tick of the newest snapshot, or before the first, of the welcome.
     pub newest_tick: u64,
     pub ack: Option<Ack>,
@@ -31,17 +31,17 @@ impl Session {
         origin: Instant,
         now: Instant,
     ) -> Option<Self> {
-        let cadence = Cadence::new(welcome.tick_rate, welcome.send_rate)?;
+        let rates = Rates::new(welcome.tick_rate, welcome.send_rate)?;
         let view = welcome.view as usize;
         // What was sent at the origin arrived at this time of the server's.
         let arrival = welcome.tick as f64 + f64::from(welcome.subtick) / SUBTICKS;
         let held = f64::from(config.batch - 1);
         ((1..=capacity).contains(&view) && welcome.tick < MAX_TICK).then(|| Self {
-            cadence,
+            rates,
             view,
             origin,
-            pace: Pace::new(now, cadence, arrival + held),
-            playback: None,
+            input_clock: InputClock::new(now, rates, arrival + held),
+            view_clock: None,
             newest_tick: welcome.tick,
             ack: None,
             unsent: 0,
@@ -50,7 +50,7 @@ impl Session {
 
     /// The local time in ticks.
     pub fn local(&self, now: Instant) -> f64 {
-        self.cadence.ticks(now - self.origin)
+        self.rates.ticks(now - self.origin)
     }
 
     /// The tick of a snapshot's datagram, unless a later one has come.
@@ -77,13 +77,13 @@ impl Session {
             earlier,
         });
         if let Some(depth) = snapshot.depth {
-            self.pace.observe(depth);
+            self.input_clock.observe(depth);
         }
-        self.pace.anchor(tick, self.local(now));
+        self.input_clock.resync(tick, self.local(now));
         if core::mem::replace(&mut self.newest_tick, tick) < tick {
-            let (local, min_delay) = (self.local(now), self.cadence.ticks(config.min_delay));
-            self.playback
-                .get_or_insert_with(|| Playback::new(self.cadence, min_delay, tick, local))
+            let (local, min_delay) = (self.local(now), self.rates.ticks(config.min_delay));
+            self.view_clock
+                .get_or_insert_with(|| ViewClock::new(self.rates, min_delay, tick, local))
                 .observe(tick, local);
         }
     }

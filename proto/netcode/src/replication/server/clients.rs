@@ -3,10 +3,11 @@
 use core::num::NonZeroU32;
 
 use super::Server;
-use super::seat::{Seat, ServerStats};
+use super::connection::{Connection, ServerStats};
 use crate::codec::{DecodeError, Reader};
 use crate::replication::wire::{
-    self, Batch, Depth, MAX_MESSAGE, SUBTICKS, Terms, ToClient, ToServer, VERSION, Welcome,
+    self, Batch, BufferDepth, ClientParams, MAX_MESSAGE, SUBTICKS, ToClient, ToServer, VERSION,
+    Welcome,
 };
 use crate::replication::{Handled, NotFound, Object, ObjectId, Refusal};
 use senet_transport::{Instant, Transport};
@@ -44,10 +45,10 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
         let mut reader = Reader::new(payload);
         match reader.read()? {
             ToServer::Ready { version: VERSION } => {
-                let terms: Terms = reader.read()?;
+                let params: ClientParams = reader.read()?;
                 reader.finish()?;
-                let view = NonZeroU32::new(terms.view).ok_or(DecodeError::OutOfRange)?;
-                Ok(match terms.classes == wire::classes::<O>() {
+                let view = NonZeroU32::new(params.view).ok_or(DecodeError::OutOfRange)?;
+                Ok(match params.classes == wire::classes::<O>() {
                     true => self.admit(peer, view, subtick as u8),
                     false => Handled::Refused(Refusal::OtherClasses),
                 })
@@ -60,17 +61,19 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// A client that is ready again starts afresh, with its avatar and its settings.
     fn admit(&mut self, peer: P, view: NonZeroU32, subtick: u8) -> Handled {
         let known = self.find(peer).map(|(index, _)| index);
-        let Some(index) = known.or_else(|| self.seats.iter().position(Option::is_none)) else {
+        let Some(index) = known.or_else(|| self.connections.iter().position(Option::is_none))
+        else {
             return Handled::Refused(Refusal::Full);
         };
         self.empty_view(index);
-        let seat = self.seats[index].get_or_insert_with(|| Seat::new(peer, self.config.budget));
-        seat.view = self.view.min(view.get() as usize);
-        seat.depth = None;
-        seat.welcome = Some(Welcome {
-            tick_rate: self.cadence.tick_rate(),
-            send_rate: self.cadence.send_rate(),
-            view: seat.view as u32,
+        let connection = self.connections[index]
+            .get_or_insert_with(|| Connection::new(peer, self.config.budget));
+        connection.view = self.view.min(view.get() as usize);
+        connection.depth = None;
+        connection.welcome = Some(Welcome {
+            tick_rate: self.rates.tick_rate(),
+            send_rate: self.rates.send_rate(),
+            view: connection.view as u32,
             tick: self.tick,
             subtick,
         });
@@ -86,23 +89,26 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     ) -> Result<Handled, DecodeError> {
         let tick = self.tick;
         let newest = wire::widen(batch.newest_tick.into(), u16::BITS, tick);
-        let (Ok(seat), Some(newest)) = (self.seat_mut(peer), newest) else {
+        let (Ok(connection), Some(newest)) = (self.connection_mut(peer), newest) else {
             return Ok(Handled::Discarded);
         };
-        seat.inputs.read(reader, newest, tick)?;
-        seat.depth = Some(Depth {
+        connection.inputs.read(reader, newest, tick)?;
+        connection.depth = Some(BufferDepth {
             batch: batch.number,
             subticks: libm::round((newest as f64 - tick as f64) * SUBTICKS - subtick) as i16,
         });
         if let Some(ack) = batch.ack {
-            seat.flight.acknowledge(ack);
+            connection.sent_packets.acknowledge(ack);
         }
         Ok(Handled::Taken)
     }
 
     /// The peers that are ready.
     pub fn clients(&self) -> impl Iterator<Item = P> {
-        self.seats.iter().flatten().map(|seat| seat.peer)
+        self.connections
+            .iter()
+            .flatten()
+            .map(|connection| connection.peer)
     }
 
     /// Forgets a peer that has left. Its objects stay; this returns its avatar, to be destroyed.
@@ -110,14 +116,14 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
         let avatar = self.avatar(peer);
         let (index, _) = self.find(peer)?;
         self.empty_view(index);
-        self.seats[index] = None;
+        self.connections[index] = None;
         avatar
     }
 
     fn empty_view(&mut self, index: usize) {
-        if let Some(seat) = &mut self.seats[index] {
-            let used = core::mem::take(&mut seat.used);
-            self.links[index * self.view..][..used].fill_with(|| None);
+        if let Some(connection) = &mut self.connections[index] {
+            let used = core::mem::take(&mut connection.used);
+            self.view_slots[index * self.view..][..used].fill_with(|| None);
         }
     }
 
@@ -129,10 +135,10 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// Calls `step` on each client's avatar with its input for this tick. Give the clients the same
     /// function to predict with.
     pub fn step_avatars(&mut self, mut step: impl FnMut(&mut O, &O::Input)) {
-        for seat in self.seats.iter().flatten() {
-            let id = seat.avatar(&self.world).map(|(id, _)| id);
+        for connection in self.connections.iter().flatten() {
+            let id = connection.avatar(&self.world).map(|(id, _)| id);
             if let Some(entry) = id.and_then(|id| self.world.get_mut(id)) {
-                step(&mut entry.state, &seat.inputs.current.input);
+                step(&mut entry.state, &connection.inputs.current.input);
             }
         }
     }
@@ -145,43 +151,47 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// Gives a client an object to play, or none. The client owns it, always sees it, predicts it,
     /// and looks at the world from it.
     pub fn set_avatar(&mut self, peer: P, avatar: Option<ObjectId>) -> Result<(), NotFound> {
-        self.seat_mut(peer)?;
+        self.connection_mut(peer)?;
         if let Some(id) = avatar {
             self.set_owner(id, Some(peer))?;
         }
-        self.seat_mut(peer)?.avatar = avatar;
+        self.connection_mut(peer)?.avatar = avatar;
         Ok(())
     }
 
     /// Has a client look from this point, or with `None` from its avatar. With neither, a grid shows
     /// it only the objects that have no position.
     pub fn set_viewpoint(&mut self, peer: P, viewpoint: Option<[f32; 2]>) -> Result<(), NotFound> {
-        self.seat_mut(peer)?.viewpoint = viewpoint;
+        self.connection_mut(peer)?.viewpoint = viewpoint;
         Ok(())
     }
 
     /// Gives one client another [`budget`](crate::replication::ServerConfig::budget).
     pub fn set_budget(&mut self, peer: P, bytes_a_second: Option<u32>) -> Result<(), NotFound> {
-        self.seat_mut(peer)?.budget.limit = bytes_a_second;
+        self.connection_mut(peer)?.budget.limit = bytes_a_second;
         Ok(())
     }
 
     /// What has been counted for a client.
     pub fn stats(&self, peer: P) -> Option<ServerStats> {
-        let (_, seat) = self.find(peer)?;
+        let (_, connection) = self.find(peer)?;
         Some(ServerStats {
-            inputs_waiting: seat.inputs.waiting(),
-            ..seat.stats
+            inputs_waiting: connection.inputs.waiting(),
+            ..connection.stats
         })
     }
 
-    pub(super) fn find(&self, peer: P) -> Option<(usize, &Seat<O, P>)> {
-        let mut seats = self.seats.iter().enumerate();
-        seats.find_map(|(index, seat)| Some((index, seat.as_ref().filter(|s| s.peer == peer)?)))
+    pub(super) fn find(&self, peer: P) -> Option<(usize, &Connection<O, P>)> {
+        let mut connections = self.connections.iter().enumerate();
+        connections.find_map(|(index, connection)| {
+            Some((index, connection.as_ref().filter(|s| s.peer == peer)?))
+        })
     }
 
-    fn seat_mut(&mut self, peer: P) -> Result<&mut Seat<O, P>, NotFound> {
-        let mut seats = self.seats.iter_mut().flatten();
-        seats.find(|seat| seat.peer == peer).ok_or(NotFound::Client)
+    fn connection_mut(&mut self, peer: P) -> Result<&mut Connection<O, P>, NotFound> {
+        let mut connections = self.connections.iter_mut().flatten();
+        connections
+            .find(|connection| connection.peer == peer)
+            .ok_or(NotFound::Client)
     }
 }

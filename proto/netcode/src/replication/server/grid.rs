@@ -1,7 +1,7 @@
 //! Finds the objects near a point without looking at the others.
 
 use crate::replication::Interest;
-use crate::replication::buckets::Buckets;
+use crate::replication::hash_index::HashIndex;
 
 /// How many cells make up the radius. More would fit the circle better, and take longer to visit.
 const CELLS_IN_RADIUS: i32 = 2;
@@ -13,21 +13,24 @@ const EVERYWHERE: u64 = 0x8000_0000_8000_0000;
 /// Square cells, hashed, so that the world needs no bounds and empty cells no memory.
 pub(super) struct Grid<'m> {
     interest: Interest,
-    buckets: Buckets<'m>,
+    hash_index: HashIndex<'m>,
 }
 
 impl<'m> Grid<'m> {
-    pub fn new(interest: Interest, buckets: Buckets<'m>) -> Self {
-        Self { interest, buckets }
+    pub fn new(interest: Interest, hash_index: HashIndex<'m>) -> Self {
+        Self {
+            interest,
+            hash_index,
+        }
     }
 
     pub fn place(&mut self, index: usize, position: Option<[f32; 2]>) {
-        self.buckets
-            .file(index, self.cell(position).map_or(EVERYWHERE, key));
+        self.hash_index
+            .insert(index, self.cell(position).map_or(EVERYWHERE, key));
     }
 
     pub fn remove(&mut self, index: usize) {
-        self.buckets.remove(index);
+        self.hash_index.remove(index);
     }
 
     /// A key that positions share if they are likely to be in the same views.
@@ -38,14 +41,14 @@ impl<'m> Grid<'m> {
 
     /// Visits every object that is near `viewpoint`, and some that are not. One may come twice.
     pub fn search(&self, viewpoint: Option<[f32; 2]>, mut visit: impl FnMut(usize)) {
-        self.buckets.find(EVERYWHERE).for_each(&mut visit);
+        self.hash_index.find(EVERYWHERE).for_each(&mut visit);
         let Some([x, y]) = self.cell(viewpoint) else {
             return;
         };
         for across in -CELLS_IN_RADIUS..=CELLS_IN_RADIUS {
             for down in -CELLS_IN_RADIUS..=CELLS_IN_RADIUS {
                 let cell = [x.saturating_add(across), y.saturating_add(down)];
-                self.buckets.find(key(cell)).for_each(&mut visit);
+                self.hash_index.find(key(cell)).for_each(&mut visit);
             }
         }
     }

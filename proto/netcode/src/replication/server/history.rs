@@ -39,7 +39,7 @@ impl<'m, O> History<'m, O> {
     }
 
     /// Makes `state` the `newest` version, and keeps the one that it replaces.
-    pub fn supersede(&mut self, newest: &mut Version<O>, state: O, since: u64) {
+    pub fn push(&mut self, newest: &mut Version<O>, state: O, since: u64) {
         let replaced = core::mem::replace(newest, Version::first(state, since));
         if let Some(index) = self.next_serial.checked_rem(self.ring.len() as u64) {
             self.ring[index as usize] = Some(replaced);

@@ -2,18 +2,18 @@
 
 use crate::codec::{DecodeError, Delta, Reader};
 use crate::replication::MAX_INPUT_SIZE;
-use crate::replication::wire::{Command, MAX_INPUTS, check_size};
+use crate::replication::wire::{MAX_INPUTS, TickInput, check_size};
 
 /// How many ticks ahead of the server an input may be.
 const WINDOW: usize = 32;
 
 /// Gives exactly one input to each tick, however many arrive.
 pub(super) struct Inputs<I> {
-    early: [Option<(u64, Command<I>)>; WINDOW],
+    early: [Option<(u64, TickInput<I>)>; WINDOW],
     /// The newest input whose tick has come, which stands in for any that is missing.
-    last: (u64, Command<I>),
+    last: (u64, TickInput<I>),
     /// The input of the present tick.
-    pub current: Command<I>,
+    pub current: TickInput<I>,
 }
 
 impl<I: Delta + Clone + Default> Inputs<I> {
@@ -21,7 +21,7 @@ impl<I: Delta + Clone + Default> Inputs<I> {
         Self {
             early: [const { None }; WINDOW],
             last: Default::default(),
-            current: Command::default(),
+            current: TickInput::default(),
         }
     }
 
@@ -32,27 +32,27 @@ impl<I: Delta + Clone + Default> Inputs<I> {
         newest: u64,
         now: u64,
     ) -> Result<(), DecodeError> {
-        let mut command: Command<I> = reader.read()?;
+        let mut tick_input: TickInput<I> = reader.read()?;
         for back in 0..MAX_INPUTS as u64 {
-            check_size::<MAX_INPUT_SIZE, _>(&command.input)?;
+            check_size::<MAX_INPUT_SIZE, _>(&tick_input.input)?;
             if let Some(tick) = newest.checked_sub(back) {
-                self.put(tick, &command, now);
+                self.put(tick, &tick_input, now);
             }
             if !reader.read_bool()? {
                 return reader.finish();
             }
-            reader.apply_delta(&mut command)?;
+            reader.apply_delta(&mut tick_input)?;
         }
         Err(DecodeError::TooLong)
     }
 
-    fn put(&mut self, tick: u64, command: &Command<I>, now: u64) {
+    fn put(&mut self, tick: u64, tick_input: &TickInput<I>, now: u64) {
         if tick <= now {
             if tick > self.last.0 {
-                self.last = (tick, command.clone());
+                self.last = (tick, tick_input.clone());
             }
         } else if tick - now <= WINDOW as u64 {
-            self.early[place(tick)] = Some((tick, command.clone()));
+            self.early[place(tick)] = Some((tick, tick_input.clone()));
         }
     }
 

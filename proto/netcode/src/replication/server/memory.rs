@@ -2,12 +2,12 @@
 
 use core::fmt;
 
+use super::connection::Connection;
 use super::history::Version;
-use super::link::Link;
-use super::seat::Seat;
+use super::view_slot::ViewSlot;
 use super::world::Slot;
-use crate::replication::buckets::Node;
-use crate::replication::table::{self, Table, vacant};
+use crate::replication::hash_index::Node;
+use crate::replication::table::{self, Table, empty};
 use crate::replication::{ConfigError, MAX_VIEW, Object};
 use crate::room::MemberId;
 
@@ -74,8 +74,8 @@ pub struct ServerMemory<
     nodes: [Node; OBJECTS],
     marks: [u64; OBJECTS],
     history: [Option<Version<O>>; HISTORY],
-    seats: [Option<Seat<O, P>>; CLIENTS],
-    links: [[Option<Link>; VIEW]; CLIENTS],
+    connections: [Option<Connection<O, P>>; CLIENTS],
+    view_slots: [[Option<ViewSlot>; VIEW]; CLIENTS],
     queue: [u64; VIEW],
 }
 
@@ -91,15 +91,15 @@ impl<
     /// Empty tables.
     pub const fn new() -> Self {
         Self {
-            slots: vacant(),
-            runs: vacant(),
-            touched: vacant(),
-            nodes: vacant(),
-            marks: vacant(),
-            history: vacant(),
-            seats: vacant(),
-            links: [const { vacant() }; CLIENTS],
-            queue: vacant(),
+            slots: empty(),
+            runs: empty(),
+            touched: empty(),
+            nodes: empty(),
+            marks: empty(),
+            history: empty(),
+            connections: empty(),
+            view_slots: [const { empty() }; CLIENTS],
+            queue: empty(),
         }
     }
 
@@ -112,8 +112,8 @@ impl<
             nodes: table::lent(&mut self.nodes),
             marks: table::lent(&mut self.marks),
             history: table::lent(&mut self.history),
-            seats: table::lent(&mut self.seats),
-            links: table::lent(self.links.as_flattened_mut()),
+            connections: table::lent(&mut self.connections),
+            view_slots: table::lent(self.view_slots.as_flattened_mut()),
             queue: table::lent(&mut self.queue),
         })
     }
@@ -154,8 +154,8 @@ pub(super) struct Tables<'m, O: Object, P> {
     pub nodes: Table<'m, Node>,
     pub marks: Table<'m, u64>,
     pub history: Table<'m, Option<Version<O>>>,
-    pub seats: Table<'m, Option<Seat<O, P>>>,
-    pub links: Table<'m, Option<Link>>,
+    pub connections: Table<'m, Option<Connection<O, P>>>,
+    pub view_slots: Table<'m, Option<ViewSlot>>,
     pub queue: Table<'m, u64>,
 }
 
@@ -176,8 +176,8 @@ impl<O: Object, P> Tables<'_, O, P> {
             nodes: table::owned(objects),
             marks: table::owned(objects),
             history: table::owned(history),
-            seats: table::owned(clients),
-            links: table::owned(clients * view),
+            connections: table::owned(clients),
+            view_slots: table::owned(clients * view),
             queue: table::owned(view),
         })
     }
@@ -186,6 +186,8 @@ impl<O: Object, P> Tables<'_, O, P> {
 fn check(objects: usize, clients: usize, view: usize) -> Result<(), ConfigError> {
     let valid = (1..=u32::MAX as usize).contains(&objects)
         && (1..=MAX_VIEW).contains(&view)
-        && clients.checked_mul(view).is_some_and(|links| links > 0);
+        && clients
+            .checked_mul(view)
+            .is_some_and(|view_slots| view_slots > 0);
     valid.then_some(()).ok_or(ConfigError::Capacity)
 }

@@ -1,45 +1,45 @@
 //! The end that owns the world.
 //!
-//! When a tick ends, the `World` publishes what the game changed. Then, for each `Seat`, a `Survey`
-//! decides what the client may see and updates its `Link`s, and the seat sends the most urgent.
+//! When a tick ends, the `World` publishes what the game changed. Then, for each `Connection`, a `Relevancy`
+//! decides what the client may see and updates its `ViewSlot`s, and the connection sends the most urgent.
 
+mod allocator;
 mod budget;
 mod clients;
-mod flight;
+mod connection;
 mod grid;
 mod history;
 mod inputs;
-mod link;
 mod memory;
 mod objects;
-mod placement;
-mod seat;
-mod survey;
+mod relevancy;
+mod sent_packets;
+mod view_slot;
 mod world;
 
 use core::fmt;
 
+pub use connection::ServerStats;
 #[cfg(feature = "alloc")]
 pub use memory::Capacity;
 pub use memory::ServerMemory;
-pub use seat::ServerStats;
-pub use survey::Candidate;
+pub use relevancy::Candidate;
 
-use super::buckets::Buckets;
-use super::cadence::Cadence;
+use super::hash_index::HashIndex;
+use super::rates::Rates;
 use super::table::Table;
 use super::wire::{ToClient, send_reliably};
 use super::{ConfigError, Object, ServerConfig, Unsendable};
 use crate::clock::TickTimer;
 use crate::room::MemberId;
+use allocator::SlotAllocator;
+use connection::{Connection, SendContext};
 use grid::Grid;
 use history::History;
-use link::Link;
 use memory::Tables;
-use placement::Placement;
-use seat::{Outlet, Seat};
+use relevancy::{Relevancy, Viewer};
 use senet_transport::{Instant, Transport};
-use survey::{Survey, Viewer};
+use view_slot::ViewSlot;
 use world::World;
 
 /// Holds a world of objects `O`, runs its ticks, and keeps the clients, named by `P`, up to date.
@@ -49,7 +49,7 @@ use world::World;
 /// gives, apply the inputs, change the world, and call [`end_tick`](Self::end_tick).
 pub struct Server<'m, O: Object, P = MemberId> {
     config: ServerConfig,
-    cadence: Cadence,
+    rates: Rates,
     timer: TickTimer,
     /// Ticks that the timer has given and the game has yet to run.
     overdue: u64,
@@ -57,11 +57,11 @@ pub struct Server<'m, O: Object, P = MemberId> {
     /// The last tick that has ended.
     ended: u64,
     world: World<'m, O, P>,
-    seats: Table<'m, Option<Seat<O, P>>>,
-    /// `view` for each seat.
-    links: Table<'m, Option<Link>>,
+    connections: Table<'m, Option<Connection<O, P>>>,
+    /// `view` for each connection.
+    view_slots: Table<'m, Option<ViewSlot>>,
     view: usize,
-    survey: Survey<'m>,
+    relevancy: Relevancy<'m>,
 }
 
 impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
@@ -94,26 +94,26 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
         config: ServerConfig,
         tables: Tables<'m, O, P>,
     ) -> Result<Self, ConfigError> {
-        let grid = Grid::new(config.interest, Buckets(tables.nodes));
+        let grid = Grid::new(config.interest, HashIndex(tables.nodes));
         let history = History::new(tables.history);
         Ok(Self {
             config,
-            cadence: config.check()?,
+            rates: config.check()?,
             timer: TickTimer::new(config.tick_rate.into(), now),
             overdue: 0,
             tick: config.start_tick.into(),
             ended: config.start_tick.into(),
             world: World::new(
                 tables.slots,
-                Placement::new(tables.runs),
+                SlotAllocator::new(tables.runs),
                 tables.touched,
                 grid,
                 history,
             ),
-            seats: tables.seats,
-            links: tables.links,
+            connections: tables.connections,
+            view_slots: tables.view_slots,
             view: tables.queue.len(),
-            survey: Survey::new(tables.marks, tables.queue),
+            relevancy: Relevancy::new(tables.marks, tables.queue),
         })
     }
 
@@ -132,9 +132,9 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
         }
         self.overdue = self.overdue.checked_sub(1)?;
         self.tick += 1;
-        for seat in self.seats.iter_mut().flatten() {
-            if !seat.inputs.advance(self.tick) && seat.inputs.has_begun() {
-                seat.stats.inputs_missed += 1;
+        for connection in self.connections.iter_mut().flatten() {
+            if !connection.inputs.advance(self.tick) && connection.inputs.has_begun() {
+                connection.stats.inputs_missed += 1;
             }
         }
         Some(self.tick)
@@ -174,7 +174,7 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
             return Ok(());
         }
         let outcome = self.world.publish(self.tick);
-        if self.cadence.sends_at(self.tick) {
+        if self.rates.sends_at(self.tick) {
             self.send_snapshots(transport, rule);
         }
         outcome
@@ -186,39 +186,48 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
         mut rule: impl FnMut(&Candidate<'_, O, P>) -> bool,
     ) {
         let (world, channel) = (&self.world, self.config.channel);
-        let mut outlet = Outlet {
+        let mut context = SendContext {
             transport,
             channel,
             world,
             tick: self.tick,
         };
-        for (seat, links) in self.seats.iter_mut().zip(self.links.chunks_mut(self.view)) {
-            let Some(seat) = seat else { continue };
-            seat.welcome.take_if(|&mut welcome| {
+        for (connection, view_slots) in self
+            .connections
+            .iter_mut()
+            .zip(self.view_slots.chunks_mut(self.view))
+        {
+            let Some(connection) = connection else {
+                continue;
+            };
+            connection.welcome.take_if(|&mut welcome| {
                 let message = ToClient::Welcome(welcome);
-                send_reliably(outlet.transport, seat.peer, channel, &message).is_ok()
+                send_reliably(context.transport, connection.peer, channel, &message).is_ok()
             });
-            let may_send = seat.welcome.is_none()
-                && seat.budget.refill(self.cadence.send_rate())
-                && seat.flight.begin_snapshot();
+            let may_send = connection.welcome.is_none()
+                && connection.budget.refill(self.rates.send_rate())
+                && connection.sent_packets.begin_snapshot();
             if !may_send {
                 continue;
             }
-            let avatar = seat.avatar(world);
+            let avatar = connection.avatar(world);
             let mut viewer = Viewer {
                 world,
-                peer: seat.peer,
+                peer: connection.peer,
                 avatar,
-                viewpoint: seat
+                viewpoint: connection
                     .viewpoint
                     .or(avatar.and_then(|(_, entry)| entry.position)),
                 rule: &mut rule,
             };
-            let links = &mut links[..seat.view];
-            seat.stats.left_out = self
-                .survey
-                .run(&mut viewer, links, &mut seat.used, &seat.flight);
-            seat.send_snapshot(&mut outlet, links, self.survey.due());
+            let view_slots = &mut view_slots[..connection.view];
+            connection.stats.left_out = self.relevancy.run(
+                &mut viewer,
+                view_slots,
+                &mut connection.used,
+                &connection.sent_packets,
+            );
+            connection.send_snapshot(&mut context, view_slots, self.relevancy.due());
         }
     }
 }

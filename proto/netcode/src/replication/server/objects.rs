@@ -64,32 +64,33 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// [`max_rewind`](crate::replication::ServerConfig::max_rewind). Objects that have since been
     /// destroyed, or have entered or left its view, are not among these.
     pub fn seen_by(&self, peer: P) -> impl Iterator<Item = (ObjectId, O)> {
-        let (links, lag) = self.find(peer).map_or((&[][..], 0), |(index, seat)| {
-            let links = &self.links[index * self.view..][..seat.used];
-            (links, seat.inputs.current.lag)
+        let (view_slots, lag) = self.find(peer).map_or((&[][..], 0), |(index, connection)| {
+            let view_slots = &self.view_slots[index * self.view..][..connection.used];
+            (view_slots, connection.inputs.current.lag)
         });
-        let limit = self.cadence.ticks(self.config.max_rewind);
+        let limit = self.rates.ticks(self.config.max_rewind);
         let [time, earliest] = [(f64::from(lag) / SUBTICKS).min(limit), limit]
             .map(|rewind| (self.tick as f64 - rewind).max(0.0));
         // The client had only the ticks with a snapshot to blend, but those can lie beyond the limit.
-        let (before, after) = self.cadence.sends_around(time as u64);
+        let (before, after) = self.rates.sends_around(time as u64);
         let before = before.max(earliest as u64);
         let after = after.min(self.tick).max(before + 1);
         let share = ((time - before as f64) / (after - before) as f64) as f32;
 
-        links.iter().flatten().filter_map(move |link| {
-            let entry = self.world.get(link.id)?;
+        view_slots.iter().flatten().filter_map(move |view_slot| {
+            let entry = self.world.get(view_slot.id)?;
             let at = |tick| match tick < self.tick {
                 true => &self.world.history.at(&entry.published, tick).state,
                 false => &entry.state,
             };
-            let state = match link.role {
-                Role::Avatar => link.is_shown_since(self.tick).then(|| entry.state.clone()),
-                _ => {
-                    (link.is_shown_since(before)).then(|| at(before).interpolate(at(after), share))
-                }
+            let state = match view_slot.role {
+                Role::Avatar => view_slot
+                    .is_shown_since(self.tick)
+                    .then(|| entry.state.clone()),
+                _ => (view_slot.is_shown_since(before))
+                    .then(|| at(before).interpolate(at(after), share)),
             };
-            Some((link.id, state?))
+            Some((view_slot.id, state?))
         })
     }
 }

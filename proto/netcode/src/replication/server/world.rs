@@ -1,11 +1,11 @@
 //! The objects, as the game changes them and as they were at the end of each tick.
 
+use super::allocator::SlotAllocator;
 use super::grid::Grid;
 use super::history::{History, Version};
-use super::placement::Placement;
 use crate::codec::{self, EncodeError};
 use crate::replication::object::Role;
-use crate::replication::table::{Table, Vacant};
+use crate::replication::table::{Empty, Table};
 use crate::replication::{MAX_OBJECT_SIZE, Object, ObjectId, SpawnError, Unsendable};
 
 pub(super) struct Slot<O, P> {
@@ -16,8 +16,8 @@ pub(super) struct Slot<O, P> {
     entry: Option<Entry<O, P>>,
 }
 
-impl<O, P> Vacant for Slot<O, P> {
-    const VACANT: Self = Self {
+impl<O, P> Empty for Slot<O, P> {
+    const EMPTY: Self = Self {
         generation: 0,
         touched: false,
         next_free: None,
@@ -48,7 +48,7 @@ impl<O, P> Entry<O, P> {
 
 pub(super) struct World<'m, O, P> {
     slots: Table<'m, Slot<O, P>>,
-    placement: Placement<'m>,
+    allocator: SlotAllocator<'m>,
     first_free: Option<u32>,
     touched: Table<'m, u32>,
     touched_len: usize,
@@ -59,14 +59,14 @@ pub(super) struct World<'m, O, P> {
 impl<'m, O: Object, P: Copy> World<'m, O, P> {
     pub fn new(
         slots: Table<'m, Slot<O, P>>,
-        placement: Placement<'m>,
+        allocator: SlotAllocator<'m>,
         touched: Table<'m, u32>,
         grid: Grid<'m>,
         history: History<'m, O>,
     ) -> Self {
         Self {
             slots,
-            placement,
+            allocator,
             first_free: None,
             touched,
             touched_len: 0,
@@ -77,12 +77,12 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
 
     /// Adds an object that is first published at `tick`.
     pub fn spawn(&mut self, state: O, owner: Option<P>, tick: u64) -> Result<ObjectId, SpawnError> {
-        let public = Role::Other.disclose(&state);
+        let public = Role::Other.visible_state(&state);
         check(&state, &public, &mut [0; MAX_OBJECT_SIZE]).map_err(SpawnError::Unsendable)?;
         let index = match self.first_free {
             Some(index) => index as usize,
             None => {
-                (self.placement.take(self.grid.region(state.position()))).ok_or(SpawnError::Full)?
+                (self.allocator.take(self.grid.region(state.position()))).ok_or(SpawnError::Full)?
             }
         };
         self.grid.place(index, state.position());
@@ -140,7 +140,7 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
 
     /// The indices at which there may be an object.
     pub fn indices(&self) -> core::ops::Range<usize> {
-        0..self.placement.end()
+        0..self.allocator.end()
     }
 
     /// Makes the game's changes the state of `tick`, except those that the codec refuses.
@@ -154,20 +154,21 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
                 continue;
             };
             // Fields that never travel can decide what is concealed, and where the object is.
-            let public = Role::Other.disclose(&entry.state);
-            let is_public_news = !public.unchanged(&Role::Other.disclose(&entry.published.state));
-            if is_public_news || !entry.state.unchanged(&entry.published.state) {
+            let public = Role::Other.visible_state(&entry.state);
+            let is_public_change =
+                !public.unchanged(&Role::Other.visible_state(&entry.published.state));
+            if is_public_change || !entry.state.unchanged(&entry.published.state) {
                 if let Err(cause) = check(&entry.state, &public, &mut scratch) {
                     let generation = slot.generation;
                     let id = ObjectId { index, generation };
                     outcome = Err(Unsendable { id, cause });
                     continue;
                 }
-                if is_public_news {
+                if is_public_change {
                     entry.public_since = tick;
                 }
                 self.history
-                    .supersede(&mut entry.published, entry.state.clone(), tick);
+                    .push(&mut entry.published, entry.state.clone(), tick);
             }
             entry.position = entry.state.position();
             self.grid.place(index as usize, entry.position);

@@ -3,14 +3,14 @@
 //! Each snapshot reads every object in every view. If those were strewn among the ones that nobody
 //! sees, a larger world would cost more cache misses for the same work.
 
-use crate::replication::buckets::spread;
+use crate::replication::hash_index::spread;
 use crate::replication::table::Table;
 
 /// How many slots a region is given at a time.
 const RUN: usize = 64;
 
 /// Gives out each slot once.
-pub(super) struct Placement<'m> {
+pub(super) struct SlotAllocator<'m> {
     /// By the hash of a region, the next slot of its run. It has a row for each slot.
     next: Table<'m, u32>,
     /// The start of the first run that no region has.
@@ -19,7 +19,7 @@ pub(super) struct Placement<'m> {
     leftovers: usize,
 }
 
-impl<'m> Placement<'m> {
+impl<'m> SlotAllocator<'m> {
     pub fn new(next: Table<'m, u32>) -> Self {
         Self {
             next,

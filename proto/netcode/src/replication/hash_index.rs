@@ -1,22 +1,22 @@
-//! Files the indices of a table under hashed keys, in as many buckets as it has rows.
+//! Stores the indices of a table under hashed keys, in as many buckets as it has rows.
 
 use core::iter;
 
-use super::table::{Table, Vacant};
+use super::table::{Empty, Table};
 
 const NONE: u32 = u32::MAX;
 
 /// The head of one bucket, and one index's place in whichever bucket holds it.
 pub(super) struct Node {
     head: u32,
-    /// Of the key that it is filed under, or `NONE`.
+    /// Of the key that it is stored under, or `NONE`.
     hash: u32,
     previous: u32,
     next: u32,
 }
 
-impl Vacant for Node {
-    const VACANT: Self = Self {
+impl Empty for Node {
+    const EMPTY: Self = Self {
         head: NONE,
         hash: NONE,
         previous: NONE,
@@ -24,11 +24,11 @@ impl Vacant for Node {
     };
 }
 
-pub(super) struct Buckets<'m>(pub Table<'m, Node>);
+pub(super) struct HashIndex<'m>(pub Table<'m, Node>);
 
-impl Buckets<'_> {
-    /// Files `index` under `key`, and no longer under any other.
-    pub fn file(&mut self, index: usize, key: u64) {
+impl HashIndex<'_> {
+    /// Stores `index` under `key`, and no longer under any other.
+    pub fn insert(&mut self, index: usize, key: u64) {
         let hash = hash(key);
         if self.0[index].hash == hash {
             return;
@@ -59,7 +59,7 @@ impl Buckets<'_> {
         }
     }
 
-    /// The indices filed under `key`, or under another key with the same hash.
+    /// The indices stored under `key`, or under another key with the same hash.
     pub fn find(&self, key: u64) -> impl Iterator<Item = usize> {
         let (nodes, hash) = (&*self.0, hash(key));
         let present = |index: u32| (index != NONE).then_some(index as usize);

@@ -1,34 +1,34 @@
-//! Every member's dealings with the leader: the status that it gives, and the decrees that it obeys.
+//! Every member's dealings with the leader: the status that it gives, and the roster updates that it obeys.
 
 use super::Session;
-use super::keyframes::Arrival;
-use super::lead::Lead;
-use crate::lockstep::audit::Voter;
+use super::keyframes::Download;
+use super::leader::Leader;
 use crate::lockstep::roster::Roster;
-use crate::lockstep::wire::{Decree, Need, Promise, Status, Terms};
+use crate::lockstep::votes::Voter;
+use crate::lockstep::wire::{KeyframeRequest, Promise, RosterUpdate, SharedConfig, Status};
 use crate::lockstep::{DropReason, EndReason, Player, Role, Tick};
 use crate::room::MemberId;
 
 /// Whether the game's state and the log are part of the match.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Footing {
+pub(super) enum SyncState {
     /// The game is at state 0, and there is no log.
     #[default]
     Fresh,
-    Firm,
+    Synced,
     /// Only a keyframe can help.
     Lost,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Standing {
-    pub footing: Footing,
+pub(super) struct Follower {
+    pub sync_state: SyncState,
     /// The last status that the leader is taken to have.
-    pub told: Option<Status>,
+    pub sent_status: Option<Status>,
     pub attempt: u8,
-    /// The tick of the game's own keyframe, while that is in the parcel.
+    /// The tick of the game's own keyframe, while that is in the received state.
     pub saved: Option<Tick>,
-    pub arrival: Option<Arrival>,
+    pub download: Option<Download>,
     pub bad_keyframes: u8,
     /// The feed has had nothing more to give, at least once.
     pub fed_up_to_date: bool,
@@ -36,8 +36,8 @@ pub(super) struct Standing {
     /// This machine's states are wrong, or in dispute.
     pub diverged: bool,
     /// The first state whose hash the leader has not been sent.
-    pub claimed: Tick,
-    pub periods_since_claims: u32,
+    pub reported: Tick,
+    pub periods_since_checksums: u32,
 }
 
 impl Session<'_> {
@@ -45,7 +45,7 @@ impl Session<'_> {
         self.me = me;
         self.follow(authority);
         if max_message < self.stores.outbox.row(0).len() {
-            self.retire(EndReason::Incompatible("max_message"));
+            self.end(EndReason::Incompatible("max_message"));
         }
     }
 
@@ -53,34 +53,35 @@ impl Session<'_> {
     /// one stays in force, since some may have seen its outcome.
     pub(super) fn follow(&mut self, leader: MemberId) {
         self.leader = leader;
-        self.lead = (leader == self.me).then(|| Lead::new(self.token, self.now));
-        self.peers
-            .iter_mut()
-            .for_each(|peer| peer.forget_dealings());
+        self.lead = (leader == self.me).then(|| Leader::new(self.token, self.now));
+        self.peers.iter_mut().for_each(|peer| peer.reset_session());
         self.repeat_to(leader);
     }
 
     /// Sends again what may have been lost on its way to `member`.
     pub(super) fn repeat_to(&mut self, member: MemberId) {
         if member == self.leader {
-            let standing = &mut self.standing;
-            (standing.told, standing.claimed) = (None, 0);
-            standing.attempt = standing.attempt.wrapping_add(1);
+            let follower = &mut self.follower;
+            (follower.sent_status, follower.reported) = (None, 0);
+            follower.attempt = follower.attempt.wrapping_add(1);
         }
         if let Some(peer) = self.peers.find_mut(member) {
-            peer.decree_due = true;
+            peer.update_due = true;
         }
-        self.inquest.resend();
+        self.desync.resend();
     }
 
     pub(super) fn status(&self) -> Status {
-        let Standing { attempt, saved, .. } = self.standing;
-        let retired = self.ended.is_some();
-        let needy = self.has_started() && !self.is_grounded() && !retired;
+        let Follower { attempt, saved, .. } = self.follower;
+        let ended = self.ended.is_some();
+        let needs_keyframe = self.has_started() && !self.is_synced() && !ended;
         let confirmed = self.stores.log.end();
         let given = self.player().map_or(0, |me| self.stores.streams.end(me));
         // One answer to a ballot holds for good, though the member may go on up to the hold.
-        let answered = self.standing.told.and_then(|told| told.promise);
+        let answered = self
+            .follower
+            .sent_status
+            .and_then(|sent_status| sent_status.promise);
         let promise = self.ballot.map(|ballot| {
             answered
                 .filter(|promise| promise.ballot == ballot.number)
@@ -93,35 +94,35 @@ impl Session<'_> {
         Status {
             token: self.token,
             role: self.config.role,
-            retired,
-            caught_up: self.standing.caught_up && self.seat.is_none(),
-            need: needy.then_some(Need { attempt, saved }),
+            ended,
+            caught_up: self.follower.caught_up && self.seat.is_none(),
+            keyframe_request: needs_keyframe.then_some(KeyframeRequest { attempt, saved }),
             promise,
         }
     }
 
-    pub(super) fn handle_decree(&mut self, decree: &Decree) {
-        if let Some(setting) = Terms::of(&self.config).difference(&decree.terms) {
-            return self.retire(EndReason::Incompatible(setting));
+    pub(super) fn handle_roster_update(&mut self, update: &RosterUpdate) {
+        if let Some(setting) = SharedConfig::of(&self.config).difference(&update.shared) {
+            return self.end(EndReason::Incompatible(setting));
         }
-        if decree.asks {
-            self.standing.told = None;
+        if update.asks {
+            self.follower.sent_status = None;
         }
-        match decree.roster {
+        match update.roster {
             Some(roster) if !self.may_install(&roster) || roster.author != self.leader => {
                 self.stats.malformed += 1;
             }
             Some(roster) => {
                 self.install(roster);
-                self.ballot = decree.ballot;
+                self.ballot = update.ballot;
             }
-            None => self.ballot = decree.ballot.or(self.ballot),
+            None => self.ballot = update.ballot.or(self.ballot),
         }
     }
 
     /// Whether another member's `roster` is one that an honest leader could have made.
     pub(super) fn may_install(&self, roster: &Roster) -> bool {
-        roster.fits(self.config.seats) && !self.voids_commitments(roster)
+        roster.fits(self.config.seats) && !self.breaks_commitments(roster)
     }
 
     /// Goes by `roster` from now on.
@@ -136,29 +137,34 @@ impl Session<'_> {
         // A seated player's log was counted by every new leader. Anyone else's may have run ahead.
         let len = self.stores.log.end();
         if !kept_seat && earlier.is_some_and(|earlier| !roster.continues(&earlier, len)) {
-            self.lose_footing();
+            self.lose_sync();
         }
-        if !self.config.mode.is_fair() {
+        if !self.config.mode.uses_commitments() {
             self.seed = Some(roster.nonce);
         }
         self.reseat(earlier.as_ref(), &roster, !kept_seat && self.seat.is_some());
-        let founding = self.lead.is_some() && !roster.started;
-        if founding || self.seat.is_some_and(|(_, from)| from == 0) {
+        let creating = self.lead.is_some() && !roster.started;
+        if creating || self.seat.is_some_and(|(_, from)| from == 0) {
             self.start_from_zero();
         }
-        let known = earlier.map_or(roster.verdict.filter(|_| roster.started), |old| old.verdict);
-        if let Some(verdict) = roster.verdict.filter(|&verdict| Some(verdict) != known) {
-            self.open_inquest(verdict);
+        let known = earlier.map_or(roster.vote_result.filter(|_| roster.started), |old| {
+            old.vote_result
+        });
+        if let Some(vote_result) = roster
+            .vote_result
+            .filter(|&vote_result| Some(vote_result) != known)
+        {
+            self.open_desync_report(vote_result);
         }
         if !roster.started {
-            self.standing.diverged = false;
+            self.follower.diverged = false;
         }
         if self.player().is_some_and(|me| roster.diverged.contains(me)) {
-            self.distrust_self();
+            self.mark_diverged();
         }
         if let Some((player, _)) = had_seat.filter(|_| !kept_seat) {
             let reason = roster.seats[player.index()].vacated;
-            self.retire(EndReason::Removed(reason.unwrap_or(DropReason::Left)));
+            self.end(EndReason::Removed(reason.unwrap_or(DropReason::Left)));
         }
     }
 
@@ -176,7 +182,7 @@ impl Session<'_> {
         }
         let new_term =
             earlier.is_none_or(|old| (old.term, old.author) != (roster.term, roster.author));
-        let floor = self.player().map_or(0, |me| self.floor(me));
+        let first_unconfirmed = self.player().map_or(0, |me| self.first_unconfirmed(me));
         for peer in self.peers.iter_mut() {
             let seat = roster.seat_of(peer.member);
             let is_leader = peer.member == roster.author;
@@ -184,7 +190,9 @@ impl Session<'_> {
             let had_stream = kept_seat && !self.config.mode.has_buckets();
             match seat {
                 _ if is_leader && newly_seated => peer.restart_streams(own_from),
-                _ if is_leader && new_term && !had_stream => peer.restart_streams(floor),
+                _ if is_leader && new_term && !had_stream => {
+                    peer.restart_streams(first_unconfirmed)
+                }
                 Some((player, occupant)) if !is_leader && (newly_seated || changed(player)) => {
                     peer.restart_streams(own_from.max(occupant.from));
                 }
@@ -193,7 +201,7 @@ impl Session<'_> {
             peer.seat = seat.map(|(player, _)| player);
         }
         if new_term {
-            self.standing.claimed = 0;
+            self.follower.reported = 0;
         }
         if newly_seated {
             self.take_seat(own_from);
@@ -203,55 +211,57 @@ impl Session<'_> {
     fn restart_streams(&mut self, player: Player, tick: Tick) {
         self.stores.streams.restart(player, tick);
         self.stores.commitments.restart(player, tick);
-        self.stores.audit.forget(Voter::Player(player));
+        self.stores.vote_log.forget(Voter::Player(player));
         self.reveals.fouled.set(player, false);
         self.skip_confirmed_records();
     }
 
     /// Takes the game's state as state 0, if it has never had another.
     pub(super) fn start_from_zero(&mut self) {
-        if self.standing.footing == Footing::Fresh && (self.ended.is_none() || self.lead.is_some())
+        if self.follower.sync_state == SyncState::Fresh
+            && (self.ended.is_none() || self.lead.is_some())
         {
-            self.ground(0);
-            self.runner.owes_save = self.simulates();
+            self.start_at(0);
+            self.runner.needs_save = self.simulates();
         }
     }
 
     /// Starts the log and the game at state `tick`.
-    pub(super) fn ground(&mut self, tick: Tick) {
-        self.standing.footing = Footing::Firm;
-        self.standing.saved = None;
+    pub(super) fn start_at(&mut self, tick: Tick) {
+        self.follower.sync_state = SyncState::Synced;
+        self.follower.saved = None;
         self.stores.log.restart(tick);
         self.stores.states.clear();
         self.skip_confirmed_records();
-        let founders = self.roster.map(|roster| roster.founders);
-        self.runner.restart(tick, founders.filter(|_| tick == 0));
-        self.runner.owes_hash = self.simulates();
+        let initial_players = self.roster.map(|roster| roster.initial_players);
+        self.runner
+            .restart(tick, initial_players.filter(|_| tick == 0));
+        self.runner.needs_hash = self.simulates();
     }
 
-    pub(super) fn lose_footing(&mut self) {
-        if !self.is_grounded() {
+    pub(super) fn lose_sync(&mut self) {
+        if !self.is_synced() {
             return;
         }
-        let standing = &mut self.standing;
-        standing.footing = Footing::Lost;
-        standing.attempt = standing.attempt.wrapping_add(1);
-        (standing.fed_up_to_date, standing.caught_up) = (false, false);
+        let follower = &mut self.follower;
+        follower.sync_state = SyncState::Lost;
+        follower.attempt = follower.attempt.wrapping_add(1);
+        (follower.fed_up_to_date, follower.caught_up) = (false, false);
         self.stores.log.restart(0);
         self.stores.keyframes.clear();
         self.runner.restart(self.runner.verified, None);
     }
 
-    pub(super) fn distrust_self(&mut self) {
+    pub(super) fn mark_diverged(&mut self) {
         // Before the start, the one keyframe may yet prove right.
-        if !self.standing.diverged && self.has_started() {
+        if !self.follower.diverged && self.has_started() {
             self.stores.keyframes.clear();
         }
-        self.standing.diverged = true;
+        self.follower.diverged = true;
     }
 
     /// Stops running the game. A leader goes on as a server.
-    pub(super) fn retire(&mut self, reason: EndReason) {
+    pub(super) fn end(&mut self, reason: EndReason) {
         if self.ended.is_some() {
             return;
         }
@@ -259,7 +269,7 @@ impl Session<'_> {
         self.ended = Some(reason);
         self.runner.restart(self.runner.verified, None);
         if self.lead.is_none() {
-            self.lose_footing();
+            self.lose_sync();
         }
     }
 

@@ -1,4 +1,4 @@
-//! The leader's part: founding the match, changing its roster, and taking it over.
+//! The leader's part: creating the match, changing its roster, and taking it over.
 //!
 //! Where members make frames themselves, a change takes a *ballot*. Each player promises to make
 //! none from the ballot's hold on, and says how far it has got. A drop holds at once: the leader
@@ -8,24 +8,24 @@
 use core::time::Duration;
 
 use super::Session;
-use super::keyframes::Donor;
+use super::keyframes::Provider;
 use super::peer::Peer;
-use crate::lockstep::audit::Voter;
 use crate::lockstep::roster::{Occupant, Roster};
-use crate::lockstep::store::HORIZON;
-use crate::lockstep::wire::{Ballot, Promise, Status, Terms};
+use crate::lockstep::store::STREAM_WINDOW;
+use crate::lockstep::votes::Voter;
+use crate::lockstep::wire::{Ballot, Promise, SharedConfig, Status};
 use crate::lockstep::{DropReason, MAX_PLAYERS, Player, Players, Role, Tick};
 use crate::room::MemberId;
 use senet_transport::Instant;
 
-/// How long a player that claims the longest log may feed none of it.
+/// How long a player that checksums the longest log may feed none of it.
 const PULL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Allows for lost messages, beyond the round trips that a join, a start or a reveal takes.
 pub(super) const RESEND_MARGIN: Duration = Duration::from_millis(250);
 
 /// How long a leader without a roster waits for every member to say whether a match is running.
-const FOUNDING_GRACE: Duration = Duration::from_secs(2);
+const STATUS_GRACE: Duration = Duration::from_secs(2);
 
 /// The player whose log is being fetched.
 #[derive(Clone, Copy, Debug)]
@@ -36,58 +36,58 @@ pub(super) struct Pull {
 }
 
 #[derive(Debug)]
-pub(super) struct Lead {
-    pub in_office: bool,
-    /// When it took office, or began to.
+pub(super) struct Leader {
+    pub established: bool,
+    /// When it was established, or began to.
     pub since: Instant,
     pub ballot: Option<Ballot>,
     ballots: u32,
     pub pull: Option<Pull>,
     /// The seats that the next roster empties.
-    pub dismissed: [Option<DropReason>; MAX_PLAYERS],
+    pub removals: [Option<DropReason>; MAX_PLAYERS],
     /// How much of the patience each seat has used.
-    pub debts: [u32; MAX_PLAYERS],
+    pub stall_times: [u32; MAX_PLAYERS],
     /// For how many states in a row each seat has played on and given no hash.
-    pub abstentions: [u32; MAX_PLAYERS],
+    pub missed_votes: [u32; MAX_PLAYERS],
     /// The best supported of the members' rosters, while there is none here.
     pub reported: Option<Roster>,
     /// Who was last asked for a keyframe.
-    pub donor: Option<Donor>,
+    pub provider: Option<Provider>,
     /// The keyframe that has just come from it.
-    pub donated: Option<Tick>,
+    pub fetched: Option<Tick>,
     /// For how many periods every seat has been empty.
-    pub deserted_for: u32,
+    pub empty_for: u32,
 }
 
-impl Lead {
+impl Leader {
     /// Ballots are numbered from `token`, so that no promise to another leader passes for one.
     pub fn new(token: u32, now: Instant) -> Self {
         Self {
-            in_office: false,
+            established: false,
             since: now,
             ballot: None,
             ballots: token.wrapping_add(now.as_millis() as u32),
             pull: None,
-            dismissed: [None; MAX_PLAYERS],
-            debts: [0; MAX_PLAYERS],
-            abstentions: [0; MAX_PLAYERS],
+            removals: [None; MAX_PLAYERS],
+            stall_times: [0; MAX_PLAYERS],
+            missed_votes: [0; MAX_PLAYERS],
             reported: None,
-            donor: None,
-            donated: None,
-            deserted_for: 0,
+            provider: None,
+            fetched: None,
+            empty_for: 0,
         }
     }
 
-    pub fn dismiss(&mut self, player: Player, reason: DropReason) {
-        self.dismissed[player.index()].get_or_insert(reason);
+    pub fn remove(&mut self, player: Player, reason: DropReason) {
+        self.removals[player.index()].get_or_insert(reason);
     }
 }
 
 /// The role of a peer that wants a seat and may have one.
-fn application(peer: &Peer) -> Option<(Status, Option<Player>)> {
+fn seat_request(peer: &Peer) -> Option<(Status, Option<Player>)> {
     let status = peer.status?;
     let wish = match status.role {
-        _ if status.retired || peer.restricted || peer.seat.is_some() => return None,
+        _ if status.ended || peer.restricted || peer.seat.is_some() => return None,
         Role::Player => None,
         Role::Returning(player) => Some(player),
         _ => return None,
@@ -99,7 +99,7 @@ impl Session<'_> {
     pub(super) fn handle_status(
         &mut self,
         index: usize,
-        terms: Terms,
+        shared: SharedConfig,
         status: Status,
         roster: Option<Roster>,
     ) {
@@ -107,25 +107,25 @@ impl Session<'_> {
         let (Some(lead), peer) = (&self.lead, &mut self.peers[index]) else {
             return;
         };
-        if terms != Terms::of(&self.config) {
-            // The decree tells it what differs.
-            peer.decree_due |= !status.retired;
+        if shared != SharedConfig::of(&self.config) {
+            // The roster update tells it what differs.
+            peer.update_due |= !status.ended;
             return;
         }
         if peer.status.is_none_or(|old| old.token != status.token) {
-            peer.forget_dealings();
+            peer.reset_session();
         }
         peer.status = Some(status);
-        let Some(theirs) = roster.filter(|_| !lead.in_office) else {
+        let Some(theirs) = roster.filter(|_| !lead.established) else {
             return;
         };
         let Some(ours) = &self.roster else {
-            return self.hear_roster(index, status.token, theirs);
+            return self.count_roster_report(index, status.token, theirs);
         };
         if peer.seat.is_some() && theirs.nonce == ours.nonce && theirs.is_newer_than(ours) {
             self.install(theirs);
             if let Some(lead) = &mut self.lead {
-                lead.dismissed = [None; MAX_PLAYERS];
+                lead.removals = [None; MAX_PLAYERS];
             }
         }
     }
@@ -133,21 +133,23 @@ impl Session<'_> {
     /// Does whatever the leader's duties now call for.
     pub(super) fn lead(&mut self) {
         let Some(lead) = &self.lead else { return };
-        let is_new = self.now < lead.since + FOUNDING_GRACE;
+        let is_new = self.now < lead.since + STATUS_GRACE;
         self.note_own_status();
         match self.roster {
             None if is_new && self.peers.iter().any(|peer| peer.status.is_none()) => {}
             None => match self.reported_roster() {
                 Some(roster) => self.install(roster),
-                None => self.found(Roster::new(self.me, self.secret.nonce())),
+                None => self.create_match(Roster::new(self.me, self.secret.nonce())),
             },
-            Some(roster) if self.is_in_office() && !roster.started && roster.is_empty() => {
-                self.found(roster)
+            Some(roster)
+                if self.is_established_leader() && !roster.started && roster.is_empty() =>
+            {
+                self.create_match(roster)
             }
-            Some(roster) => self.tend_roster(roster),
+            Some(roster) => self.update_roster(roster),
         }
-        if self.is_in_office() {
-            self.judge();
+        if self.is_established_leader() {
+            self.count_votes();
         }
     }
 
@@ -158,29 +160,29 @@ impl Session<'_> {
         }
     }
 
-    fn found(&mut self, mut roster: Roster) {
+    fn create_match(&mut self, mut roster: Roster) {
         self.reserve_seats(&roster);
-        roster.founders = self.peers.iter().filter_map(|peer| peer.reserved).collect();
-        if roster.founders.len() >= self.config.players {
-            self.seat_applicants(&mut roster, 0, |_, _| true);
-            self.take_office(0);
+        roster.initial_players = self.peers.iter().filter_map(|peer| peer.reserved).collect();
+        if roster.initial_players.len() >= self.config.players {
+            self.seat_candidates(&mut roster, 0, |_, _| true);
+            self.establish(0);
             self.publish(roster);
         }
         // The roster may yet come from a player, with these seats taken.
         self.peers.iter_mut().for_each(|peer| peer.reserved = None);
     }
 
-    fn tend_roster(&mut self, roster: Roster) {
+    fn update_roster(&mut self, roster: Roster) {
         let Some(lead) = &mut self.lead else { return };
         for (player, occupant) in roster.occupants() {
-            let is_gone = |status: Status| status.retired || status.token != occupant.token;
+            let is_gone = |status: Status| status.ended || status.token != occupant.token;
             let peer = self.peers.find(occupant.member);
             if peer.is_none_or(|peer| peer.status.is_some_and(is_gone)) {
-                lead.dismiss(player, DropReason::Left);
+                lead.remove(player, DropReason::Left);
             }
         }
-        let must_stop = !lead.in_office || lead.dismissed.iter().any(Option::is_some);
-        let needs_ballot = !lead.in_office || roster.started && !self.config.mode.has_buckets();
+        let must_stop = !lead.established || lead.removals.iter().any(Option::is_some);
+        let needs_ballot = !lead.established || roster.started && !self.config.mode.has_buckets();
         match lead.ballot {
             Some(ballot) if ballot.hold == 0 => self.count_logs(roster, ballot),
             _ if must_stop && needs_ballot => self.open_ballot(0),
@@ -199,7 +201,7 @@ impl Session<'_> {
         self.ballot = lead.ballot;
         self.peers
             .iter_mut()
-            .for_each(|peer| peer.decree_due = true);
+            .for_each(|peer| peer.update_due = true);
     }
 
     /// The answer to `ballot` from each player that is staying, if it has given one.
@@ -210,7 +212,7 @@ impl Session<'_> {
         let stays = |player: Player| {
             self.lead
                 .as_ref()
-                .is_some_and(|lead| lead.dismissed[player.index()].is_none())
+                .is_some_and(|lead| lead.removals[player.index()].is_none())
         };
         self.peers.iter().filter_map(move |peer| {
             let promise = peer.status.and_then(|status| status.promise);
@@ -237,11 +239,11 @@ impl Session<'_> {
             self.start_from_zero();
             return self.empty_seats(roster);
         };
-        let (now, reached, grounded) = (self.now, self.stores.log.end(), self.is_grounded());
+        let (now, reached, synced) = (self.now, self.stores.log.end(), self.is_synced());
         let Some(lead) = &mut self.lead else { return };
         let stuck = lead
             .pull
-            .filter(|pull| grounded && (pull.source, pull.reached) == (source, reached));
+            .filter(|pull| synced && (pull.source, pull.reached) == (source, reached));
         let since = stuck.map_or(now, |pull| pull.since);
         lead.pull = Some(Pull {
             source,
@@ -249,17 +251,17 @@ impl Session<'_> {
             since,
         });
         if now - since > PULL_TIMEOUT {
-            lead.dismiss(player, DropReason::Behind);
+            lead.remove(player, DropReason::Behind);
         }
     }
 
-    /// Empties the dismissed seats from the end of the log, and takes office if that is still to do.
+    /// Empties the removed seats from the end of the log, and establishes the leader if that is still to do.
     fn empty_seats(&mut self, mut roster: Roster) {
         let Some(lead) = &self.lead else { return };
-        let (in_office, dismissed) = (lead.in_office, lead.dismissed);
+        let (established, removals) = (lead.established, lead.removals);
         roster.base = self.stores.log.end();
         for player in Player::first(MAX_PLAYERS) {
-            let Some((reason, occupant)) = dismissed[player.index()].zip(roster.occupant(player))
+            let Some((reason, occupant)) = removals[player.index()].zip(roster.occupant(player))
             else {
                 continue;
             };
@@ -270,38 +272,38 @@ impl Session<'_> {
                 .find_mut(occupant.member)
                 .and_then(|peer| peer.status.as_mut());
             if let Some(status) = status.filter(|status| status.token == occupant.token) {
-                status.retired = true;
+                status.ended = true;
             }
         }
         if !roster.started {
             // The vote on state 0 may come out otherwise without them.
             roster.diverged = Players::default();
-            self.stores.audit.restart(0);
+            self.stores.vote_log.restart(0);
         }
-        if !in_office {
+        if !established {
             (roster.term, roster.author) = (roster.term.wrapping_add(1), self.me);
             roster.fork = roster.base;
-            self.take_office(roster.base.saturating_sub(self.config.history / 2));
+            self.establish(roster.base.saturating_sub(self.config.history / 2));
             self.resume_buckets();
         }
         self.publish(roster);
     }
 
-    /// Judges hashes from state `first` on, which the players send again for a new leader.
-    fn take_office(&mut self, first: Tick) {
-        let audit = &mut self.stores.audit;
-        audit.restart(first);
+    /// Votes on hashes from state `first` on, which the players send again for a new leader.
+    fn establish(&mut self, first: Tick) {
+        let vote_log = &mut self.stores.vote_log;
+        vote_log.restart(first);
         let voters = Player::first(MAX_PLAYERS).map(Voter::Player);
         voters
             .chain([Voter::Referee])
-            .for_each(|voter| audit.forget(voter));
-        self.standing.claimed = 0;
+            .for_each(|voter| vote_log.forget(voter));
+        self.follower.reported = 0;
         if let Some(lead) = &mut self.lead {
-            (lead.in_office, lead.since) = (true, self.now);
+            (lead.established, lead.since) = (true, self.now);
         }
     }
 
-    /// Keeps a seat for each applicant, and starts a join for those who have caught up.
+    /// Keeps a seat for each candidate, and starts a join for those who have caught up.
     fn admit(&mut self, mut roster: Roster, needs_ballot: bool) {
         self.reserve_seats(&roster);
         if self.peers.iter().all(|peer| peer.reserved.is_none()) {
@@ -317,25 +319,25 @@ impl Session<'_> {
         // A ballot, its answer, the roster and the newcomer's first inputs each cross the network.
         let trips = self.longest_round_trip() * if needs_ballot { 3 } else { 2 };
         let from = end
-            + self.pace.ticks(trips + RESEND_MARGIN)
-            + self.pace.delay
+            + self.pacer.ticks(trips + RESEND_MARGIN)
+            + self.pacer.delay
             + self.config.mode.window();
         if needs_ballot {
             return self.open_ballot(from);
         }
-        self.seat_applicants(&mut roster, from, is_ready);
+        self.seat_candidates(&mut roster, from, is_ready);
         self.publish(roster);
     }
 
-    /// Tells whether an applicant's game and log are both close to the present.
+    /// Tells whether a candidate's game and log are both close to the present.
     fn readiness(&self) -> impl Fn(&Peer, Status) -> bool + use<> {
         let allowed = self
-            .pace
+            .pacer
             .ticks(self.longest_round_trip() + RESEND_MARGIN * 2);
         let (me, near) = (self.me, self.stores.log.end().saturating_sub(allowed));
         move |peer, status| {
             status.caught_up
-                && (peer.member == me || peer.frames.is_some_and(|lane| lane.acked >= near))
+                && (peer.member == me || peer.frames.is_some_and(|cursor| cursor.acked >= near))
         }
     }
 
@@ -351,23 +353,23 @@ impl Session<'_> {
             return;
         };
         // A seat's commitments go when it is taken, so all must be past its last occupant's frames.
-        let is_settled = shortest == roster.base || !self.config.mode.is_fair();
+        let is_settled = shortest == roster.base || !self.config.mode.uses_commitments();
         // Nobody is seated on a word that would keep it waiting for ever.
-        if is_settled && from < ballot.hold + HORIZON {
-            self.seat_applicants(&mut roster, from, |_, status| status.caught_up);
+        if is_settled && from < ballot.hold + STREAM_WINDOW {
+            self.seat_candidates(&mut roster, from, |_, status| status.caught_up);
         }
         self.publish(roster);
     }
 
     fn reserve_seats(&mut self, roster: &Roster) {
         for peer in self.peers.iter_mut() {
-            peer.reserved = peer.reserved.filter(|_| application(peer).is_some());
+            peer.reserved = peer.reserved.filter(|_| seat_request(peer).is_some());
         }
         // Those who name a seat choose first.
         for named in [true, false] {
             for index in 0..self.peers.len() {
                 let peer = &self.peers[index];
-                let unplaced = application(peer).filter(|_| peer.reserved.is_none());
+                let unplaced = seat_request(peer).filter(|_| peer.reserved.is_none());
                 let Some((_, wish)) = unplaced.filter(|(_, wish)| wish.is_some() == named) else {
                     continue;
                 };
@@ -380,7 +382,7 @@ impl Session<'_> {
         }
     }
 
-    fn seat_applicants(
+    fn seat_candidates(
         &mut self,
         roster: &mut Roster,
         from: Tick,
@@ -388,7 +390,7 @@ impl Session<'_> {
     ) {
         for peer in self.peers.iter_mut() {
             if let Some((status, _)) =
-                application(peer).filter(|&(status, _)| is_ready(peer, status))
+                seat_request(peer).filter(|&(status, _)| is_ready(peer, status))
                 && let Some(player) = peer.reserved.take()
             {
                 let (member, token) = (peer.member, status.token);
@@ -404,24 +406,24 @@ impl Session<'_> {
     /// Makes `roster` the outcome of whatever change was under way.
     fn publish(&mut self, roster: Roster) {
         if let Some(lead) = &mut self.lead {
-            for (debt, dismissed) in lead.debts.iter_mut().zip(&mut lead.dismissed) {
-                *debt = dismissed.take().map_or(*debt, |_| 0);
+            for (stall_time, removals) in lead.stall_times.iter_mut().zip(&mut lead.removals) {
+                *stall_time = removals.take().map_or(*stall_time, |_| 0);
             }
             (lead.ballot, lead.pull, self.ballot) = (None, None, None);
         }
-        self.amend(roster);
+        self.publish_amended(roster);
     }
 
     /// Tells everyone of a roster that has the same seats, unless it ends a ballot.
-    pub(super) fn amend(&mut self, mut roster: Roster) {
+    pub(super) fn publish_amended(&mut self, mut roster: Roster) {
         roster.version = roster.version.wrapping_add(1);
         self.peers
             .iter_mut()
-            .for_each(|peer| peer.decree_due = true);
+            .for_each(|peer| peer.update_due = true);
         self.install(roster);
     }
 
-    /// Lets the players go. Where they pace themselves, this one waits as long as the news takes.
+    /// Lets the players go. Where they pace themselves, this one waits as long as the message takes.
     /// The first bucket waits for their inputs, but not for ever.
     pub(super) fn start(&mut self, mut roster: Roster) {
         let round_trip = self.longest_round_trip();
@@ -430,6 +432,6 @@ impl Session<'_> {
             false => self.now + round_trip / 2,
         };
         roster.started = true;
-        self.amend(roster);
+        self.publish_amended(roster);
     }
 }

@@ -1,7 +1,7 @@
 //! The states of one object that a client has received: its baselines, and what it interpolates.
 
 use crate::replication::Object;
-use crate::replication::cadence::Cadence;
+use crate::replication::rates::Rates;
 use crate::replication::wire::KEPT_STATES;
 
 pub(super) struct Sample<O> {
@@ -13,9 +13,9 @@ pub(super) struct Sample<O> {
 
 impl<O> Sample<O> {
     /// When the object set out for the state of `next`, and how many ticks it took.
-    fn journey(&self, next: &Self, cadence: Cadence) -> (f64, f64) {
+    fn span(&self, next: &Self, rates: Rates) -> (f64, f64) {
         let start = match self.resting {
-            true => cadence.sends_around(next.tick - 1).0.max(self.tick),
+            true => rates.sends_around(next.tick - 1).0.max(self.tick),
             false => self.tick,
         };
         (start as f64, (next.tick - start) as f64)
@@ -23,12 +23,12 @@ impl<O> Sample<O> {
 }
 
 /// Samples with rising ticks.
-pub(super) struct Track<O> {
+pub(super) struct StateBuffer<O> {
     pub newest: Sample<O>,
     earlier: heapless::HistoryBuf<Sample<O>, { KEPT_STATES - 1 }>,
 }
 
-impl<O: Object> Track<O> {
+impl<O: Object> StateBuffer<O> {
     pub fn new(first: Sample<O>) -> Self {
         Self {
             newest: first,
@@ -48,14 +48,14 @@ impl<O: Object> Track<O> {
     }
 
     /// The state at `time`, carried on for at most `reach` ticks beyond the newest.
-    pub fn at(&self, time: f64, reach: f64, cadence: Cadence) -> O {
+    pub fn at(&self, time: f64, reach: f64, rates: Rates) -> O {
         let mut after = &self.newest;
         if time >= after.tick as f64 {
-            return self.extrapolate((time - after.tick as f64).min(reach), cadence);
+            return self.extrapolate((time - after.tick as f64).min(reach), rates);
         }
         for before in self.earlier_newest_first() {
             if time >= before.tick as f64 {
-                let (start, length) = before.journey(after, cadence);
+                let (start, length) = before.span(after, rates);
                 let share = ((time - start) / length).max(0.0);
                 return before.state.interpolate(&after.state, share as f32);
             }
@@ -64,11 +64,11 @@ impl<O: Object> Track<O> {
         after.state.clone()
     }
 
-    fn extrapolate(&self, ticks: f64, cadence: Cadence) -> O {
+    fn extrapolate(&self, ticks: f64, rates: Rates) -> O {
         let newest = &self.newest;
         match self.earlier.recent() {
             Some(before) if !newest.resting => {
-                let (_, length) = before.journey(newest, cadence);
+                let (_, length) = before.span(newest, rates);
                 newest
                     .state
                     .interpolate(&before.state, (-ticks / length) as f32)

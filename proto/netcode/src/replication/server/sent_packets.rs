@@ -8,48 +8,48 @@ pub(super) type Datagrams = u128;
 const WINDOW: u64 = Datagrams::BITS as u64;
 /// The most datagrams in one snapshot.
 const MAX_BURST: u32 = 16;
-// An ack counts only while its datagram is in the window. So the more are unanswered, the fewer
+// An ack counts only while its datagram is in the window. So the more are unacked, the fewer
 // are sent: first one a snapshot, then one in several. A slow path then still makes progress.
-const CROWDED: u64 = WINDOW / 2;
-const SILENT: u64 = WINDOW * 3 / 4;
+const CONGESTED: u64 = WINDOW / 2;
+const UNRESPONSIVE: u64 = WINDOW * 3 / 4;
 const SNAPSHOTS_A_PROBE: u8 = 8;
 
-pub(super) struct Flight {
+pub(super) struct SentPackets {
     next: u64,
     /// One more than the number of the newest that is acked.
-    answered: u64,
+    acked_end: u64,
     acked: Datagrams,
     ticks: [u64; WINDOW as usize],
-    withheld: u8,
+    skipped: u8,
 }
 
-impl Flight {
+impl SentPackets {
     pub fn new() -> Self {
         Self {
             next: 0,
-            answered: 0,
+            acked_end: 0,
             acked: 0,
             ticks: [0; WINDOW as usize],
-            withheld: 0,
+            skipped: 0,
         }
     }
 
     /// Whether the snapshot that is due should be sent.
     pub fn begin_snapshot(&mut self) -> bool {
-        self.withheld = match self.next - self.answered {
-            ..SILENT => 0,
-            _ => (self.withheld + 1) % SNAPSHOTS_A_PROBE,
+        self.skipped = match self.next - self.acked_end {
+            ..UNRESPONSIVE => 0,
+            _ => (self.skipped + 1) % SNAPSHOTS_A_PROBE,
         };
-        self.withheld == 0
+        self.skipped == 0
     }
 
     /// Whether a snapshot that has taken `sent` datagrams may take another.
     pub fn has_room(&self, sent: u32) -> bool {
-        sent < MAX_BURST && self.next - self.answered < CROWDED
+        sent < MAX_BURST && self.next - self.acked_end < CONGESTED
     }
 
     /// Records a datagram of `tick`. Returns its number on the wire, and the set of just it.
-    pub fn launch(&mut self, tick: u64) -> (u16, Datagrams) {
+    pub fn record_sent(&mut self, tick: u64) -> (u16, Datagrams) {
         let number = self.next;
         self.next += 1;
         self.ticks[(number % WINDOW) as usize] = tick;
@@ -62,7 +62,7 @@ impl Flight {
         let Some(newest) = newest.filter(|&newest| newest < self.next) else {
             return;
         };
-        self.answered = self.answered.max(newest + 1);
+        self.acked_end = self.acked_end.max(newest + 1);
         let received = u64::from(ack.earlier) << 1 | 1;
         let in_window = self.next.saturating_sub(WINDOW)..=newest;
         for (back, number) in (0..=u32::BITS).zip(in_window.rev()) {
@@ -72,26 +72,26 @@ impl Flight {
         }
     }
 
-    /// Whether any of `carriers` is later than all that have been acked, and so may be on its way.
-    pub fn is_awaited(&self, carriers: Datagrams) -> bool {
-        let unanswered = (self.next - self.answered).min(WINDOW) as u32;
-        carriers
+    /// Whether any of `in_flight` is later than all that have been acked, and so may be on its way.
+    pub fn is_in_flight(&self, in_flight: Datagrams) -> bool {
+        let unacked = (self.next - self.acked_end).min(WINDOW) as u32;
+        in_flight
             .rotate_right((self.next % WINDOW) as u32)
             .leading_zeros()
-            < unanswered
+            < unacked
     }
 
-    /// Returns the tick of the newest of `carriers` that is acked, and leaves only later ones in
+    /// Returns the tick of the newest of `in_flight` that is acked, and leaves only later ones in
     /// the set. It also drops those whose bits the next snapshot may use again.
-    pub fn settle(&self, carriers: &mut Datagrams) -> Option<u64> {
-        if *carriers == 0 {
+    pub fn take_newest_acked(&self, in_flight: &mut Datagrams) -> Option<u64> {
+        if *in_flight == 0 {
             return None;
         }
         // Turned like this, the oldest datagram is the lowest bit.
         let turn = (self.next % WINDOW) as u32;
-        let newest = (*carriers & self.acked).rotate_right(turn).checked_ilog2();
+        let newest = (*in_flight & self.acked).rotate_right(turn).checked_ilog2();
         let dropped = newest.map_or(0, |place| place + 1).max(MAX_BURST);
-        *carriers &= Datagrams::MAX.unbounded_shl(dropped).rotate_left(turn);
+        *in_flight &= Datagrams::MAX.unbounded_shl(dropped).rotate_left(turn);
         newest.map(|place| self.ticks[((place + turn) % Datagrams::BITS) as usize])
     }
 }

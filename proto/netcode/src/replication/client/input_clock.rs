@@ -2,10 +2,10 @@
 
 use core::time::Duration;
 
-use super::estimate::{Estimate, is_astray, slew};
+use super::estimate::{OffsetEstimate, should_jump, slew};
 use crate::clock::TickTimer;
-use crate::replication::cadence::Cadence;
-use crate::replication::wire::{BATCH_NUMBERS, Depth, MAX_TICK, SUBTICKS};
+use crate::replication::rates::Rates;
+use crate::replication::wire::{BATCH_NUMBERS, BufferDepth, MAX_TICK, SUBTICKS};
 use senet_transport::Instant;
 
 /// How many ticks an input should wait at the server: one, so that its repeat in the next message is
@@ -15,23 +15,23 @@ const BUFFER: f64 = 1.25;
 const MAX_ROUND_TRIP: Duration = Duration::from_secs(16);
 
 /// Times here are in ticks. A *local* time counts from the moment that the client was ready.
-pub(super) struct Pace {
-    cadence: Cadence,
+pub(super) struct InputClock {
+    rates: Rates,
     timer: TickTimer,
     /// The offset from local time at which inputs would reach the server at the last moment.
-    just_in_time: Estimate,
+    just_in_time: OffsetEstimate,
     /// For each batch, what that offset would be if the server reported a depth of zero.
     batches: [f64; BATCH_NUMBERS as usize],
     next_batch: u8,
 }
 
-impl Pace {
+impl InputClock {
     /// `offset` is a first guess at being just in time.
-    pub fn new(now: Instant, cadence: Cadence, offset: f64) -> Self {
+    pub fn new(now: Instant, rates: Rates, offset: f64) -> Self {
         Self {
-            cadence,
-            timer: TickTimer::new(cadence.tick_rate().into(), now),
-            just_in_time: Estimate::new(offset),
+            rates,
+            timer: TickTimer::new(rates.tick_rate().into(), now),
+            just_in_time: OffsetEstimate::new(offset),
             batches: [offset + BUFFER; BATCH_NUMBERS as usize],
             next_batch: 0,
         }
@@ -49,7 +49,7 @@ impl Pace {
         let due = self.timer.poll_ticks(now);
         let due = due.end - due.start;
         let behind = self.target(local) - (tick + due) as f64 - self.fraction(now);
-        if is_astray(behind, self.cadence) {
+        if should_jump(behind, self.rates) {
             self.timer.set_pace(1000);
             return (tick.saturating_add_signed(libm::ceil(behind) as i64), due);
         }
@@ -67,7 +67,7 @@ impl Pace {
     }
 
     /// Numbers a batch that is sent now, of `fresh` new inputs up to the tick `newest`.
-    pub fn launch(&mut self, now: Instant, local: f64, newest: u64, fresh: u64) -> u8 {
+    pub fn record_sent(&mut self, now: Instant, local: f64, newest: u64, fresh: u64) -> u8 {
         // The oldest new input is the one that must not be late.
         let held = (fresh - 1) as f64 + self.fraction(now);
         let number = self.next_batch;
@@ -78,15 +78,15 @@ impl Pace {
 
     /// Starts over from a snapshot's `tick` if that is far from the estimate, as after a long pause of
     /// the server's. Depths cannot mend that, since a batch names its tick by the low bits.
-    pub fn anchor(&mut self, tick: u64, local: f64) {
+    pub fn resync(&mut self, tick: u64, local: f64) {
         let offset = tick as f64 - local;
-        if (self.just_in_time.mean - offset).abs() > self.cadence.ticks(MAX_ROUND_TRIP) {
-            self.just_in_time = Estimate::new(offset);
+        if (self.just_in_time.mean - offset).abs() > self.rates.ticks(MAX_ROUND_TRIP) {
+            self.just_in_time = OffsetEstimate::new(offset);
         }
     }
 
     /// Measuring against the pace of that batch, and not today's, keeps the loop from swinging.
-    pub fn observe(&mut self, depth: Depth) {
+    pub fn observe(&mut self, depth: BufferDepth) {
         let waited = f64::from(depth.subticks) / SUBTICKS;
         self.just_in_time
             .add(self.batches[usize::from(depth.batch)] - waited);

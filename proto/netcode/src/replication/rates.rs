@@ -6,12 +6,12 @@ const MAX_TICK_RATE: u16 = 1000;
 
 /// A valid pair of rates. Snapshots are spread over the ticks as evenly as they can be.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Cadence {
+pub(super) struct Rates {
     tick_rate: u16,
     send_rate: u16,
 }
 
-impl Cadence {
+impl Rates {
     pub fn new(tick_rate: u16, send_rate: u16) -> Option<Self> {
         (tick_rate <= MAX_TICK_RATE && (1..=tick_rate).contains(&send_rate)).then_some(Self {
             tick_rate,

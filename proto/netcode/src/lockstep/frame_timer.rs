@@ -13,7 +13,7 @@ const LEEWAY: f32 = 0.25;
 /// Where a period ends just as a frame begins, the frame's jitter would decide on which side it
 /// falls, and frames without a tick would alternate with frames of two.
 #[derive(Debug)]
-pub(super) struct Metronome {
+pub(super) struct FrameTimer {
     timer: TickTimer,
     period: Duration,
     last_frame: Instant,
@@ -23,7 +23,7 @@ pub(super) struct Metronome {
     advanced: i32,
 }
 
-impl Metronome {
+impl FrameTimer {
     /// One that counts `max_periods` at most in a frame.
     pub fn new(rate: u32, max_periods: u32, now: Instant) -> Self {
         Self {
@@ -75,10 +75,10 @@ mod tests {
     /// The periods in each of 600 frames at 60 Hz, every other one of them a millisecond early.
     fn counts(per_mille: u32) -> Vec<u32> {
         let at = |frame: u64| Instant::from_micros(frame * 1_000_000 / 60 + 500 - frame % 2 * 1000);
-        let mut metronome = Metronome::new(60, 8, Instant::ZERO);
-        metronome.set_pace(per_mille);
+        let mut frame_timer = FrameTimer::new(60, 8, Instant::ZERO);
+        frame_timer.set_pace(per_mille);
         (1..=600)
-            .map(|frame| metronome.poll_periods(at(frame)))
+            .map(|frame| frame_timer.poll_periods(at(frame)))
             .collect()
     }
 

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::SessionConfig;
-use super::metronome::Metronome;
+use super::frame_timer::FrameTimer;
 use senet_transport::Instant;
 use senet_transport::internal::micros;
 
@@ -16,9 +16,9 @@ const MAX_JITTER: Duration = Duration::from_millis(250);
 const JITTER_MEMORY_SECONDS: u32 = 8;
 
 const NORMAL_PACE: i32 = 1000;
-const MAX_EASING: i32 = 100;
+const MAX_ADJUSTMENT: i32 = 100;
 /// Thousandths of the rate for each tick out of step. More would overshoot on a slow link.
-const EASING_PER_TICK: i32 = 12;
+const ADJUSTMENT_PER_TICK: i32 = 12;
 /// Being out of step by less than this is left alone, so that ticks keep their place among frames.
 pub(super) const TOLERANCE: i32 = ONE_TICK * 3 / 4;
 
@@ -39,8 +39,8 @@ impl Smoothed {
 }
 
 #[derive(Debug)]
-pub(super) struct Pace {
-    pub timer: Metronome,
+pub(super) struct Pacer {
+    pub timer: FrameTimer,
     rate: u32,
     catch_up: u32,
     /// Ticks whose time has come.
@@ -57,10 +57,10 @@ pub(super) struct Pace {
     periods_at_delay: u32,
 }
 
-impl Pace {
+impl Pacer {
     pub fn new(config: &SessionConfig, now: Instant) -> Self {
         Self {
-            timer: Metronome::new(config.rate, config.rate.max(config.catch_up), now),
+            timer: FrameTimer::new(config.rate, config.rate.max(config.catch_up), now),
             rate: config.rate,
             catch_up: config.catch_up,
             due: 0,
@@ -144,10 +144,11 @@ impl Pace {
     }
 
     /// Sets the pace for being `behind` by this much, or ahead if it is negative.
-    pub fn ease(&mut self, behind: i32) {
+    pub fn adjust_pace(&mut self, behind: i32) {
         let excess = behind - behind.clamp(-TOLERANCE, TOLERANCE);
-        let easing = (excess * EASING_PER_TICK / ONE_TICK).clamp(-MAX_EASING, MAX_EASING);
-        self.per_mille = (NORMAL_PACE + easing) as u32;
+        let adjustment =
+            (excess * ADJUSTMENT_PER_TICK / ONE_TICK).clamp(-MAX_ADJUSTMENT, MAX_ADJUSTMENT);
+        self.per_mille = (NORMAL_PACE + adjustment) as u32;
         self.timer.set_pace(self.per_mille);
     }
 }

@@ -1,25 +1,25 @@
 //! What one client knows of one object.
 
-use super::flight::{Datagrams, Flight};
+use super::sent_packets::{Datagrams, SentPackets};
 use super::world::{Entry, World};
 use crate::codec::{EncodeError, Writer};
 use crate::replication::object::Role;
-use crate::replication::wire::{KEPT_STATES, Occurrence, Record, Records};
+use crate::replication::wire::{KEPT_STATES, Record, Records, SlotEvent};
 use crate::replication::{Object, ObjectId};
 
 /// An object's priority grows by one for each this many of its records that go unacked. Otherwise
 /// a path that always drops the end of a burst would always drop the same objects.
 const UNACKED_A_POINT: u16 = 8;
 
-/// Later than any tick. Links are many, so they spare the room that an `Option` would take.
+/// Later than any tick. View slots are many, so they spare the room that an `Option` would take.
 const NEVER: u64 = u64::MAX;
 
 /// One slot of a client's view. The client keeps the object in the slot of the same number.
-pub(super) struct Link {
+pub(super) struct ViewSlot {
     pub id: ObjectId,
     pub role: Role,
     /// The record that ends it, once the object is out of view.
-    parting: Option<Occurrence>,
+    removal: Option<SlotEvent>,
     /// The tick of the first record that was sent, or `NEVER`.
     first_sent: u64,
     /// The tick of the newest, or 0.
@@ -27,47 +27,47 @@ pub(super) struct Link {
     /// The tick of the newest record that the client has acked: the baseline.
     acked: Option<u64>,
     /// The datagrams with later records.
-    carriers: Datagrams,
+    in_flight: Datagrams,
     /// How many later records there are, those that have left the window included.
     unacked: u16,
     weight: u8,
     priority: u32,
 }
 
-impl Link {
+impl ViewSlot {
     pub fn new(id: ObjectId, role: Role) -> Self {
         Self {
             id,
             role,
-            parting: None,
+            removal: None,
             first_sent: NEVER,
             last_sent: 0,
             acked: None,
-            carriers: 0,
+            in_flight: 0,
             unacked: 0,
             weight: 1,
             priority: 0,
         }
     }
 
-    pub fn is_parting(&self) -> bool {
-        self.parting.is_some()
+    pub fn is_removing(&self) -> bool {
+        self.removal.is_some()
     }
 
     /// Whether the object has been in the client's view from `tick` until now.
     pub fn is_shown_since(&self, tick: u64) -> bool {
-        self.first_sent <= tick && !self.is_parting()
+        self.first_sent <= tick && !self.is_removing()
     }
 
     /// Whether the client is known not to hold the object, so that the slot can be used again.
-    pub fn is_over(&self) -> bool {
-        self.is_parting() && (self.acked.is_some() || self.first_sent == NEVER)
+    pub fn is_free(&self) -> bool {
+        self.is_removing() && (self.acked.is_some() || self.first_sent == NEVER)
     }
 
-    pub fn take_acks(&mut self, flight: &Flight) {
-        if let Some(tick) = flight.settle(&mut self.carriers) {
+    pub fn take_acks(&mut self, sent_packets: &SentPackets) {
+        if let Some(tick) = sent_packets.take_newest_acked(&mut self.in_flight) {
             self.acked = Some(tick);
-            self.unacked = self.carriers.count_ones() as u16;
+            self.unacked = self.in_flight.count_ones() as u16;
         }
     }
 
@@ -78,21 +78,21 @@ impl Link {
         }
     }
 
-    pub fn part(&mut self, how: Occurrence) {
-        self.parting = Some(how);
+    pub fn remove(&mut self, how: SlotEvent) {
+        self.removal = Some(how);
         self.forget_acks();
     }
 
     fn forget_acks(&mut self) {
-        (self.acked, self.carriers, self.unacked) = (None, 0, 0);
+        (self.acked, self.in_flight, self.unacked) = (None, 0, 0);
     }
 
     /// Adds a snapshot's worth to the priority and returns it, if there is something to send.
-    /// `entry` is the object, unless the link is parting.
+    /// `entry` is the object, unless the view slot is being removed.
     pub fn accumulate<O: Object, P>(
         &mut self,
         entry: Option<&Entry<O, P>>,
-        flight: &Flight,
+        sent_packets: &SentPackets,
     ) -> Option<u32> {
         if let Some(entry) = entry {
             // Prediction must also hear that the avatar has *not* moved.
@@ -103,7 +103,7 @@ impl Link {
             // Such a record is not repeated unless it turns out to be lost.
             let changed = entry.changed(self.role);
             if self.acked > Some(changed)
-                || (self.last_sent > changed && flight.is_awaited(self.carriers))
+                || (self.last_sent > changed && sent_packets.is_in_flight(self.in_flight))
             {
                 self.priority = 0;
                 return None;
@@ -115,7 +115,7 @@ impl Link {
         Some(self.priority)
     }
 
-    /// Appends the record of `tick` for this link, which is in `slot`.
+    /// Appends the record of `tick` for this view slot, which is in `slot`.
     pub fn write<O: Object, P: Copy>(
         &self,
         slot: usize,
@@ -124,12 +124,12 @@ impl Link {
         records: &mut Records,
         writer: &mut Writer<'_>,
     ) -> Result<(), EncodeError> {
-        if let Some(how) = self.parting {
+        if let Some(how) = self.removal {
             return records.write(writer, slot, Record::Event(how));
         }
         let entry = world.get(self.id).expect("a link parts with its object");
         let Self { id, role, .. } = *self;
-        let state = role.disclose(&entry.published.state);
+        let state = role.visible_state(&entry.published.state);
         let resting = entry.changed(role) < tick;
 
         if let Some(acked) = self.acked
@@ -140,7 +140,7 @@ impl Link {
             let (before, start, age) = (*records, writer.bit_len(), tick - acked);
             let written = records
                 .write(writer, slot, Record::Delta { age, resting })
-                .and_then(|()| writer.write_delta(&state, &role.disclose(&baseline.state)));
+                .and_then(|()| writer.write_delta(&state, &role.visible_state(&baseline.state)));
             if written.is_ok() {
                 return written;
             }
@@ -148,14 +148,14 @@ impl Link {
             *records = before;
             writer.rewind(start);
         }
-        let whole = Occurrence::Whole { id, role, resting };
-        records.write(writer, slot, Record::Event(whole))?;
+        let full = SlotEvent::Full { id, role, resting };
+        records.write(writer, slot, Record::Event(full))?;
         writer.write(&state)
     }
 
     pub fn sent_in(&mut self, datagram: Datagrams, tick: u64) {
         (self.first_sent, self.last_sent) = (self.first_sent.min(tick), tick);
-        self.carriers |= datagram;
+        self.in_flight |= datagram;
         self.unacked = self.unacked.saturating_add(1);
         self.priority = 0;
     }

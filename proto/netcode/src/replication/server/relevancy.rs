@@ -1,11 +1,11 @@
 //! Brings one client's view up to date, and lists what it should be sent.
 
-use super::flight::Flight;
-use super::link::Link;
+use super::sent_packets::SentPackets;
+use super::view_slot::ViewSlot;
 use super::world::{Entry, World};
 use crate::replication::object::Role;
 use crate::replication::table::Table;
-use crate::replication::wire::Occurrence;
+use crate::replication::wire::SlotEvent;
 use crate::replication::{MAX_VIEW, Object, ObjectId};
 
 /// What a [rule](super::Server::end_tick_with) decides on: may this client see this object?
@@ -57,15 +57,15 @@ impl<O: Object, P: Copy + Eq, R: FnMut(&Candidate<'_, O, P>) -> bool> Viewer<'_,
     }
 }
 
-/// The room in which surveys are made, one client after another.
-pub(super) struct Survey<'m> {
+/// The room in which relevancy passes are made, one client after another.
+pub(super) struct Relevancy<'m> {
     /// For each object, the last round in which it was dealt with.
     marks: Table<'m, u64>,
     round: u64,
     queue: Queue<'m>,
 }
 
-impl<'m> Survey<'m> {
+impl<'m> Relevancy<'m> {
     pub fn new(marks: Table<'m, u64>, keys: Table<'m, u64>) -> Self {
         Self {
             marks,
@@ -74,24 +74,24 @@ impl<'m> Survey<'m> {
         }
     }
 
-    /// Updates `links`, of which the first `used` have ever held an object. Returns how many objects
+    /// Updates `view_slots`, of which the first `used` have ever held an object. Returns how many objects
     /// the client may see but has no slot for.
     pub fn run<O: Object, P: Copy + Eq>(
         &mut self,
         viewer: &mut Viewer<'_, O, P, impl FnMut(&Candidate<'_, O, P>) -> bool>,
-        links: &mut [Option<Link>],
+        view_slots: &mut [Option<ViewSlot>],
         used: &mut usize,
-        flight: &Flight,
+        sent_packets: &SentPackets,
     ) -> usize {
         self.round += 1;
         self.queue.len = 0;
-        for (slot, place) in links[..*used].iter_mut().enumerate() {
-            self.review(viewer, slot, place, flight);
+        for (slot, place) in view_slots[..*used].iter_mut().enumerate() {
+            self.review(viewer, slot, place, sent_packets);
         }
-        self.admit(viewer, links, used, flight)
+        self.admit(viewer, view_slots, used, sent_packets)
     }
 
-    /// The slots that the last survey found something to send for, the most urgent first.
+    /// The slots that the last relevancy pass found something to send for, the most urgent first.
     pub fn due(&mut self) -> impl Iterator<Item = usize> {
         let keys = &mut self.queue.keys[..self.queue.len];
         keys.sort_unstable();
@@ -102,40 +102,42 @@ impl<'m> Survey<'m> {
         &mut self,
         viewer: &mut Viewer<'_, O, P, impl FnMut(&Candidate<'_, O, P>) -> bool>,
         slot: usize,
-        place: &mut Option<Link>,
-        flight: &Flight,
+        place: &mut Option<ViewSlot>,
+        sent_packets: &SentPackets,
     ) {
-        let Some(link) = place else { return };
-        link.take_acks(flight);
-        let entry = viewer.world.get(link.id);
-        if !link.is_parting() {
-            match entry.map(|entry| viewer.role(link.id, entry, true)) {
-                Some(Some(role)) => link.set_role(role),
-                Some(None) => link.part(Occurrence::Left),
-                None => link.part(Occurrence::Destroyed),
+        let Some(view_slot) = place else { return };
+        view_slot.take_acks(sent_packets);
+        let entry = viewer.world.get(view_slot.id);
+        if !view_slot.is_removing() {
+            match entry.map(|entry| viewer.role(view_slot.id, entry, true)) {
+                Some(Some(role)) => view_slot.set_role(role),
+                Some(None) => view_slot.remove(SlotEvent::Left),
+                None => view_slot.remove(SlotEvent::Destroyed),
             }
         }
-        if link.is_over() {
+        if view_slot.is_free() {
             *place = None;
             return;
         }
-        // A parting object is marked too: it must not have two slots at the client.
+        // An object being removed is marked too: it must not have two slots at the client.
         if entry.is_some() {
-            self.marks[link.id.index as usize] = self.round;
+            self.marks[view_slot.id.index as usize] = self.round;
         }
-        let priority = link.accumulate(entry.filter(|_| !link.is_parting()), flight);
+        let priority =
+            view_slot.accumulate(entry.filter(|_| !view_slot.is_removing()), sent_packets);
         self.queue.push(slot, priority);
     }
 
     fn admit<O: Object, P: Copy + Eq>(
         &mut self,
         viewer: &mut Viewer<'_, O, P, impl FnMut(&Candidate<'_, O, P>) -> bool>,
-        links: &mut [Option<Link>],
+        view_slots: &mut [Option<ViewSlot>],
         used: &mut usize,
-        flight: &Flight,
+        sent_packets: &SentPackets,
     ) -> usize {
         let (world, viewpoint, avatar) = (viewer.world, viewer.viewpoint, viewer.avatar);
-        let mut vacancies = (links.iter_mut().enumerate()).filter(|(_, place)| place.is_none());
+        let mut free_slots =
+            (view_slots.iter_mut().enumerate()).filter(|(_, place)| place.is_none());
         let (mut left_out, mut avatar_left_out) = (0, false);
         let mut consider = |index: usize| {
             if core::mem::replace(&mut self.marks[index], self.round) == self.round {
@@ -145,10 +147,11 @@ impl<'m> Survey<'m> {
             let Some(role) = viewer.role(id, entry, false) else {
                 return;
             };
-            match vacancies.next() {
+            match free_slots.next() {
                 Some((slot, place)) => {
-                    let link = place.insert(Link::new(id, role));
-                    self.queue.push(slot, link.accumulate(Some(entry), flight));
+                    let view_slot = place.insert(ViewSlot::new(id, role));
+                    self.queue
+                        .push(slot, view_slot.accumulate(Some(entry), sent_packets));
                     *used = (*used).max(slot + 1);
                 }
                 None => {
@@ -164,10 +167,10 @@ impl<'m> Survey<'m> {
 
         // The avatar is considered first, so it gets the slot that this frees.
         if avatar_left_out
-            && let Some(Some(link)) = links.first_mut()
-            && !link.is_parting()
+            && let Some(Some(view_slot)) = view_slots.first_mut()
+            && !view_slot.is_removing()
         {
-            link.part(Occurrence::Left);
+            view_slot.remove(SlotEvent::Left);
         }
         left_out
     }

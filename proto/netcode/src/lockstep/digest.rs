@@ -78,7 +78,7 @@ impl Secret {
         u32::from_le_bytes(finish(start(Purpose::Token, self.0)))
     }
 
-    /// The nonce of a match that this session founds.
+    /// The nonce of a match that this session creates.
     pub fn nonce(self) -> u64 {
         u64::from_le_bytes(finish(start(Purpose::Nonce, self.0)))
     }

@@ -3,11 +3,11 @@
 use core::time::Duration;
 
 use super::Session;
-use super::lead::RESEND_MARGIN;
+use super::leader::RESEND_MARGIN;
 use super::peer::Peer;
 use super::steps::Action;
 use crate::codec::DecodeError;
-use crate::lockstep::fair::{self, DIGEST_LEN};
+use crate::lockstep::digest::{self, DIGEST_LEN};
 use crate::lockstep::roster::Roster;
 use crate::lockstep::store::Streams;
 use crate::lockstep::{DropReason, Foul, Player, Players, Tick};
@@ -27,14 +27,14 @@ pub(super) struct Reveals {
 }
 
 /// Whether `record` is what `player` committed to for `tick`, if that commitment is here.
-pub(super) fn opens(
+pub(super) fn matches_commitment(
     commitments: &Streams<'_>,
     nonce: u64,
     player: Player,
     tick: Tick,
     record: &[u8],
 ) -> Option<bool> {
-    Some(commitments.get(player, tick)? == fair::commitment(nonce, player, tick, record))
+    Some(commitments.get(player, tick)? == digest::commitment(nonce, player, tick, record))
 }
 
 impl Session<'_> {
@@ -47,10 +47,10 @@ impl Session<'_> {
     pub(super) fn give_input(&mut self, len: usize) {
         let Some(me) = self.player() else { return };
         let (tick, nonce) = (self.stores.streams.end(me), self.nonce());
-        let record = &mut self.stores.draft.row_mut(0)[..self.stores.log.frames.salt() + len];
-        if self.config.mode.is_fair() {
+        let record = &mut self.stores.local_input.row_mut(0)[..self.stores.log.frames.salt() + len];
+        if self.config.mode.uses_commitments() {
             record[..DIGEST_LEN].copy_from_slice(&self.secret.salt(nonce, tick));
-            let commitment = fair::commitment(nonce, me, tick, record);
+            let commitment = digest::commitment(nonce, me, tick, record);
             self.stores.commitments.push(me, &commitment);
         }
         self.stores.streams.push(me, record);
@@ -63,8 +63,8 @@ impl Session<'_> {
     }
 
     /// The first of this player's inputs that the others may not see.
-    pub(super) fn shown(&self, me: Player) -> Tick {
-        match self.config.mode.is_fair() {
+    pub(super) fn revealed_end(&self, me: Player) -> Tick {
+        match self.config.mode.uses_commitments() {
             true => self.reveals.next,
             false => self.stores.streams.end(me),
         }
@@ -72,7 +72,10 @@ impl Session<'_> {
 
     /// Lets go of each input for which all have committed. A ballot may add a player from its hold on.
     pub(super) fn reveal(&mut self) {
-        let Some(me) = self.player().filter(|_| self.config.mode.is_fair()) else {
+        let Some(me) = self
+            .player()
+            .filter(|_| self.config.mode.uses_commitments())
+        else {
             return;
         };
         let (streams, hold) = (&self.stores.streams, self.ballot.map(|ballot| ballot.hold));
@@ -84,8 +87,8 @@ impl Session<'_> {
     }
 
     /// Whether the frame that was just fed may be logged as `tick`. An error if it cannot be true.
-    pub(super) fn trusts_fed_frame(&self, tick: Tick) -> Result<bool, DecodeError> {
-        if !self.config.mode.is_fair() {
+    pub(super) fn verify_fed_frame(&self, tick: Tick) -> Result<bool, DecodeError> {
+        if !self.config.mode.uses_commitments() {
             return Ok(true);
         }
         let (fed, commitments) = (&self.stores.fed, &self.stores.commitments);
@@ -93,11 +96,12 @@ impl Session<'_> {
             .seat
             .filter(|&(_, from)| from <= tick)
             .map(|(me, _)| me);
-        let lacks_own = me.is_some_and(|me| self.shown(me) <= tick || fed.get(tick, me).is_none());
+        let lacks_own =
+            me.is_some_and(|me| self.revealed_end(me) <= tick || fed.get(tick, me).is_none());
         // A player has revealed its own input only once it had the commitments of all the others.
         let is_forged = |player| {
             fed.get(tick, player).is_some_and(|record| {
-                !opens(commitments, self.nonce(), player, tick, record.bytes)
+                !matches_commitment(commitments, self.nonce(), player, tick, record.bytes)
                     .unwrap_or(me.is_none())
             })
         };
@@ -110,25 +114,27 @@ impl Session<'_> {
     }
 
     /// Whether `roster` would let someone choose an input or the seed after seeing this player's.
-    pub(super) fn voids_commitments(&self, roster: &Roster) -> bool {
+    pub(super) fn breaks_commitments(&self, roster: &Roster) -> bool {
         let (Some(me), Some(earlier)) = (self.player(), &self.roster) else {
             return false;
         };
-        let shown = self.shown(me);
-        if !self.config.mode.is_fair() || shown == 0 || roster.occupant(me) != earlier.occupant(me)
+        let revealed_end = self.revealed_end(me);
+        if !self.config.mode.uses_commitments()
+            || revealed_end == 0
+            || roster.occupant(me) != earlier.occupant(me)
         {
             return false;
         }
         roster.nonce != earlier.nonce
             || roster.occupants().any(|(player, occupant)| {
-                occupant.from < shown && earlier.occupant(player) != Some(occupant)
+                occupant.from < revealed_end && earlier.occupant(player) != Some(occupant)
             })
     }
 
     /// Names those who have kept the next frame waiting for too long, after everyone had committed.
     pub(super) fn watch_reveals(&mut self) {
         let tick = self.stores.log.end();
-        let waiting = self.config.mode.is_fair()
+        let waiting = self.config.mode.uses_commitments()
             && self.first_own_frame().is_some_and(|first| first <= tick)
             && self.may_make_frame()
             && self.uncommitted(tick).is_empty();
@@ -167,7 +173,7 @@ impl Session<'_> {
         if self.reveals.awaited.is_some_and(is_overdue)
             && others.without(self.heard_within(enough)).is_empty()
         {
-            return self.lacking(tick);
+            return self.missing_inputs(tick);
         }
         let committed = |player| self.stores.commitments.end(player);
         let least = others.iter().map(committed).min();
@@ -183,7 +189,7 @@ impl Session<'_> {
         let others = self.others_at(tick);
         let silent = others.without(talking);
         if silent.is_empty() {
-            return self.lacking(tick);
+            return self.missing_inputs(tick);
         }
         let is_cut_off = silent == others && others.len() > 1;
         let may_have_crashed = waited < self.config.reveal_timeout.saturating_mul(SILENCE_FACTOR);
@@ -191,16 +197,16 @@ impl Session<'_> {
             return Players::default();
         }
         // The rest may lack a commitment of one who fell silent, and so be right not to reveal.
-        self.lacking(tick).without(talking)
+        self.missing_inputs(tick).without(talking)
     }
 
     pub(super) fn foul(&mut self, player: Player, tick: Tick, foul: Foul) {
         if !self.reveals.fouled.contains(player) {
             self.reveals.fouled.set(player, true);
-            self.news.push_back(Action::Foul(player, tick, foul)).ok();
+            self.events.push_back(Action::Foul(player, tick, foul)).ok();
         }
         if let Some(lead) = &mut self.lead {
-            lead.dismiss(player, DropReason::Foul(foul));
+            lead.remove(player, DropReason::Foul(foul));
         }
     }
 }

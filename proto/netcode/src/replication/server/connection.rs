@@ -3,13 +3,13 @@
 use core::iter::Peekable;
 
 use super::budget::Budget;
-use super::flight::Flight;
 use super::inputs::Inputs;
-use super::link::Link;
+use super::sent_packets::SentPackets;
+use super::view_slot::ViewSlot;
 use super::world::{Entry, World};
 use crate::codec::Writer;
 use crate::replication::object::Role;
-use crate::replication::wire::{Depth, MAX_MESSAGE, Records, Snapshot, ToClient, Welcome};
+use crate::replication::wire::{BufferDepth, MAX_MESSAGE, Records, Snapshot, ToClient, Welcome};
 use crate::replication::{Object, ObjectId};
 use senet_transport::{Delivery, Transport};
 
@@ -35,9 +35,9 @@ pub struct ServerStats {
     pub left_out: usize,
 }
 
-pub(super) struct Seat<O: Object, P> {
+pub(super) struct Connection<O: Object, P> {
     pub peer: P,
-    /// How many of the seat's links the client has room for.
+    /// How many of the connection's view slots the client has room for.
     pub view: usize,
     /// How many of those have been used, so that spare room costs no time.
     pub used: usize,
@@ -46,22 +46,22 @@ pub(super) struct Seat<O: Object, P> {
     pub avatar: Option<ObjectId>,
     pub viewpoint: Option<[f32; 2]>,
     pub budget: Budget,
-    pub flight: Flight,
+    pub sent_packets: SentPackets,
     pub inputs: Inputs<O::Input>,
     /// Until a snapshot has carried it.
-    pub depth: Option<Depth>,
+    pub depth: Option<BufferDepth>,
     pub stats: ServerStats,
 }
 
 /// What all of one tick's datagrams have in common.
-pub(super) struct Outlet<'a, O, P, T: ?Sized> {
+pub(super) struct SendContext<'a, O, P, T: ?Sized> {
     pub transport: &'a mut T,
     pub channel: u8,
     pub world: &'a World<'a, O, P>,
     pub tick: u64,
 }
 
-impl<O: Object, P: Copy + Eq> Seat<O, P> {
+impl<O: Object, P: Copy + Eq> Connection<O, P> {
     pub fn new(peer: P, budget: Option<u32>) -> Self {
         Self {
             peer,
@@ -71,7 +71,7 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
             avatar: None,
             viewpoint: None,
             budget: Budget::new(budget),
-            flight: Flight::new(),
+            sent_packets: SentPackets::new(),
             inputs: Inputs::new(),
             depth: None,
             stats: ServerStats::default(),
@@ -88,24 +88,24 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
     /// Sends as many of the slots that are `due` as the budget and the window allow.
     pub fn send_snapshot<T: Transport<Peer = P> + ?Sized>(
         &mut self,
-        outlet: &mut Outlet<'_, O, P, T>,
-        links: &mut [Option<Link>],
+        context: &mut SendContext<'_, O, P, T>,
+        view_slots: &mut [Option<ViewSlot>],
         due: impl Iterator<Item = usize>,
     ) {
-        let Some(unfragmented) = outlet.transport.max_unfragmented(self.peer) else {
+        let Some(unfragmented) = context.transport.max_unfragmented(self.peer) else {
             return;
         };
         let longest = unfragmented.min(MAX_MESSAGE);
-        let has_avatar = self.avatar(outlet.world).is_some();
+        let has_avatar = self.avatar(context.world).is_some();
         let mut due = due.peekable();
         for sent in 1.. {
             let room = longest.min(self.budget.room());
-            let Some(records) = self.send_datagram(outlet, links, &mut due, room) else {
+            let Some(records) = self.send_datagram(context, view_slots, &mut due, room) else {
                 break;
             };
             // An object that never fits beside the avatar would hold up all the others for ever.
             let was_avatar_alone = has_avatar && sent == 1 && records == 1;
-            let has_room = self.flight.has_room(sent) && self.budget.room() >= LEAST_ROOM;
+            let has_room = self.sent_packets.has_room(sent) && self.budget.room() >= LEAST_ROOM;
             if due.peek().is_none() || !(has_room || was_avatar_alone) {
                 break;
             }
@@ -116,14 +116,14 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
     /// Returns how many records it holds, if the transport took it.
     fn send_datagram<T: Transport<Peer = P> + ?Sized>(
         &mut self,
-        outlet: &mut Outlet<'_, O, P, T>,
-        links: &mut [Option<Link>],
+        context: &mut SendContext<'_, O, P, T>,
+        view_slots: &mut [Option<ViewSlot>],
         due: &mut Peekable<impl Iterator<Item = usize>>,
         room: usize,
     ) -> Option<usize> {
-        let (number, datagram) = self.flight.launch(outlet.tick);
+        let (number, datagram) = self.sent_packets.record_sent(context.tick);
         let head = ToClient::Snapshot(Snapshot {
-            tick: outlet.tick as u32,
+            tick: context.tick as u32,
             number,
             depth: self.depth.take(),
         });
@@ -137,23 +137,25 @@ impl<O: Object, P: Copy + Eq> Seat<O, P> {
         let (mut may_overrun, mut count) = (true, 0);
         let mut records = Records::new(self.view);
         while let Some(&slot) = due.peek() {
-            let link = links[slot].as_mut().expect("only links are due");
+            let view_slot = view_slots[slot].as_mut().expect("only links are due");
             let start = writer.bit_len();
-            let written = link.write(slot, outlet.world, outlet.tick, &mut records, &mut writer);
+            let written =
+                view_slot.write(slot, context.world, context.tick, &mut records, &mut writer);
             let limit = if may_overrun { MAX_MESSAGE } else { room };
             if written.is_err() || writer.bit_len() + Records::END_BITS as usize > limit * 8 {
                 writer.rewind(start);
                 break;
             }
-            may_overrun &= is_budget_short && link.role == Role::Avatar;
-            link.sent_in(datagram, outlet.tick);
+            may_overrun &= is_budget_short && view_slot.role == Role::Avatar;
+            view_slot.sent_in(datagram, context.tick);
             due.next();
             count += 1;
         }
         (writer.write_bits(0, Records::END_BITS)).expect("room was left for it");
 
         let bytes = writer.finish();
-        let sent = (outlet.transport).send(self.peer, outlet.channel, Delivery::Unsequenced, bytes);
+        let sent =
+            (context.transport).send(self.peer, context.channel, Delivery::Unsequenced, bytes);
         if sent.is_ok() {
             self.budget.spend(bytes.len());
             self.stats.datagrams_sent += 1;

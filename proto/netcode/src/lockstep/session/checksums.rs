@@ -3,11 +3,11 @@
 use core::time::Duration;
 
 use super::Session;
-use super::send::Post;
-use crate::lockstep::audit::{self, Voter, Votes};
+use super::send::Outbound;
 use crate::lockstep::hash::Parts;
-use crate::lockstep::roster::{Roster, Verdict};
-use crate::lockstep::wire::{Control, MAX_CLAIMS};
+use crate::lockstep::roster::{Roster, VoteResult};
+use crate::lockstep::votes::{self, Voter, Votes};
+use crate::lockstep::wire::{Control, MAX_CHECKSUMS};
 use crate::lockstep::{Desync, DropReason, Player, Players, Role, Tick};
 use crate::room::MemberId;
 
@@ -15,131 +15,142 @@ use crate::room::MemberId;
 const TAKEOVER_GRACE: Duration = Duration::from_secs(3);
 
 /// How many times a second a player sends its hashes.
-const CLAIMS_PER_SECOND: u32 = 3;
+const CHECKSUM_RATE: u32 = 3;
 
 /// Periods of keeping up that make good one of holding the others up.
-const DEBT_PER_PERIOD: u32 = 4;
+const STALL_WEIGHT: u32 = 4;
 
 /// For how many seconds' worth of states a player that keeps up may give no hash.
-const MAX_ABSTENTION: u32 = 10;
+const MAX_MISSED_VOTES_SECONDS: u32 = 10;
 
 /// The seconds that hashes must be waited for, so that a late one is not just a slow link's.
-const FAIR_WAIT: u32 = 2;
+const MIN_VOTE_WAIT: u32 = 2;
 
 impl Session<'_> {
     fn voter(&self) -> Option<Voter> {
         let referees = self.lead.is_some() && self.config.role == Role::Referee;
         let voter = self.player().map(Voter::Player);
         let voter = voter.or(referees.then_some(Voter::Referee));
-        voter.filter(|_| self.simulates() && !(self.standing.diverged && self.has_started()))
+        voter.filter(|_| self.simulates() && !(self.follower.diverged && self.has_started()))
     }
 
     /// Gives the leader the hashes of the states that have become final.
-    pub(super) fn send_claims(&mut self, post: &mut Post<'_>) {
-        let (Some(voter), Some(leader)) = (self.voter(), self.settled_leader()) else {
+    pub(super) fn send_checksums(&mut self, outbound: &mut Outbound<'_>) {
+        let (Some(voter), Some(leader)) = (self.voter(), self.established_leader()) else {
             return;
         };
-        let (states, standing) = (self.runner.final_states(), &mut self.standing);
-        let waits = standing.periods_since_claims < self.config.rate / CLAIMS_PER_SECOND;
-        if waits && standing.claimed > 0 && leader != self.me {
+        let (states, follower) = (self.runner.final_states(), &mut self.follower);
+        let waits = follower.periods_since_checksums < self.config.rate / CHECKSUM_RATE;
+        if waits && follower.reported > 0 && leader != self.me {
             return;
         }
         let oldest = states.end.saturating_sub(self.config.history / 2 + 1);
-        let first = standing.claimed.max(states.start).max(oldest);
-        let ticks = first..states.end.min(first + MAX_CLAIMS as Tick);
-        let claim = |tick| Parts::fetch(self.stores.hashes.row(tick)).claim();
+        let first = follower.reported.max(states.start).max(oldest);
+        let ticks = first..states.end.min(first + MAX_CHECKSUMS as Tick);
+        let checksum = |tick| Parts::fetch(self.stores.hashes.row(tick)).checksum();
         if ticks.is_empty() {
             return;
         }
         if leader == self.me {
             for tick in ticks.clone() {
-                self.stores.audit.record(voter, tick, claim(tick));
+                self.stores.vote_log.record(voter, tick, checksum(tick));
             }
         } else {
-            let tail: heapless::Vec<_, MAX_CLAIMS> = ticks
+            let tail: heapless::Vec<_, MAX_CHECKSUMS> = ticks
                 .clone()
-                .map(|tick| claim(tick).to_le_bytes())
+                .map(|tick| checksum(tick).to_le_bytes())
                 .collect();
-            if !post.tell(
+            if !outbound.send_control(
                 &mut self.stores.outbox,
                 leader,
-                Control::Claims(first),
+                Control::Checksums(first),
                 tail.as_flattened(),
             ) {
                 return;
             }
         }
-        standing.claimed = ticks.end;
+        follower.reported = ticks.end;
         if ticks.end == states.end {
-            standing.periods_since_claims = 0;
+            follower.periods_since_checksums = 0;
         }
     }
 
-    pub(super) fn handle_claims(&mut self, index: usize, first: Tick, claims: &[[u8; 4]]) {
-        if let Some(player) = self.peers[index].seat.filter(|_| self.is_in_office()) {
-            for (tick, &claim) in (first..).zip(claims) {
-                let claim = u32::from_le_bytes(claim);
-                self.stores.audit.record(Voter::Player(player), tick, claim);
+    pub(super) fn handle_checksums(&mut self, index: usize, first: Tick, checksums: &[[u8; 4]]) {
+        if let Some(player) = self.peers[index]
+            .seat
+            .filter(|_| self.is_established_leader())
+        {
+            for (tick, &checksum) in (first..).zip(checksums) {
+                let checksum = u32::from_le_bytes(checksum);
+                self.stores
+                    .vote_log
+                    .record(Voter::Player(player), tick, checksum);
             }
         }
     }
 
     /// Holds the vote on each state that all have claimed, up to the first that they differ on.
-    pub(super) fn judge(&mut self) {
+    pub(super) fn count_votes(&mut self) {
         let Some(roster) = self.roster else { return };
         while let Some(votes) = self.votes(&roster) {
-            let (tick, winner) = (self.stores.audit.next(), audit::winner(&votes));
-            self.stores.audit.settle(winner);
-            self.count_abstentions(&roster, tick, &votes);
+            let (tick, winner) = (self.stores.vote_log.next(), votes::winner(&votes));
+            self.stores.vote_log.settle(winner);
+            self.count_missed_votes(&roster, tick, &votes);
             if votes.iter().any(|vote| Some(vote.1) != winner) {
-                return self.pass_verdict(roster, tick, &votes, winner);
+                return self.publish_desync(roster, tick, &votes, winner);
             }
         }
-        let agreed = self.stores.audit.next() > 0 && roster.diverged.is_empty();
+        let agreed = self.stores.vote_log.next() > 0 && roster.diverged.is_empty();
         if agreed && !roster.started && !roster.is_empty() {
             self.start(roster);
         }
     }
 
-    /// The claims about the next state, once no more are to be waited for.
+    /// The checksums about the next state, once no more are to be waited for.
     fn votes(&self, roster: &Roster) -> Option<Votes> {
-        let (audit, end) = (&self.stores.audit, self.stores.log.end());
-        let age = end.checked_sub(audit.next())?;
-        let players = roster.present(audit.next()).without(roster.diverged);
+        let (vote_log, end) = (&self.stores.vote_log, self.stores.log.end());
+        let age = end.checked_sub(vote_log.next())?;
+        let players = roster.present(vote_log.next()).without(roster.diverged);
         let referee = self.voter().filter(|&voter| voter == Voter::Referee);
         let voters = players.iter().map(Voter::Player).chain(referee);
         let overdue =
-            age > self.config.audit_lag() && self.now > self.lead.as_ref()?.since + TAKEOVER_GRACE;
-        let complete = overdue || !voters.clone().any(|voter| audit.awaits(voter));
+            age > self.config.vote_lag() && self.now > self.lead.as_ref()?.since + TAKEOVER_GRACE;
+        let complete = overdue || !voters.clone().any(|voter| vote_log.awaits(voter));
         complete.then(|| {
             voters
-                .filter_map(|voter| Some((voter, audit.claim(voter)?)))
+                .filter_map(|voter| Some((voter, vote_log.checksum(voter)?)))
                 .collect()
         })
     }
 
     /// Removes a player whose inputs keep up while its hashes stay away. One that lags has no hashes
     /// to give, and is left to the patience.
-    fn count_abstentions(&mut self, roster: &Roster, tick: Tick, votes: &Votes) {
+    fn count_missed_votes(&mut self, roster: &Roster, tick: Tick, votes: &Votes) {
         let (rate, end) = (self.config.rate, self.stores.log.end());
-        if tick < roster.fork || self.config.audit_lag() < FAIR_WAIT * rate {
+        if tick < roster.fork || self.config.vote_lag() < MIN_VOTE_WAIT * rate {
             return;
         }
         let voters = roster.present(tick).without(roster.diverged);
         for player in Player::first(self.config.seats) {
-            let abstains = voters.contains(player)
-                && self.floor(player) + rate >= end
+            let misses = voters.contains(player)
+                && self.first_unconfirmed(player) + rate >= end
                 && votes.iter().all(|vote| vote.0 != Voter::Player(player));
             let Some(lead) = &mut self.lead else { return };
-            let count = &mut lead.abstentions[player.index()];
-            *count = if abstains { *count + 1 } else { 0 };
-            if *count > MAX_ABSTENTION * rate {
-                lead.dismiss(player, DropReason::Behind);
+            let count = &mut lead.missed_votes[player.index()];
+            *count = if misses { *count + 1 } else { 0 };
+            if *count > MAX_MISSED_VOTES_SECONDS * rate {
+                lead.remove(player, DropReason::Behind);
             }
         }
     }
 
-    fn pass_verdict(&mut self, mut roster: Roster, tick: Tick, votes: &Votes, winner: Option<u32>) {
+    fn publish_desync(
+        &mut self,
+        mut roster: Roster,
+        tick: Tick,
+        votes: &Votes,
+        winner: Option<u32>,
+    ) {
         let member = |vote: &(Voter, u32)| -> Option<MemberId> {
             match vote.0 {
                 Voter::Player(player) => Some(roster.occupant(player)?.member),
@@ -147,14 +158,14 @@ impl Session<'_> {
             }
         };
         // With no winner everyone is in dispute, and any two that differ can show how.
-        let reference = winner.unwrap_or(votes[0].1);
-        let suspect = votes
+        let baseline = winner.unwrap_or(votes[0].1);
+        let outlier = votes
             .iter()
-            .find(|vote| vote.1 != reference)
+            .find(|vote| vote.1 != baseline)
             .and_then(member);
-        let witness = votes
+        let reference = votes
             .iter()
-            .find(|vote| vote.1 == reference)
+            .find(|vote| vote.1 == baseline)
             .and_then(member);
         let mut players = Players::default();
         for &(voter, _) in votes.iter().filter(|vote| Some(vote.1) != winner) {
@@ -169,17 +180,19 @@ impl Session<'_> {
             players,
             decided,
         };
-        roster.verdict = suspect.zip(witness).map(|(suspect, witness)| Verdict {
-            desync,
-            suspect,
-            witness,
-        });
-        self.amend(roster);
+        roster.vote_result = outlier
+            .zip(reference)
+            .map(|(outlier, reference)| VoteResult {
+                desync,
+                outlier,
+                reference,
+            });
+        self.publish_amended(roster);
         if votes
             .iter()
             .any(|vote| vote.0 == Voter::Referee && Some(vote.1) != winner)
         {
-            self.distrust_self();
+            self.mark_diverged();
         }
         if let Some(lead) = self
             .lead
@@ -188,25 +201,25 @@ impl Session<'_> {
         {
             players
                 .iter()
-                .for_each(|player| lead.dismiss(player, DropReason::Outvoted));
+                .for_each(|player| lead.remove(player, DropReason::Outvoted));
         }
     }
 
     /// Charges `periods` to the players who are holding the match up.
-    pub(super) fn blame(&mut self, periods: u32) {
+    pub(super) fn charge_stalls(&mut self, periods: u32) {
         let Some(patience) = self.config.patience else {
             return;
         };
-        let (laggards, limit) = (self.laggards(), self.pace.ticks(patience) * DEBT_PER_PERIOD);
+        let (laggards, limit) = (self.laggards(), self.pacer.ticks(patience) * STALL_WEIGHT);
         let Some(lead) = &mut self.lead else { return };
         for player in Player::first(self.config.seats) {
-            let debt = &mut lead.debts[player.index()];
-            *debt = match laggards.contains(player) {
-                true => debt.saturating_add(periods * DEBT_PER_PERIOD),
-                false => debt.saturating_sub(periods),
+            let stall_time = &mut lead.stall_times[player.index()];
+            *stall_time = match laggards.contains(player) {
+                true => stall_time.saturating_add(periods * STALL_WEIGHT),
+                false => stall_time.saturating_sub(periods),
             };
-            if *debt > limit {
-                lead.dismiss(player, DropReason::Behind);
+            if *stall_time > limit {
+                lead.remove(player, DropReason::Behind);
             }
         }
     }
@@ -227,14 +240,14 @@ impl Session<'_> {
                 silent.map(|(player, ..)| player).collect()
             }
             None if !roster.started => {
-                those(&|player| self.stores.audit.awaits(Voter::Player(player)))
+                those(&|player| self.stores.vote_log.awaits(Voter::Player(player)))
             }
             None if self.config.mode.has_buckets() => {
-                those(&|player| self.floor(player) + self.config.rate < end)
+                those(&|player| self.first_unconfirmed(player) + self.config.rate < end)
             }
-            None if self.pace.stalled_for.is_none() => Players::default(),
-            None if self.config.mode.is_fair() => self.slowest_to_reveal(end),
-            None => self.lacking(end),
+            None if self.pacer.stalled_for.is_none() => Players::default(),
+            None if self.config.mode.uses_commitments() => self.slowest_to_reveal(end),
+            None => self.missing_inputs(end),
         }
     }
 }
