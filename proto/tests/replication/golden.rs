@@ -11,7 +11,7 @@ fn exchange(pair: &mut Pair, input: Input, transcript: &mut Vec<String>) {
     for message in pair.run_server() {
         assert!(matches!(
             pair.tell_client(&message),
-            Handled::Ready | Handled::Taken
+            Handled::Synchronised | Handled::Taken
         ));
         transcript.push(format!("server {}", hex::encode(message)));
     }

@@ -108,15 +108,15 @@ fn a_full_server_refuses_until_a_client_is_removed() {
     assert_eq!(
         answers,
         [
-            Handled::Ready,
-            Handled::Ready,
+            Handled::Synchronised,
+            Handled::Synchronised,
             Handled::Refused(Refusal::Full)
         ]
     );
     assert_eq!(pair.server.set_avatar(9, None), Err(NotFound::Client));
 
     pair.server.remove_client(7);
-    assert_eq!(pair.tell_server(&ready), Handled::Ready);
+    assert_eq!(pair.tell_server(&ready), Handled::Synchronised);
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn the_next_client_in_a_seat_inherits_nothing_from_the_last() {
     assert_eq!(pair.server.remove_client(CLIENT), Some(id));
 
     let ready = pair.ask();
-    assert_eq!(pair.tell_server(&ready), Handled::Ready);
+    assert_eq!(pair.tell_server(&ready), Handled::Synchronised);
     pair.run(1, Input::default());
     assert!(pair.client.get(id).is_some() && pair.client.avatar().is_none());
 }
@@ -157,7 +157,7 @@ fn other_channels_and_other_peers_are_left_alone() {
         pair.client.handle_message(now, 5, 0, &welcome),
         Handled::Discarded
     );
-    assert_eq!(pair.tell_client(&welcome), Handled::Ready);
+    assert_eq!(pair.tell_client(&welcome), Handled::Synchronised);
     assert_eq!(pair.tell_client(&welcome), Handled::Discarded);
 
     pair.run_server();

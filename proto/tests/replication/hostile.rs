@@ -78,7 +78,7 @@ fn a_client_takes_only_records_that_fit_what_it_holds() {
 fn a_client_takes_only_a_welcome_that_it_can_work_with() {
     let endless = [(0xff, 8); 6];
     for (ticks, sends, view, tick, expected) in [
-        (30, 30, 8, &[][..], Handled::Ready),
+        (30, 30, 8, &[][..], Handled::Synchronised),
         (0, 0, 8, &[], Handled::Malformed),
         (30, 31, 8, &[], Handled::Malformed),
         (30, 30, 0, &[], Handled::Malformed),

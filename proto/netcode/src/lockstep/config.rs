@@ -66,6 +66,7 @@ impl Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[doc(alias("InputPrediction", "InputPredictor"))]
 pub enum Missing {
     /// No commands. This suits orders, which must happen once.
     Empty,
@@ -186,6 +187,7 @@ pub struct SessionConfig {
     /// *The authority's counts.* How long a player may stall the others, or in timeout mode lag by
     /// over a second, before it loses its seat. Keeping up wins time back at a quarter of the rate.
     /// Default: no limit.
+    #[doc(alias = "stall_timeout")]
     pub patience: Option<Duration>,
     /// *Local.* How long a reveal may take once all have committed, and twice as long if its player
     /// has fallen silent. Keep it above the room's [`timeout`](crate::room::RoomConfig::timeout), or

@@ -1,5 +1,8 @@
 //! The hashes of a state's parts, and what is made of them.
 
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng as _, SeedableRng};
+
 use super::{MAX_PARTS, Tick};
 use crate::codec::{Decode, Encode};
 
@@ -14,12 +17,9 @@ fn chain(earlier: u64, next: u64) -> u64 {
     mix(earlier).wrapping_add(next)
 }
 
-/// A bijection in which every bit moves every other: SplitMix64's step and output.
+/// A bijection in which every bit moves every other.
 fn mix(value: u64) -> u64 {
-    let value = value.wrapping_add(0x9E37_79B9_7F4A_7C15);
-    let value = (value ^ value >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let value = (value ^ value >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-    value ^ value >> 31
+    SplitMix64::seed_from_u64(value).next_u64()
 }
 
 /// The hashes of one state's parts.
@@ -79,7 +79,7 @@ impl HashWriter<'_> {
     }
 
     /// Adds the hash of the next part, such as the units or the generator. A desync report shows
-    /// which parts differ. Any beyond [`MAX_PARTS`] are folded into the last.
+    /// which parts differ. Any beyond 8 are folded into the last.
     pub fn push(&mut self, hash: u64) {
         let Parts { len, hashes } = self.parts;
         match hashes.get_mut(usize::from(*len)) {

@@ -48,7 +48,7 @@ pub const MAX_MEMBERS: usize = 64;
 pub const MAX_INPUT: usize = 1024;
 
 /// The most parts of a state that have a hash of their own.
-pub const MAX_PARTS: usize = 8;
+const MAX_PARTS: usize = 8;
 
 /// The greatest tick that a message can name. Adding any span to it cannot overflow.
 const LAST_TICK: Tick = i32::MAX as Tick;

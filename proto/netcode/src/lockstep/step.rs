@@ -121,6 +121,7 @@ pub struct Desync {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[doc(alias = "StateDump")]
 pub struct Evidence<'a> {
     /// The machine.
     pub member: MemberId,
@@ -139,6 +140,7 @@ pub struct Evidence<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[doc(alias("Cheat", "Violation"))]
 pub enum Foul {
     /// The input is not the one that was committed to.
     #[error("revealed another input than it had committed to")]

@@ -1,4 +1,4 @@
-//! The leader's book of hashes: what each machine checksums of each state, and what was agreed.
+//! The leader's log of each machine's checksum of each state, and of the one that won.
 
 use core::ops::Range;
 
@@ -86,7 +86,7 @@ impl<'m> VoteLog<'m> {
         self.reported[voter.column()].end <= self.next()
     }
 
-    /// What `voter` checksums of the next state.
+    /// `voter`'s checksum of the next state.
     pub fn checksum(&self, voter: Voter) -> Option<u32> {
         let bytes = self.checksums.row(self.next())[voter.column() * 4..].first_chunk()?;
         let known = self.reported[voter.column()].contains(&self.next());

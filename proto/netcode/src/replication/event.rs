@@ -1,44 +1,32 @@
 //! What a server and a client tell the game.
 
+use core::convert::Infallible;
+
 use super::{ObjectId, Refusal};
 use crate::room::MemberId;
 
-/// What a [`Server`](super::Server) or a [`Client`](super::Client) made of a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum Handled {
-    /// It is on another channel, or is no message, and so is the caller's to handle.
-    Foreign,
-    /// On the server, a new client is ready for the world. On a client, the server has begun to
-    /// send it.
-    Ready,
-    /// The server does not serve this client. Both ends hear it.
-    Refused(Refusal),
-    /// It was taken into account.
-    Taken,
-    /// It was overtaken, or came from a peer that has no part in the game. Nothing changed.
-    Discarded,
-    /// It breaks the protocol.
-    Malformed,
-}
+/// What a [`Server`](super::Server) or a [`Client`](super::Client) made of an event.
+///
+/// `Synchronised` tells a server that a new client is ready for the world, and a client that the
+/// server has begun to send it. Both ends hear of a [`Refusal`].
+pub type Handled<E = Infallible> = senet_transport::Handled<E, Refusal>;
 
-/// What a room's event [means](super::Server::handle_event) for the game on a server.
+/// What the game on a server must act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-pub enum ServerEvent {
+pub enum ServerEvent<P = MemberId> {
     /// A member has become a client, and can be given an avatar.
     #[non_exhaustive]
     Ready {
         /// The member.
-        member: MemberId,
+        member: P,
     },
     /// A client has left the room, and is forgotten. Its objects stay.
     #[non_exhaustive]
     Left {
         /// The member.
-        member: MemberId,
+        member: P,
         /// The object that it played, to be destroyed or given to another.
         avatar: Option<ObjectId>,
     },
@@ -46,7 +34,7 @@ pub enum ServerEvent {
     #[non_exhaustive]
     Refused {
         /// The member.
-        member: MemberId,
+        member: P,
         /// Why.
         refusal: Refusal,
     },
@@ -54,7 +42,7 @@ pub enum ServerEvent {
     #[non_exhaustive]
     Malformed {
         /// The member.
-        member: MemberId,
+        member: P,
     },
 }
 

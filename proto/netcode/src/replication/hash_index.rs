@@ -1,4 +1,4 @@
-//! Stores the indices of a table under hashed keys, in as many buckets as it has rows.
+//! A hash index over the rows of a table, with as many buckets as rows.
 
 use core::iter;
 

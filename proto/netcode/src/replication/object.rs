@@ -57,6 +57,7 @@ pub trait Object: Delta + Clone {
     }
 
     /// Resets the fields that only its owner may see. Everyone else is sent the result.
+    #[doc(alias("owner_only", "redact"))]
     fn conceal(&mut self) {}
 
     /// The state that lies the share `t` of the way from `self` to `other`. To extrapolate, `t` is
@@ -71,12 +72,14 @@ pub trait Object: Delta + Clone {
 
     /// Copies from the server's state of an avatar the fields that prediction neither reads nor
     /// writes, such as a score. A change to those is then no error.
+    #[doc(alias = "copy_unpredicted")]
     fn adopt(&mut self, actual: &Self) {
         let _ = actual;
     }
 
     /// Whether this prediction is close enough to the server's state of the same tick to stand. By
     /// default the two must be the same on the wire.
+    #[doc(alias("should_rollback", "needs_correction"))]
     fn tolerates(&self, actual: &Self) -> bool {
         self.unchanged(actual)
     }

@@ -5,8 +5,7 @@ use crate::room::{MemberId, RoomEvent};
 use senet_transport::{Instant, Transport};
 
 impl<O: Object> Server<'_, O, MemberId> {
-    /// Takes any event of a room: it passes a message to [`handle_message`](Self::handle_message),
-    /// and [removes](Self::remove_client) a client that has left. Returns what the game must act on.
+    /// [`handle`](Self::handle) and [`poll_event`](Self::poll_event) in one, for a room's event.
     pub fn handle_event<T, A>(
         &mut self,
         now: Instant,
@@ -16,38 +15,14 @@ impl<O: Object> Server<'_, O, MemberId> {
     where
         T: Transport<Peer = MemberId> + ?Sized,
     {
-        match event {
-            RoomEvent::Message {
-                from: member,
-                channel,
-                payload,
-                ..
-            } => match self.handle_message(now, transport, member, channel, payload) {
-                Handled::Ready => Some(ServerEvent::Ready { member }),
-                Handled::Refused(refusal) => Some(ServerEvent::Refused { member, refusal }),
-                Handled::Malformed => Some(ServerEvent::Malformed { member }),
-                Handled::Foreign | Handled::Taken | Handled::Discarded => None,
-            },
-            RoomEvent::Left { member, .. } if self.stats(member).is_some() => {
-                let avatar = self.remove_client(member);
-                Some(ServerEvent::Left { member, avatar })
-            }
-            _ => None,
-        }
+        let event = self.handle(now, transport, event).event();
+        event.or_else(|| self.poll_event())
     }
 }
 
 impl<O: Object> Client<'_, O, MemberId> {
-    /// Takes any event of a room. All but the messages on its channel are [`Handled::Foreign`].
+    /// [`handle`](Self::handle), for a room's event.
     pub fn handle_event<A>(&mut self, now: Instant, event: RoomEvent<'_, A>) -> Handled {
-        match event {
-            RoomEvent::Message {
-                from,
-                channel,
-                payload,
-                ..
-            } => self.handle_message(now, from, channel, payload),
-            _ => Handled::Foreign,
-        }
+        self.handle(now, event)
     }
 }

@@ -25,13 +25,11 @@ pub(super) const fn empty<T: Empty, const N: usize>() -> [T; N] {
 
 pub(super) type Table<'m, T> = Storage<'m, [T]>;
 
-/// Clears what an earlier borrower left.
 pub(super) fn lent<T: Empty>(slots: &mut [T]) -> Table<'_, T> {
-    slots.fill_with(|| T::EMPTY);
-    Table::Lent(slots)
+    Table::lent(slots, || T::EMPTY)
 }
 
 #[cfg(feature = "alloc")]
 pub(super) fn owned<'m, T: Empty>(len: usize) -> Table<'m, T> {
-    Table::Owned((0..len).map(|_| T::EMPTY).collect())
+    Table::owned(len, || T::EMPTY)
 }

@@ -10,6 +10,7 @@ use crate::lockstep::{Inputs, Tick};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(clippy::large_enum_variant, reason = "there is no heap to box it on")]
+#[doc(alias = "ReplayEvent")]
 pub enum Cue<'a> {
     /// Replace the state. It comes first, and again where the recorder missed some ticks.
     Load {

@@ -1,4 +1,4 @@
-//! The leader's judgement: whose states are wrong, and who holds the others up.
+//! How the leader finds whose states are wrong, and who holds the others up.
 
 use core::time::Duration;
 
@@ -89,7 +89,7 @@ impl Session<'_> {
         }
     }
 
-    /// Holds the vote on each state that all have claimed, up to the first that they differ on.
+    /// Holds the vote on each state that all have reported, up to the first that they differ on.
     pub(super) fn count_votes(&mut self) {
         let Some(roster) = self.roster else { return };
         while let Some(votes) = self.votes(&roster) {

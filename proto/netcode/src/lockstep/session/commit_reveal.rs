@@ -43,7 +43,7 @@ impl Session<'_> {
         self.roster.as_ref().map_or(0, |roster| roster.nonce)
     }
 
-    /// Adds the first `len` bytes of commands in the draft to this player's stream.
+    /// Adds the first `len` bytes of commands in `local_input` to this player's stream.
     pub(super) fn give_input(&mut self, len: usize) {
         let Some(me) = self.player() else { return };
         let (tick, nonce) = (self.stores.streams.end(me), self.nonce());

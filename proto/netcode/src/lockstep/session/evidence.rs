@@ -13,7 +13,7 @@ use crate::lockstep::wire::{Chunk, SnapshotKind};
 use crate::lockstep::{Evidence, Tick};
 use crate::room::MemberId;
 
-/// One machine's side. Its state is in the exhibit or the rival store.
+/// One machine's side. Its state is in `own_evidence` or `peer_evidence`.
 #[derive(Clone, Copy, Debug)]
 struct Dump {
     member: MemberId,

@@ -26,7 +26,7 @@ pub(super) struct Follower {
     /// The last status that the leader is taken to have.
     pub sent_status: Option<Status>,
     pub attempt: u8,
-    /// The tick of the game's own keyframe, while that is in the received state.
+    /// The tick of the game's own keyframe, while that is in `received_state`.
     pub saved: Option<Tick>,
     pub download: Option<Download>,
     pub bad_keyframes: u8,

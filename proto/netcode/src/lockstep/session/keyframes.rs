@@ -167,7 +167,7 @@ impl Session<'_> {
         true
     }
 
-    /// Starts from the state in the received state, if this machine has no other.
+    /// Starts from `received_state`, if this machine has no other.
     pub(super) fn load_received_state(
         &mut self,
         tick: Tick,

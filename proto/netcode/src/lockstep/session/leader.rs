@@ -18,7 +18,7 @@ use crate::lockstep::{DropReason, MAX_PLAYERS, Player, Players, Role, Tick};
 use crate::room::MemberId;
 use senet_transport::Instant;
 
-/// How long a player that checksums the longest log may feed none of it.
+/// How long a player that reports the longest log may feed none of it.
 const PULL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Allows for lost messages, beyond the round trips that a join, a start or a reveal takes.
@@ -354,7 +354,7 @@ impl Session<'_> {
         };
         // A seat's commitments go when it is taken, so all must be past its last occupant's frames.
         let is_settled = shortest == roster.base || !self.config.mode.uses_commitments();
-        // Nobody is seated on a word that would keep it waiting for ever.
+        // Nobody is seated on a promise that would keep it waiting for ever.
         if is_settled && from < ballot.hold + STREAM_WINDOW {
             self.seat_candidates(&mut roster, from, |_, status| status.caught_up);
         }

@@ -35,14 +35,14 @@ use super::{
     Tick, TooLong,
 };
 use crate::room::{MemberId, Room, RoomEvent};
-use senet_transport::{Address, Host, Instant};
+use senet_transport::{Address, Handled, Host, Instant};
 
 /// Stands for this member and its leader until the room has said who they are.
 const NOBODY: MemberId = MemberId::new(0);
 
 /// One machine's end of a lockstep match, in a [`Room`] whose authority leads it.
 ///
-/// Make it when the game has loaded state 0. Give [`handle_event`](Self::handle_event) every event
+/// Make it when the game has loaded state 0. Give [`handle`](Self::handle) every event
 /// of the room. After those, in each frame and by [`poll_timeout`](Self::poll_timeout) at the
 /// latest, call [`poll`](Self::poll) until it returns `None`.
 ///
@@ -154,9 +154,13 @@ impl<'m> Session<'m> {
         }
     }
 
-    /// Takes one of the room's events. Returns true for a message on the session's channels; any
-    /// other event is the game's as well.
+    /// [`handle`](Self::handle), returning whether the event was the session's alone.
     pub fn handle_event<A>(&mut self, event: RoomEvent<'_, A>) -> bool {
+        !self.handle(event).is_foreign()
+    }
+
+    /// Takes any event of the room. All but the messages on its channels are [`Handled::Foreign`].
+    pub fn handle<A>(&mut self, event: RoomEvent<'_, A>) -> Handled {
         self.take_response();
         match event {
             RoomEvent::Message {
@@ -182,7 +186,7 @@ impl<'m> Session<'m> {
             }
             _ => {}
         }
-        false
+        Handled::Foreign
     }
 
     /// Returns the game's next step. When there is none, it sends what it has for the others.

@@ -12,7 +12,7 @@ use crate::lockstep::wire::{
 };
 use crate::lockstep::{Commands, EndReason, Foul, LAST_TICK, Player, Tick};
 use crate::room::MemberId;
-use senet_transport::{Delivery, Instant};
+use senet_transport::{Delivery, Handled, Instant};
 
 impl Session<'_> {
     pub(super) fn handle_message(
@@ -22,23 +22,27 @@ impl Session<'_> {
         delivery: Delivery,
         payload: &[u8],
         arrived: Instant,
-    ) -> bool {
+    ) -> Handled {
         let (inputs, control) = self.config.channels;
         let sender = self
             .peers
             .index_of(from)
             .filter(|_| self.me != super::NOBODY);
         let is_valid = match sender {
-            _ if channel != inputs && channel != control => return false,
+            _ if channel != inputs && channel != control => return Handled::Foreign,
             // Nothing is lost: the first poll has both sides say everything again.
-            None => true,
+            None => return Handled::Discarded,
             Some(index) if channel == control => self.handle_control(index, payload),
             Some(index) => self
                 .handle_packet(index, payload, delivery, arrived)
                 .is_ok(),
         };
         self.stats.malformed += u64::from(!is_valid);
-        true
+        if is_valid {
+            Handled::Taken
+        } else {
+            Handled::Malformed
+        }
     }
 
     /// Returns whether the message was well formed.

@@ -7,7 +7,7 @@ use crate::lockstep::digest;
 use crate::lockstep::roster::Roster;
 
 impl Session<'_> {
-    /// Counts a peer's word for `roster`, if that gives its session a seat.
+    /// Counts a peer's report of `roster`, if that gives its session a seat.
     pub(super) fn count_roster_report(&mut self, index: usize, token: u32, roster: Roster) {
         let peer = &mut self.peers[index];
         let seat = roster.seat_of(peer.member);
@@ -21,7 +21,7 @@ impl Session<'_> {
         }
     }
 
-    /// The roster with the most backers. Its players report any later one with their promises.
+    /// The roster with the most support. Its players report any later one with their promises.
     pub(super) fn reported_roster(&self) -> Option<Roster> {
         let best = self.lead.as_ref()?.reported;
         best.filter(|roster| self.support(roster) > 0)

@@ -26,7 +26,7 @@ use crate::room::MemberId;
 use memory::Tables;
 use prediction::Prediction;
 use replicas::Replicas;
-use senet_transport::{Instant, SendError, Transport};
+use senet_transport::{Input, Instant, SendError, Transport};
 use session::Session;
 
 /// What a client has counted and measured.
@@ -46,10 +46,9 @@ pub struct ClientStats {
 
 /// Holds the objects `O` that a server, named by `P`, lets it see, and sends that server inputs.
 ///
-/// Call [`ready`](Self::ready) once the game has loaded, and pass it a room's events with
-/// [`handle_event`](Self::handle_event), or another transport's messages with
-/// [`handle_message`](Self::handle_message). In each frame, call [`update`](Self::update) and then
-/// draw the [`view`](Self::view).
+/// Call [`ready`](Self::ready) once the game has loaded, and pass the events of a room or a host to
+/// [`handle`](Self::handle). In each frame, call [`update`](Self::update) and then draw the
+/// [`view`](Self::view).
 pub struct Client<'m, O: Object, P = MemberId> {
     config: ClientConfig,
     server: P,
@@ -106,7 +105,7 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
         self.server
     }
 
-    /// Asks for the world. [`Handled::Ready`] or [`Handled::Refused`] follows.
+    /// Asks for the world. `Synchronised` or `Refused` follows.
     ///
     /// Until then, calling it again does nothing. Later, that empties the view and starts afresh.
     pub fn ready<T>(&mut self, now: Instant, transport: &mut T) -> Result<(), SendError>
@@ -125,6 +124,19 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
         (self.asked, self.session) = (Some(now), None);
         self.replicas.clear();
         Ok(())
+    }
+
+    /// Takes any event of a host or a room. All but the messages on its channel are `Foreign`.
+    pub fn handle<'a>(&mut self, now: Instant, event: impl Into<Input<'a, P>>) -> Handled {
+        match event.into() {
+            Input::Message {
+                peer,
+                channel,
+                payload,
+                ..
+            } => self.handle_message(now, peer, channel, payload),
+            _ => Handled::Foreign,
+        }
     }
 
     /// Takes a message from `peer`.
@@ -168,7 +180,7 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
                 let start = session.input_clock.target(session.local(now));
                 self.prediction.restart(libm::ceil(start) as u64);
                 (self.asked, self.session) = (None, Some(session));
-                Ok(Handled::Ready)
+                Ok(Handled::Synchronised)
             }
             (ToClient::Refused(refusal), Some(_), _) => {
                 reader.finish()?;

@@ -9,10 +9,53 @@ use crate::replication::wire::{
     self, Batch, BufferDepth, ClientParams, MAX_MESSAGE, SUBTICKS, ToClient, ToServer, VERSION,
     Welcome,
 };
-use crate::replication::{Handled, NotFound, Object, ObjectId, Refusal};
-use senet_transport::{Instant, Transport};
+use crate::replication::{Handled, NotFound, Object, ObjectId, Refusal, ServerEvent};
+use senet_transport::{Input, Instant, Transport};
 
 impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
+    /// Takes any event of a host or a room. A client that leaves is [removed](Self::remove_client);
+    /// that event is `Foreign` all the same, and [`poll_event`](Self::poll_event) reports it.
+    pub fn handle<'a, T>(
+        &mut self,
+        now: Instant,
+        transport: &mut T,
+        event: impl Into<Input<'a, P>>,
+    ) -> Handled<ServerEvent<P>>
+    where
+        T: Transport<Peer = P> + ?Sized,
+    {
+        match event.into() {
+            Input::Message {
+                peer: member,
+                channel,
+                payload,
+                ..
+            } => match self.handle_message(now, transport, member, channel, payload) {
+                Handled::Synchronised => Handled::Event(ServerEvent::Ready { member }),
+                Handled::Refused(refusal) => {
+                    Handled::Event(ServerEvent::Refused { member, refusal })
+                }
+                Handled::Malformed => Handled::Event(ServerEvent::Malformed { member }),
+                Handled::Taken => Handled::Taken,
+                Handled::Discarded => Handled::Discarded,
+                _ => Handled::Foreign,
+            },
+            Input::Disconnected(member) => {
+                if let Some((index, _)) = self.find(member) {
+                    let avatar = self.remove_client(member);
+                    self.departures[index] = Some(ServerEvent::Left { member, avatar });
+                }
+                Handled::Foreign
+            }
+            _ => Handled::Foreign,
+        }
+    }
+
+    /// The next client to have [`Left`](ServerEvent::Left). Its room is free once this has said so.
+    pub fn poll_event(&mut self) -> Option<ServerEvent<P>> {
+        self.departures.iter_mut().find_map(Option::take)
+    }
+
     /// Takes a message from `peer`. A peer becomes a client when it says that it is ready, and is
     /// sent nothing before.
     pub fn handle_message<T>(
@@ -61,8 +104,9 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// A client that is ready again starts afresh, with its avatar and its settings.
     fn admit(&mut self, peer: P, view: NonZeroU32, subtick: u8) -> Handled {
         let known = self.find(peer).map(|(index, _)| index);
-        let Some(index) = known.or_else(|| self.connections.iter().position(Option::is_none))
-        else {
+        let is_free =
+            |&index: &usize| self.connections[index].is_none() && self.departures[index].is_none();
+        let Some(index) = known.or_else(|| (0..self.connections.len()).find(is_free)) else {
             return Handled::Refused(Refusal::Full);
         };
         self.empty_view(index);
@@ -77,7 +121,7 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
             tick: self.tick,
             subtick,
         });
-        known.map_or(Handled::Ready, |_| Handled::Taken)
+        known.map_or(Handled::Synchronised, |_| Handled::Taken)
     }
 
     fn read_inputs(

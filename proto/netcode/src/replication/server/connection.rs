@@ -137,7 +137,7 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
         let (mut may_overrun, mut count) = (true, 0);
         let mut records = Records::new(self.view);
         while let Some(&slot) = due.peek() {
-            let view_slot = view_slots[slot].as_mut().expect("only links are due");
+            let view_slot = view_slots[slot].as_mut().expect("only used slots are due");
             let start = writer.bit_len();
             let written =
                 view_slot.write(slot, context.world, context.tick, &mut records, &mut writer);

@@ -8,7 +8,7 @@ use super::view_slot::ViewSlot;
 use super::world::Slot;
 use crate::replication::hash_index::Node;
 use crate::replication::table::{self, Table, empty};
-use crate::replication::{ConfigError, MAX_VIEW, Object};
+use crate::replication::{ConfigError, MAX_VIEW, Object, ServerEvent};
 use crate::room::MemberId;
 
 /// How much a [`Server::new`](super::Server::new) has room for.
@@ -75,6 +75,7 @@ pub struct ServerMemory<
     marks: [u64; OBJECTS],
     history: [Option<Version<O>>; HISTORY],
     connections: [Option<Connection<O, P>>; CLIENTS],
+    departures: [Option<ServerEvent<P>>; CLIENTS],
     view_slots: [[Option<ViewSlot>; VIEW]; CLIENTS],
     queue: [u64; VIEW],
 }
@@ -98,6 +99,7 @@ impl<
             marks: empty(),
             history: empty(),
             connections: empty(),
+            departures: empty(),
             view_slots: [const { empty() }; CLIENTS],
             queue: empty(),
         }
@@ -113,6 +115,7 @@ impl<
             marks: table::lent(&mut self.marks),
             history: table::lent(&mut self.history),
             connections: table::lent(&mut self.connections),
+            departures: table::lent(&mut self.departures),
             view_slots: table::lent(self.view_slots.as_flattened_mut()),
             queue: table::lent(&mut self.queue),
         })
@@ -155,6 +158,7 @@ pub(super) struct Tables<'m, O: Object, P> {
     pub marks: Table<'m, u64>,
     pub history: Table<'m, Option<Version<O>>>,
     pub connections: Table<'m, Option<Connection<O, P>>>,
+    pub departures: Table<'m, Option<ServerEvent<P>>>,
     pub view_slots: Table<'m, Option<ViewSlot>>,
     pub queue: Table<'m, u64>,
 }
@@ -177,6 +181,7 @@ impl<O: Object, P> Tables<'_, O, P> {
             marks: table::owned(objects),
             history: table::owned(history),
             connections: table::owned(clients),
+            departures: table::owned(clients),
             view_slots: table::owned(clients * view),
             queue: table::owned(view),
         })

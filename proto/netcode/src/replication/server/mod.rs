@@ -29,7 +29,7 @@ use super::hash_index::HashIndex;
 use super::rates::Rates;
 use super::table::Table;
 use super::wire::{ToClient, send_reliably};
-use super::{ConfigError, Object, ServerConfig, Unsendable};
+use super::{ConfigError, Object, ServerConfig, ServerEvent, Unsendable};
 use crate::clock::TickTimer;
 use crate::room::MemberId;
 use allocator::SlotAllocator;
@@ -44,8 +44,8 @@ use world::World;
 
 /// Holds a world of objects `O`, runs its ticks, and keeps the clients, named by `P`, up to date.
 ///
-/// Pass it a room's events with [`handle_event`](Self::handle_event), or another transport's messages
-/// with [`handle_message`](Self::handle_message). For each tick that [`poll_tick`](Self::poll_tick)
+/// Pass the events of a room or a host to [`handle`](Self::handle), and drain
+/// [`poll_event`](Self::poll_event). For each tick that [`poll_tick`](Self::poll_tick)
 /// gives, apply the inputs, change the world, and call [`end_tick`](Self::end_tick).
 pub struct Server<'m, O: Object, P = MemberId> {
     config: ServerConfig,
@@ -58,6 +58,8 @@ pub struct Server<'m, O: Object, P = MemberId> {
     ended: u64,
     world: World<'m, O, P>,
     connections: Table<'m, Option<Connection<O, P>>>,
+    /// For each connection, the `Left` that the game has yet to poll.
+    departures: Table<'m, Option<ServerEvent<P>>>,
     /// `view` for each connection.
     view_slots: Table<'m, Option<ViewSlot>>,
     view: usize,
@@ -111,6 +113,7 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
                 history,
             ),
             connections: tables.connections,
+            departures: tables.departures,
             view_slots: tables.view_slots,
             view: tables.queue.len(),
             relevancy: Relevancy::new(tables.marks, tables.queue),

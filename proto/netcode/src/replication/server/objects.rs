@@ -63,6 +63,7 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// The client says what time it showed, and is believed up to
     /// [`max_rewind`](crate::replication::ServerConfig::max_rewind). Objects that have since been
     /// destroyed, or have entered or left its view, are not among these.
+    #[doc(alias("lag_compensation", "rewind"))]
     pub fn seen_by(&self, peer: P) -> impl Iterator<Item = (ObjectId, O)> {
         let (view_slots, lag) = self.find(peer).map_or((&[][..], 0), |(index, connection)| {
             let view_slots = &self.view_slots[index * self.view..][..connection.used];

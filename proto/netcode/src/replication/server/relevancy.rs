@@ -26,7 +26,7 @@ pub struct Candidate<'a, O, P> {
     pub in_view: bool,
 }
 
-/// One client's claim to see things.
+/// One client, and the rule for what it may see.
 pub(super) struct Viewer<'a, O, P, R> {
     pub world: &'a World<'a, O, P>,
     pub peer: P,
@@ -57,7 +57,7 @@ impl<O: Object, P: Copy + Eq, R: FnMut(&Candidate<'_, O, P>) -> bool> Viewer<'_,
     }
 }
 
-/// The room in which relevancy passes are made, one client after another.
+/// Scratch space for the relevancy pass of one client after another.
 pub(super) struct Relevancy<'m> {
     /// For each object, the last round in which it was dealt with.
     marks: Table<'m, u64>,

@@ -127,7 +127,9 @@ impl ViewSlot {
         if let Some(how) = self.removal {
             return records.write(writer, slot, Record::Event(how));
         }
-        let entry = world.get(self.id).expect("a link parts with its object");
+        let entry = world
+            .get(self.id)
+            .expect("a destroyed object's slot is being removed");
         let Self { id, role, .. } = *self;
         let state = role.visible_state(&entry.published.state);
         let resting = entry.changed(role) < tick;
