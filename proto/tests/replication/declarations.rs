@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use senet_proto::Instant;
-use senet_proto::codec::{Decode, Delta, Encode, Writer};
+use senet_proto::codec::{Decode, Delta, Encode, Reader, Writer};
 use senet_proto::replication::{
     Capacity, Client, ClientConfig, Handled, Interest, MAX_INPUT_SIZE, MAX_OBJECT_SIZE, Object,
     ObjectId, Server, ServerConfig,
@@ -81,6 +81,12 @@ impl Watch {
         }
     }
 
+    /// The tag of the session, from the client's last batch.
+    fn tag(&self) -> u64 {
+        let mut reader = Reader::new(&self.outbox.sent.last().unwrap().payload);
+        reader.read_bits(17).unwrap() >> 1
+    }
+
     fn tell_server(&mut self, message: &[u8]) -> Handled {
         (self.server).handle_message(self.now, &mut self.outbox, 1, 0, message)
     }
@@ -135,7 +141,13 @@ fn a_server_takes_the_longest_input_and_none_longer() {
     let mut watch = Watch::new();
     watch.run(&longest);
 
-    let head = [(1, 1), (0, 6), (watch.server.tick() + 2, 16), (0, 1)];
+    let head = [
+        (1, 1),
+        (watch.tag(), 16),
+        (0, 6),
+        (watch.server.tick() + 2, 16),
+        (0, 1),
+    ];
     for (input, expected) in [(&longest, Handled::Taken), (&too_long, Handled::Malformed)] {
         let whole = |writer: &mut Writer<'_>| writer.write(input).unwrap();
         assert_eq!(watch.tell_server(&message(&head, whole, 13)), expected);
@@ -165,11 +177,17 @@ fn deltas_grow_an_object_to_the_limit_and_no_farther() {
     watch.server.set_avatar(1, Some(watch.spy)).unwrap();
     watch.run(&[]);
 
-    let head = [(0, 2), (watch.server.tick() + 1, 32), (99, 16), (0, 1)];
+    let head = [
+        (0, 2),
+        (watch.tag(), 16),
+        (watch.server.tick() + 1, 32),
+        (99, 16),
+        (0, 1),
+    ];
     let record = [(0, 1), (1, 1), (1, 1), (0, 1), (1, 1), (1, 8)];
     for (state, expected) in [(&too_large, Handled::Malformed), (&largest, Handled::Taken)] {
         let delta = |writer: &mut Writer<'_>| writer.write_delta(state, &largest).unwrap();
-        let snapshot = message(&[&head[..], &record].concat(), delta, 2);
+        let snapshot = message(&[&head[..], &record].concat(), delta, 3);
         assert_eq!(watch.tell_client(&snapshot), expected);
     }
 }

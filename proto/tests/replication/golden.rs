@@ -1,4 +1,4 @@
-//! Version 1 of the wire format. These bytes change only with the version.
+//! Version 2 of the wire format. These bytes change only with the version.
 
 use senet_proto::replication::{Handled, Interest, Refusal, ServerConfig};
 

@@ -95,7 +95,7 @@ fn a_client_with_other_classes_is_refused_and_told_why() {
 fn another_version_is_refused_whatever_follows_its_number() {
     let mut pair = Pair::new(ServerConfig::new());
     let refused = Handled::Refused(Refusal::OtherVersion);
-    assert_eq!(pair.tell_server(&[2 << 1, 0xfe, 0xff, 0xff]), refused);
+    assert_eq!(pair.tell_server(&[1 << 1, 0xfe, 0xff, 0xff]), refused);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Messages that no honest end sends.
 
-use senet_proto::codec::{EncodeError, Writer};
+use senet_proto::codec::{EncodeError, Reader, Writer};
 use senet_proto::replication::{Handled, ServerConfig};
 use senet_proto::sim::Rng;
 
@@ -11,13 +11,17 @@ use crate::stage::EAST;
 /// Numbers, each with its width.
 type Fields = [(u64, u32)];
 
-/// A session with an avatar in slot 0.
-fn playing() -> Pair {
+/// A session with an avatar in slot 0, and its tag.
+fn playing() -> (Pair, u64) {
     let mut pair = Pair::ready(ServerConfig::new());
     let avatar = pair.server.spawn(unit(0.0, 0.0), None).unwrap();
     pair.server.set_avatar(CLIENT, Some(avatar)).unwrap();
-    pair.run(5, Input::default());
-    pair
+    pair.run(4, Input::default());
+    let snapshot = pair.run_server().remove(0);
+    pair.tell_client(&snapshot);
+    let mut reader = Reader::new(&snapshot);
+    let [_kind, tag] = [2, 16].map(|width| reader.read_bits(width).unwrap());
+    (pair, tag)
 }
 
 fn bits(fields: &Fields) -> Vec<u8> {
@@ -31,9 +35,15 @@ fn bits(fields: &Fields) -> Vec<u8> {
 }
 
 /// The next tick's snapshot, with these fields for its records.
-fn snapshot(pair: &Pair, records: &[&Fields]) -> Vec<u8> {
-    let head = [(0, 2), (pair.server.tick() + 1, 32), (99, 16), (0, 1)];
-    bits(&[&head[..], &records.concat(), &[(0, 2)]].concat())
+fn snapshot(pair: &Pair, tag: u64, records: &[&Fields]) -> Vec<u8> {
+    let head = [
+        (0, 2),
+        (tag, 16),
+        (pair.server.tick() + 1, 32),
+        (99, 16),
+        (0, 1),
+    ];
+    bits(&[&head[..], &records.concat(), &[(0, 3)]].concat())
 }
 
 /// The start of a record for `slot`.
@@ -48,7 +58,7 @@ fn delta(age: u64) -> [(u64, u32); 5] {
 
 /// An empty board that is the object with this index.
 fn whole(index: u64) -> [(u64, u32); 6] {
-    [(0, 3), (index, 8), (0, 8), (0, 3), (1, 2), (0, 1)]
+    [(0, 3), (index, 8), (0, 8), (0, 4), (1, 2), (0, 1)]
 }
 
 #[test]
@@ -68,8 +78,8 @@ fn a_client_takes_only_records_that_fit_what_it_holds() {
         (&[&slot(1), &whole(0)], Handled::Malformed),
     ];
     for (records, expected) in cases {
-        let mut pair = playing();
-        let message = snapshot(&pair, records);
+        let (mut pair, tag) = playing();
+        let message = snapshot(&pair, tag, records);
         assert_eq!(pair.tell_client(&message), expected, "{records:?}");
     }
 }
@@ -85,9 +95,13 @@ fn a_client_takes_only_a_welcome_that_it_can_work_with() {
         (30, 30, VIEW as u64 + 1, &[], Handled::Malformed),
         (30, 30, 8, &endless, Handled::Malformed),
     ] {
-        let mut pair = Pair::ready(ServerConfig::new());
+        let mut pair = Pair::new(ServerConfig::new());
+        let ready = pair.ask();
+        let mut reader = Reader::new(&ready);
+        let [.., nonce] = [9, 64, 24, 32].map(|width| reader.read_bits(width).unwrap());
+        let rest = [(1, 8), (0, 4), (0, 32), (nonce, 32), (0, 8)];
         let rates = [(1, 2), (ticks, 8), (sends, 8), (view, 8)];
-        let welcome = bits(&[&rates, tick, &[(1, 8), (0, 4)]].concat());
+        let welcome = bits(&[&rates, tick, &rest].concat());
         assert_eq!(pair.tell_client(&welcome), expected);
     }
 }
@@ -95,8 +109,8 @@ fn a_client_takes_only_a_welcome_that_it_can_work_with() {
 #[test]
 fn a_server_reads_a_bounded_number_of_inputs() {
     for (count, expected) in [(32, Handled::Taken), (33, Handled::Malformed)] {
-        let mut pair = playing();
-        let head = [(1, 1), (0, 6), (40, 16), (0, 1), (5, 4), (0, 12)];
+        let (mut pair, tag) = playing();
+        let head = [(1, 1), (tag, 16), (0, 6), (40, 16), (0, 1), (5, 4), (0, 12)];
         let repeats = [(1, 2)].repeat(count - 1);
         let message = bits(&[&head[..], &repeats, &[(0, 1)]].concat());
         assert_eq!(pair.tell_server(&message), expected);
@@ -105,9 +119,16 @@ fn a_server_reads_a_bounded_number_of_inputs() {
 
 #[test]
 fn an_ack_of_what_was_never_sent_settles_nothing() {
-    let mut pair = playing();
+    let (mut pair, tag) = playing();
     let ack = [(1, 1), (1000, 16), (u32::MAX.into(), 32)];
-    let message = bits(&[&[(1, 1), (0, 6), (9, 16)], &ack[..], &[(5, 4), (0, 13)]].concat());
+    let message = bits(
+        &[
+            &[(1, 1), (tag, 16), (0, 6), (9, 16)],
+            &ack[..],
+            &[(5, 4), (0, 13)],
+        ]
+        .concat(),
+    );
     let id = pair.server.spawn(unit(1.0, 0.0), None).unwrap();
     for _ in 0..5 {
         pair.run_server();
@@ -131,7 +152,7 @@ fn damaged_messages_break_neither_end_and_a_fresh_start_recovers() {
         message
     };
     for _ in 0..100 {
-        let mut pair = playing();
+        let (mut pair, _) = playing();
         for tick in 0..30 {
             pair.server.spawn(Thing::Blob(vec![tick; 3]), None).unwrap();
             for message in pair.run_server() {

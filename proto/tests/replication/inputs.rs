@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use senet_proto::codec::EncodeError;
 use senet_proto::replication::{ClientConfig, ServerConfig};
-use senet_proto::sim::Conditions;
+use senet_proto::sim::{Conditions, Network};
 
 use crate::game::{Input, STRIDE, step, unit};
 use crate::pair::{CLIENT, Pair};
@@ -145,18 +145,21 @@ fn redundancy_covers_for_lost_messages() {
 }
 
 #[test]
-fn a_missing_input_repeats_the_last() {
+fn an_avatar_coasts_briefly_on_a_held_input_and_the_game_gets_none() {
     let mut stage = Stage::new(link(), ServerConfig::new());
     let (seat, avatar) = stage.play(ClientConfig::new());
     stage.player(seat).hands = Box::new(|_| EAST);
     stage.run(secs(2));
     stage.net.link(seat, stage.server).set_down(true);
-    stage.run(ms(500));
-    let start = x_of(stage.world().get(avatar).unwrap());
+    let (member, server) = (stage.member(seat), stage.server);
+    let has_none = |net: &Network| net[server].program.world.input(member).is_none();
+    assert!(stage.net.run_until(secs(1), has_none));
+    let start = x_of(stage.world().get(avatar).unwrap()) - STRIDE;
     assert_eq!(missed(&mut stage, seat, secs(1)), 30);
+    // 250 ms are 7 whole ticks.
     assert_eq!(
         x_of(stage.world().get(avatar).unwrap()) - start,
-        30.0 * STRIDE
+        7.0 * STRIDE
     );
 }
 

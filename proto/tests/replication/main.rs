@@ -13,6 +13,7 @@ mod inputs;
 mod interest;
 mod interpolation;
 mod objects;
+mod play;
 mod prediction;
 mod rewind;
 

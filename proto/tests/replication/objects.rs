@@ -125,7 +125,7 @@ fn only_what_changed_travels_and_nothing_once_it_is_acked() {
     pair.run(10, Input::default());
     pair.run_server();
     let idle = pair.run_server().concat().len();
-    assert_eq!(idle, 7);
+    assert_eq!(idle, 9);
 
     let Some(Thing::Blob(bytes)) = pair.server.get_mut(blob) else {
         panic!("the blob is gone");

@@ -28,6 +28,7 @@ pub struct Options {
     delivery: Option<Ident>,
     channel: Option<Expr>,
     callers: Option<Ident>,
+    immediate: bool,
 }
 
 impl Options {
@@ -48,12 +49,13 @@ impl Options {
             "name" => self.name.replace(meta.value()?.parse()?).is_some(),
             "id" => self.id.replace(meta.value()?.parse()?).is_some(),
             "local" => self.local.replace(meta.path.span()).is_some(),
+            "immediate" => std::mem::replace(&mut self.immediate, true),
             "crate" => self.root.replace(meta.value()?.parse()?).is_some(),
             "delivery" => self.delivery.replace(choice(meta, &DELIVERIES)?).is_some(),
             "channel" => self.channel.replace(meta.value()?.parse()?).is_some(),
             "caller" => self.callers.replace(choice(meta, &CALLERS)?).is_some(),
             _ => {
-                let expected = "delivery, channel, caller, local, name or id";
+                let expected = "delivery, channel, caller, local, immediate, name or id";
                 return Err(meta.error(format!("unknown option `{key}`; expected {expected}")));
             }
         };
@@ -71,6 +73,7 @@ impl Options {
         self.delivery = self.delivery.take().or_else(|| service.delivery.clone());
         self.channel = self.channel.take().or_else(|| service.channel.clone());
         self.callers = self.callers.take().or_else(|| service.callers.clone());
+        self.immediate |= service.immediate;
     }
 
     /// Where `caller = owner` is written, if it applies.
@@ -123,6 +126,7 @@ impl Options {
             .callers
             .as_ref()
             .map_or(quote!(Anyone), |callers| quote!(#callers));
+        let immediate = self.immediate;
         let declaration = quote! {
             #root::rpc::Declaration {
                 name: #name,
@@ -130,6 +134,7 @@ impl Options {
                 delivery: #root::Delivery::#delivery,
                 channel: #channel,
                 callers: #root::rpc::Callers::#callers,
+                immediate: #immediate,
                 arguments: #arguments,
                 reply: #reply,
             }

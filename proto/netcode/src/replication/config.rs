@@ -36,9 +36,6 @@ pub struct ServerConfig {
     /// Snapshots a second, up to the tick rate. Default: one each tick.
     pub send_rate: Option<u16>,
     /// The tick that the world is at before the first is run. Default: 0.
-    ///
-    /// A server that replaces another should carry on from that one's tick, so that a client cannot
-    /// take a late snapshot of the old world for a new one.
     pub start_tick: u32,
     /// Which objects a client is sent. Default: all.
     pub interest: Interest,
@@ -46,6 +43,8 @@ pub struct ServerConfig {
     pub budget: Option<u32>,
     /// How far back [`seen_by`](super::Server::seen_by) goes, up to 255 ticks. Default: 400 ms.
     pub max_rewind: Duration,
+    /// How long an avatar carries on with its last input while no other comes. Default: 250 ms.
+    pub max_coast: Duration,
 }
 
 impl ServerConfig {
@@ -59,6 +58,7 @@ impl ServerConfig {
             interest: Interest::Everything,
             budget: None,
             max_rewind: Duration::from_millis(400),
+            max_coast: Duration::from_millis(250),
         }
     }
 
@@ -101,6 +101,12 @@ impl ServerConfig {
     /// Sets [`max_rewind`](Self::max_rewind).
     pub const fn with_max_rewind(mut self, max_rewind: Duration) -> Self {
         self.max_rewind = max_rewind;
+        self
+    }
+
+    /// Sets [`max_coast`](Self::max_coast).
+    pub const fn with_max_coast(mut self, max_coast: Duration) -> Self {
+        self.max_coast = max_coast;
         self
     }
 

@@ -78,3 +78,30 @@ pub enum NotFound {
     #[error("no such client")]
     Client,
 }
+
+/// Why a saved world was not restored. The server is as it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum RestoreError {
+    /// The bytes do not start as a saved world does.
+    #[error("this is not a saved world")]
+    NotAWorld,
+    /// It has this version of the format.
+    #[error("the world was saved in version {0} of the format, which this program cannot read")]
+    Version(u8),
+    /// It was cut short or changed, or sealed with another key.
+    #[error("the saved world is damaged, or sealed with another key")]
+    Damaged,
+    /// Its objects or their owners are declared differently.
+    #[error("the world was saved with other classes of object")]
+    OtherClasses,
+    /// The server's capacity is too small.
+    #[error("the world needs room for {objects} objects and {clients} clients")]
+    TooLarge {
+        /// The least capacity for objects that would do.
+        objects: usize,
+        /// The least for clients.
+        clients: usize,
+    },
+}

@@ -16,11 +16,13 @@ pub type Handled<E = Infallible> = senet_transport::Handled<E, Refusal>;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum ServerEvent<P = MemberId> {
-    /// A member has become a client, and can be given an avatar.
+    /// A member is ready for this level, and can be given an avatar.
     #[non_exhaustive]
     Ready {
         /// The member.
         member: P,
+        /// The avatar that it has already, as in a restored world.
+        avatar: Option<ObjectId>,
     },
     /// A client has left the room, and is forgotten. Its objects stay.
     #[non_exhaustive]
@@ -49,7 +51,7 @@ pub enum ServerEvent<P = MemberId> {
 /// A change to what a client has in view.
 ///
 /// Events are not queued: those that are not polled merge, so that an object which comes and goes
-/// between two polls causes none.
+/// between two polls causes none. Of those about predicted spawns, the last 64 are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -74,5 +76,28 @@ pub enum ViewEvent {
         id: ObjectId,
         /// Whether it was destroyed. Otherwise it may enter again.
         destroyed: bool,
+    },
+    /// The view shows a [predicted spawn](super::Object::spawns). `Confirmed` or `Rejected` follows.
+    Predicted {
+        /// Its id until then.
+        provisional: ObjectId,
+    },
+    /// The server has spawned the predicted object too, and the view shows it under that id.
+    Confirmed {
+        /// Its id until now.
+        provisional: ObjectId,
+        /// The server's, which also has an `Entered`.
+        id: ObjectId,
+    },
+    /// The server has not spawned the predicted object, which is gone from the view.
+    Rejected {
+        /// Its id until now.
+        provisional: ObjectId,
+    },
+    /// The server has [another level](super::Server::change_level), and the view is empty. Load that
+    /// level, and then call [`ready`](super::Client::ready).
+    Level {
+        /// The game's number for it.
+        level: u32,
     },
 }

@@ -7,25 +7,36 @@
 //!
 //! `docs/replication.md` builds a game step by step, and `docs/replication-wire.md` has the format.
 
+mod backup;
+#[cfg(feature = "rpc")]
+mod calls;
 mod client;
 mod config;
 mod error;
 mod event;
 mod hash_index;
+mod loopback;
+mod message_queue;
 mod object;
 mod rates;
 mod room;
 #[cfg(feature = "rpc")]
 mod rpc;
+mod seal;
 mod server;
 mod table;
 mod wire;
 
+pub use backup::Backup;
+#[cfg(feature = "rpc")]
+pub use calls::{CallQueue, Timestamp, Timestamped};
 pub use client::{Client, ClientMemory, ClientStats};
 pub use config::{ClientConfig, Interest, ServerConfig};
-pub use error::{ConfigError, NotFound, Refusal, SpawnError, Unsendable};
+pub use error::{ConfigError, NotFound, Refusal, RestoreError, SpawnError, Unsendable};
 pub use event::{Handled, ServerEvent, ViewEvent};
-pub use object::{Object, ObjectId};
+pub use loopback::{Loopback, LoopbackTransport};
+pub use object::{Action, Object, ObjectId, OneShot};
+pub use seal::SaveKey;
 #[cfg(feature = "alloc")]
 pub use server::Capacity;
 pub use server::{Candidate, Server, ServerMemory, ServerStats};

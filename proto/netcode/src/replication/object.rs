@@ -15,6 +15,22 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
+    /// No world has a slot of this number.
+    const PROVISIONAL: u32 = u32::MAX;
+
+    pub(super) const fn provisional(generation: u32) -> Self {
+        Self {
+            index: Self::PROVISIONAL,
+            generation,
+        }
+    }
+
+    /// Whether a client made it up, for a [predicted spawn](Object::spawns) that the server has yet
+    /// to confirm. It means nothing to any other machine.
+    pub const fn is_provisional(self) -> bool {
+        self.index == Self::PROVISIONAL
+    }
+
     /// The id as one number, to keep in an engine's own tables.
     pub const fn to_bits(self) -> u64 {
         (self.generation as u64) << 32 | self.index as u64
@@ -35,14 +51,40 @@ impl fmt::Display for ObjectId {
     }
 }
 
+/// Picks a field of the input `I` that is a one-shot action; see [`Object::ACTIONS`].
+pub type Action<I> = fn(&mut I) -> &mut dyn OneShot;
+
+/// A field that can be an [`Action`]. It is set while it differs from its default.
+pub trait OneShot {
+    /// Resets it, and returns whether it was set.
+    fn reset(&mut self) -> bool;
+}
+
+impl<T: Default + PartialEq> OneShot for T {
+    fn reset(&mut self) -> bool {
+        core::mem::take(self) != *self
+    }
+}
+
+/// Resets every action in `input`, and returns whether any was set.
+pub(super) fn clear_actions<O: Object>(input: &mut O::Input) -> bool {
+    (O::ACTIONS.iter()).fold(false, |any, action| action(input).reset() | any)
+}
+
 /// The state of a replicated object.
 ///
 /// Implement it on an enum to register several *classes*: each variant is one, with fields and
 /// formats of its own. A server refuses a client whose classes or input are declared differently.
 /// Every method has a default, and turns on one more feature.
 pub trait Object: Delta + Clone {
-    /// What a player does in one tick. The default stands in until a client's first input comes.
-    type Input: Delta + Clone + Default;
+    /// What a player does in one tick. The default is doing nothing.
+    type Input: Delta + Clone + Default + 'static;
+
+    /// The fields of the input that happen once, such as a jump: `&[|input| &mut input.jump]`.
+    ///
+    /// Set one only in the frame in which the player presses. One tick then takes it, on both ends,
+    /// whatever the frame rate and whatever is lost or late.
+    const ACTIONS: &'static [Action<Self::Input>] = &[];
 
     /// Where it is on the ground, for [`Interest::Grid`](super::Interest::Grid). An object that is
     /// nowhere, as by default, is near everyone.
@@ -82,6 +124,21 @@ pub trait Object: Delta + Clone {
     #[doc(alias("should_rollback", "needs_correction"))]
     fn tolerates(&self, actual: &Self) -> bool {
         self.unchanged(actual)
+    }
+
+    /// Whether its owner predicts it as it does its avatar, with the same step and input. The server
+    /// moves these with [`step_predicted`](super::Server::step_predicted).
+    fn is_predicted(&self) -> bool {
+        false
+    }
+
+    /// What this avatar spawns, having just been stepped with `input`. Its player sees those at once.
+    ///
+    /// They merge with the ones that the server makes for that input with
+    /// [`spawn_predicted`](super::Server::spawn_predicted), in order, and vanish if it makes none.
+    fn spawns(&self, input: &Self::Input) -> impl IntoIterator<Item = Self> {
+        let _ = input;
+        None
     }
 }
 

@@ -21,8 +21,14 @@ impl<O: Object> Server<'_, O, MemberId> {
 }
 
 impl<O: Object> Client<'_, O, MemberId> {
-    /// [`handle`](Self::handle), for a room's event.
+    /// [`handle`](Self::handle), for a room's event. If its server has left, it also
+    /// [follows](Self::set_server) the room's next authority.
     pub fn handle_event<A>(&mut self, now: Instant, event: RoomEvent<'_, A>) -> Handled {
+        if let RoomEvent::AuthorityChanged { authority, .. } = event
+            && self.has_server_left
+        {
+            self.set_server(authority);
+        }
         self.handle(now, event)
     }
 }

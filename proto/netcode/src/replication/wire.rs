@@ -1,5 +1,7 @@
 //! The messages, as `docs/replication-wire.md` describes them.
 
+use siphasher::sip::SipHasher13;
+
 use super::object::Role;
 use super::{Object, ObjectId, Refusal};
 use crate::codec::{
@@ -7,7 +9,7 @@ use crate::codec::{
 };
 use senet_transport::{Delivery, SendError, Transport};
 
-pub(super) const VERSION: u8 = 1;
+pub(super) const VERSION: u8 = 2;
 pub(super) const MAX_MESSAGE: usize = 1400;
 /// The most inputs in one message.
 pub(super) const MAX_INPUTS: usize = 32;
@@ -28,7 +30,7 @@ const GAP_BITS: u32 = 5;
 pub(super) enum ToServer {
     /// [`ClientParams`] follow, in this version.
     Ready { version: u8 },
-    /// [`TickInput`]s follow, newest first.
+    /// The actions follow if the game has any, and then [`TickInput`]s, newest first.
     Inputs(Batch),
 }
 
@@ -37,10 +39,33 @@ pub(super) struct ClientParams {
     #[codec(full_width)]
     pub classes: u64,
     pub view: u32,
+    pub level: Level,
+    pub attempt: Attempt,
+}
+
+/// Which world a client has loaded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub(super) struct Level {
+    /// The game's name for it.
+    pub number: u32,
+    /// How many changes led to it, so that playing a level again is a change too.
+    pub changes: u32,
+}
+
+/// One sending of a request for the world, which the welcome echoes.
+#[derive(Clone, Copy, Encode, Decode)]
+pub(super) struct Attempt {
+    /// The same for every sending of one request.
+    #[codec(full_width)]
+    pub nonce: u32,
+    /// Since the first.
+    pub millis: u32,
 }
 
 #[derive(Encode, Decode)]
 pub(super) struct Batch {
+    #[codec(full_width)]
+    pub session: u16,
     #[codec(range = 0..BATCH_NUMBERS)]
     pub number: u8,
     #[codec(full_width)]
@@ -69,14 +94,38 @@ pub(super) struct TickInput<I> {
 /// How a server's message starts.
 #[derive(Encode, Decode)]
 pub(super) enum ToClient {
-    /// [`Record`]s follow.
+    /// The count of actions run follows if the game has any, then [`Record`]s, then a [`Backlog`].
     Snapshot(Snapshot),
     Welcome(Welcome),
     Refused(Refusal),
+    Restart(Restart),
+}
+
+#[derive(Clone, Copy, Encode, Decode)]
+pub(super) enum Restart {
+    /// "Load this, and say when you are ready."
+    Level(Level),
+    /// "Your inputs are of a session that I do not have."
+    UnknownSession(#[codec(full_width)] u16),
+}
+
+/// How many ticks back the client is sure to hold every object that had entered its view by then.
+/// `None` if that is so now.
+pub(super) type Backlog = Option<u32>;
+
+/// The input for which an object was spawned.
+#[derive(Clone, Copy, PartialEq, Eq, Encode, Decode)]
+pub(super) struct Cause {
+    #[codec(full_width)]
+    pub tick: u16,
+    /// Its place among the objects of that input.
+    pub ordinal: u8,
 }
 
 #[derive(Encode, Decode)]
 pub(super) struct Snapshot {
+    #[codec(full_width)]
+    pub session: u16,
     #[codec(full_width)]
     pub tick: u32,
     #[codec(full_width)]
@@ -102,6 +151,13 @@ pub(super) struct Welcome {
     pub tick: u64,
     #[codec(range = 0..16, clamp)]
     pub subtick: u8,
+    /// Tells this session's messages from those of an earlier one.
+    #[codec(full_width)]
+    pub session: u16,
+    /// Tells this world's calls from those of an earlier one.
+    #[codec(full_width)]
+    pub epoch: u16,
+    pub attempt: Attempt,
 }
 
 /// What a snapshot says about one slot of a client's view.
@@ -122,6 +178,7 @@ pub(super) enum SlotEvent {
         id: ObjectId,
         role: Role,
         resting: bool,
+        cause: Option<Cause>,
     },
     Left,
     Destroyed,
@@ -210,7 +267,13 @@ impl Records {
 /// The digest by which two ends tell that they declare the same objects and input.
 pub(super) const fn classes<O: Object>() -> u64 {
     let objects = Shape::named("replication").with(<O as Encode>::SHAPE);
-    objects.with(<O::Input as Encode>::SHAPE).to_bits()
+    let shape = objects.with(<O::Input as Encode>::SHAPE);
+    shape.with_number(O::ACTIONS.len() as u64).to_bits()
+}
+
+/// A number that is unlikely to equal one made from other `parts`. It is no secret.
+pub(super) fn identifier(parts: [u64; 3]) -> u64 {
+    SipHasher13::new().hash(parts.map(u64::to_le_bytes).as_flattened())
 }
 
 /// The number nearest to `near` whose lowest `bits` are `low`, unless that is negative.
@@ -231,16 +294,17 @@ pub(super) fn check_size<const LIMIT: usize, T: Encode>(value: &T) -> Result<(),
     Ok(())
 }
 
-/// Sends a message of the handshake.
-pub(super) fn send_reliably<T: Transport + ?Sized, M: Encode>(
+/// Sends a message that has nothing after its head.
+pub(super) fn send_short<T: Transport + ?Sized, M: Encode>(
     transport: &mut T,
     peer: T::Peer,
     channel: u8,
+    delivery: Delivery,
     message: &M,
 ) -> Result<(), SendError> {
-    const ROOM: usize = 32;
+    const ROOM: usize = 48;
     const { assert!(max_size::<M>() <= ROOM) };
     let mut buffer = [0; ROOM];
     let bytes = crate::codec::encode(message, &mut buffer).expect("its fields clamp, and it fits");
-    transport.send(peer, channel, Delivery::Reliable, bytes)
+    transport.send(peer, channel, delivery, bytes)
 }

@@ -17,7 +17,7 @@ pub enum RoomEvent<'a, A = SocketAddr> {
     Entered {
         /// This member's id.
         you: MemberId,
-        /// The member in charge.
+        /// The member in charge, or [`MemberId::NOBODY`].
         authority: MemberId,
     },
     /// A member came. No message from it comes earlier.

@@ -13,6 +13,9 @@ impl MemberId {
     /// The founder of a room, and its authority until it goes.
     pub const FIRST: Self = Self(1);
 
+    /// No member has this id. It is the authority of a relay's room until a member who can host joins.
+    pub const NOBODY: Self = Self(0);
+
     /// The member with this number.
     pub const fn new(number: u32) -> Self {
         Self(number)

@@ -311,6 +311,40 @@ where
         })
     }
 
+    /// The method that `payload` calls, if it is a call of one that is listed.
+    #[cfg(feature = "replication")]
+    pub(crate) fn method_of(&self, payload: &[u8]) -> Option<&'static super::Method> {
+        let Ok(Header::Call { key, .. }) = Header::read(&mut Reader::new(payload)) else {
+            return None;
+        };
+        Some(find(&self.services, key.id)?.1)
+    }
+
+    /// Whether the call in `payload` would be refused for want of its object. Nothing is run or sent.
+    #[cfg(feature = "replication")]
+    pub(crate) fn lacks_object<H>(
+        &mut self,
+        transport: &mut dyn Transport<Peer = P>,
+        handler: &mut H,
+        peer: P,
+        payload: &[u8],
+    ) -> bool
+    where
+        S: Dispatch<H, P>,
+    {
+        let mut reader = Reader::new(payload);
+        let (Ok(Header::Call { key, request }), Ok(body)) =
+            (Header::read(&mut reader), reader.read_rest())
+        else {
+            return false;
+        };
+        let (services, mut context) = self.split(transport, Party::Peer(peer));
+        Incoming::admit(&mut context, key, request, body).is_ok_and(|mut incoming| {
+            incoming.dry_run = true;
+            incoming.dispatch(services, handler) == Err(super::Refusal::NoSuchObject)
+        })
+    }
+
     fn split<'a>(
         &'a mut self,
         transport: &'a mut dyn Transport<Peer = P>,

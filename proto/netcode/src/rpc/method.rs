@@ -30,6 +30,7 @@ pub struct Method {
     delivery: Delivery,
     channel: u8,
     callers: Callers,
+    immediate: bool,
     pub(super) has_reply: bool,
 }
 
@@ -42,6 +43,7 @@ pub struct Declaration {
     pub delivery: Delivery,
     pub channel: u8,
     pub callers: Callers,
+    pub immediate: bool,
     pub arguments: Shape,
     pub reply: Option<Shape>,
 }
@@ -88,6 +90,7 @@ impl Declaration {
             delivery,
             channel,
             callers,
+            immediate: self.immediate,
             has_reply,
         }
     }
@@ -117,6 +120,11 @@ impl Method {
     /// Its channel, counted from the endpoint's first.
     pub const fn channel(&self) -> u8 {
         self.channel
+    }
+
+    /// Whether a state-sync client runs it as it comes, rather than when its view gets to its tick.
+    pub const fn is_immediate(&self) -> bool {
+        self.immediate
     }
 
     /// Who may call it.

@@ -2,19 +2,21 @@
 
 use core::fmt;
 
+use super::owned::{OwnedObjects, Track};
 use super::prediction::{KEPT_TICKS, Prediction, Step};
 use super::replicas::{Replicas, Slot};
 use crate::replication::hash_index::{HashIndex, Node};
 use crate::replication::table::{self, empty};
 use crate::replication::{ConfigError, MAX_VIEW, Object};
 
-pub(super) type Tables<'m, O> = (Replicas<'m, O>, Prediction<'m, O>);
+pub(super) type Tables<'m, O> = (Replicas<'m, O>, Prediction<'m, O>, OwnedObjects<'m, O>);
 
 /// Room for a [`Client`](super::Client) without an allocator, with up to `VIEW` objects in view.
 pub struct ClientMemory<O: Object, const VIEW: usize> {
     slots: [Slot<O>; VIEW],
     nodes: [Node; VIEW],
     steps: [Option<Step<O>>; KEPT_TICKS],
+    tracks: [Option<Track<O>>; VIEW],
 }
 
 impl<O: Object, const VIEW: usize> ClientMemory<O, VIEW> {
@@ -24,6 +26,7 @@ impl<O: Object, const VIEW: usize> ClientMemory<O, VIEW> {
             slots: empty(),
             nodes: empty(),
             steps: empty(),
+            tracks: empty(),
         }
     }
 
@@ -33,6 +36,7 @@ impl<O: Object, const VIEW: usize> ClientMemory<O, VIEW> {
         Ok((
             Replicas::new(table::lent(&mut self.slots), by_id),
             Prediction::new(table::lent(&mut self.steps)),
+            OwnedObjects::new(table::lent(&mut self.tracks)),
         ))
     }
 }
@@ -55,6 +59,7 @@ pub(super) fn allocate<'m, O: Object>(view: usize) -> Result<Tables<'m, O>, Conf
     Ok((
         Replicas::new(table::owned(view), HashIndex(table::owned(view))),
         Prediction::new(table::owned(KEPT_TICKS)),
+        OwnedObjects::new(table::owned(view)),
     ))
 }
 

@@ -3,30 +3,40 @@
 //! A client lives in two of the server's times at once. Its `InputClock` runs ahead of the server, and the
 //! avatar is predicted there. Its `ViewClock` runs behind, and everything else is interpolated there.
 
+mod actions;
+#[cfg(feature = "rpc")]
+mod call_scope;
 mod estimate;
 mod frame;
+mod handshake;
 mod input_clock;
 mod memory;
+mod owned;
 mod prediction;
 mod replicas;
 mod session;
+mod smoothed;
 mod state_buffer;
 mod view_clock;
 
 use core::fmt;
 use core::time::Duration;
 
+#[cfg(feature = "rpc")]
+pub(super) use call_scope::{CallScope, CallTime};
 pub use memory::ClientMemory;
 
 use super::object::Role;
-use super::wire::{self, ClientParams, MAX_MESSAGE, ToClient, ToServer, VERSION};
+use super::wire::{Backlog, Level, MAX_MESSAGE, Snapshot, ToClient};
 use super::{ClientConfig, ConfigError, Handled, Object, ObjectId, ViewEvent};
 use crate::codec::{DecodeError, Reader};
 use crate::room::MemberId;
+use handshake::Request;
 use memory::Tables;
+use owned::OwnedObjects;
 use prediction::Prediction;
-use replicas::Replicas;
-use senet_transport::{Input, Instant, SendError, Transport};
+use replicas::{Replica, Replicas};
+use senet_transport::{Input, Instant};
 use session::Session;
 
 /// What a client has counted and measured.
@@ -38,8 +48,10 @@ pub struct ClientStats {
     pub datagrams_received: u64,
     /// Their bytes, without the transport's headers.
     pub bytes_received: u64,
-    /// How often the avatar was rewound because its prediction was wrong.
+    /// How often an object was rewound because its prediction was wrong.
     pub corrections: u64,
+    /// Frames whose [actions](Object::ACTIONS) were dropped, since 16 others waited for a tick.
+    pub actions_dropped: u64,
     /// How far other objects are now shown behind the snapshots as they arrive.
     pub interpolation_delay: Duration,
 }
@@ -52,11 +64,19 @@ pub struct ClientStats {
 pub struct Client<'m, O: Object, P = MemberId> {
     config: ClientConfig,
     server: P,
-    /// When it said that it was ready, until the server answers.
-    asked: Option<Instant>,
-    session: Option<Session>,
+    pub(super) has_server_left: bool,
+    /// The level that the game was last told to load, and the one that it is to be told of next.
+    level: Level,
+    next_level: Option<Level>,
+    request: Option<Request>,
+    last_nonce: u32,
+    session: Option<Session<O>>,
     replicas: Replicas<'m, O>,
     prediction: Prediction<'m, O>,
+    owned: OwnedObjects<'m, O>,
+    /// Set while a timestamped call runs.
+    #[cfg(feature = "rpc")]
+    pub(super) call_scope: Option<CallScope>,
     /// How far the last update was into its tick.
     fraction: f32,
     predicts: bool,
@@ -83,16 +103,23 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
     fn with_tables(
         server: P,
         config: ClientConfig,
-        (replicas, prediction): Tables<'m, O>,
+        (replicas, prediction, owned): Tables<'m, O>,
     ) -> Result<Self, ConfigError> {
         config.check()?;
         Ok(Self {
             config,
             server,
-            asked: None,
+            has_server_left: false,
+            level: Level::default(),
+            next_level: None,
+            request: None,
+            last_nonce: 0,
             session: None,
             replicas,
             prediction,
+            owned,
+            #[cfg(feature = "rpc")]
+            call_scope: None,
             fraction: 0.0,
             predicts: true,
             interpolates: true,
@@ -105,27 +132,6 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
         self.server
     }
 
-    /// Asks for the world. `Synchronised` or `Refused` follows.
-    ///
-    /// Until then, calling it again does nothing. Later, that empties the view and starts afresh.
-    pub fn ready<T>(&mut self, now: Instant, transport: &mut T) -> Result<(), SendError>
-    where
-        T: Transport<Peer = P> + ?Sized,
-    {
-        if self.asked.is_some() {
-            return Ok(());
-        }
-        let params = ClientParams {
-            classes: wire::classes::<O>(),
-            view: self.replicas.capacity() as u32,
-        };
-        let message = (ToServer::Ready { version: VERSION }, params);
-        wire::send_reliably(transport, self.server, self.config.channel, &message)?;
-        (self.asked, self.session) = (Some(now), None);
-        self.replicas.clear();
-        Ok(())
-    }
-
     /// Takes any event of a host or a room. All but the messages on its channel are `Foreign`.
     pub fn handle<'a>(&mut self, now: Instant, event: impl Into<Input<'a, P>>) -> Handled {
         match event.into() {
@@ -135,6 +141,10 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
                 payload,
                 ..
             } => self.handle_message(now, peer, channel, payload),
+            Input::Disconnected(peer) => {
+                self.has_server_left |= peer == self.server;
+                Handled::Foreign
+            }
             _ => Handled::Foreign,
         }
     }
@@ -161,44 +171,81 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
             return Err(DecodeError::TooLong);
         }
         let mut reader = Reader::new(payload);
-        match (reader.read()?, self.asked, &mut self.session) {
-            (ToClient::Snapshot(snapshot), _, Some(session)) => {
-                let Some(tick) = session.tick_of(&snapshot) else {
-                    return Ok(Handled::Discarded);
-                };
-                self.replicas.read(reader, session.view, tick)?;
-                session.accept(&snapshot, tick, &self.config, now);
-                self.stats.datagrams_received += 1;
-                self.stats.bytes_received += payload.len() as u64;
-                Ok(Handled::Taken)
+        match reader.read()? {
+            ToClient::Snapshot(snapshot) => {
+                self.read_snapshot(now, &snapshot, reader, payload.len())
             }
-            (ToClient::Welcome(welcome), Some(asked), _) => {
+            ToClient::Welcome(welcome) => reader
+                .finish()
+                .and_then(|()| self.handle_welcome(now, welcome)),
+            ToClient::Refused(refusal) => {
                 reader.finish()?;
-                let capacity = self.replicas.capacity();
-                let session = Session::new(welcome, capacity, &self.config, asked, now)
-                    .ok_or(DecodeError::OutOfRange)?;
-                let start = session.input_clock.target(session.local(now));
-                self.prediction.restart(libm::ceil(start) as u64);
-                (self.asked, self.session) = (None, Some(session));
-                Ok(Handled::Synchronised)
+                Ok(self
+                    .request
+                    .take()
+                    .map_or(Handled::Discarded, |_| Handled::Refused(refusal)))
             }
-            (ToClient::Refused(refusal), Some(_), _) => {
-                reader.finish()?;
-                self.asked = None;
-                Ok(Handled::Refused(refusal))
-            }
-            _ => Ok(Handled::Discarded),
+            ToClient::Restart(restart) => reader.finish().map(|()| self.handle_restart(restart)),
         }
+    }
+
+    fn read_snapshot(
+        &mut self,
+        now: Instant,
+        snapshot: &Snapshot,
+        mut reader: Reader<'_>,
+        len: usize,
+    ) -> Result<Handled, DecodeError> {
+        let Some((tick, session)) = self
+            .session
+            .as_mut()
+            .and_then(|it| Some((it.tick_of(snapshot)?, it)))
+        else {
+            return Ok(Handled::Discarded);
+        };
+        let actions_run = if O::ACTIONS.is_empty() {
+            0
+        } else {
+            reader.read_bits(u8::BITS)? as u8
+        };
+        self.replicas.read(&mut reader, session.view, tick)?;
+        let backlog: Backlog = reader.read()?;
+        reader.finish()?;
+
+        session.accept(snapshot, tick, &self.config, now);
+        session.actions.acknowledge(actions_run);
+        let complete_tick = tick.saturating_sub(backlog.unwrap_or(0).into());
+        session.complete_tick = session.complete_tick.max(complete_tick);
+        self.stats.datagrams_received += 1;
+        self.stats.bytes_received += len as u64;
+        Ok(Handled::Taken)
     }
 
     /// The next change to the view. Events follow the snapshots, so they are ahead of what is shown.
     pub fn poll_event(&mut self) -> Option<ViewEvent> {
-        self.replicas.poll_event()
+        let event = self
+            .owned
+            .poll_event()
+            .or_else(|| self.replicas.poll_event());
+        event.or_else(|| {
+            Some(ViewEvent::Level {
+                level: self.take_next_level()?.number,
+            })
+        })
     }
 
-    /// The server's newest state of an object, if that is in view.
+    /// The server's newest state of an object, if that is in view. To a timestamped call, the objects
+    /// of its tick are.
     pub fn get(&self, id: ObjectId) -> Option<&O> {
-        Some(&self.replicas.get(id)?.state_buffer.newest.state)
+        Some(&self.replica(id)?.state_buffer.newest.state)
+    }
+
+    fn replica(&self, id: ObjectId) -> Option<&Replica<O>> {
+        #[cfg(feature = "rpc")]
+        if let Some(scope) = self.call_scope {
+            return self.replica_in(scope, id);
+        }
+        self.replicas.get(id)
     }
 
     /// The server's newest state of every object in view.
@@ -209,7 +256,8 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
 
     /// Whether an object is in view and belongs to this client.
     pub fn owns(&self, id: ObjectId) -> bool {
-        (self.replicas.get(id)).is_some_and(|replica| replica.role != Role::Other)
+        self.replica(id)
+            .is_some_and(|replica| replica.role != Role::Other)
     }
 
     /// The object that this client plays.
@@ -219,7 +267,7 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
 
     /// What has been counted and measured.
     pub fn stats(&self) -> ClientStats {
-        let delay = |s: &Session| Some(s.rates.duration(s.view_clock.as_ref()?.delay()));
+        let delay = |s: &Session<O>| Some(s.rates.duration(s.view_clock.as_ref()?.delay()));
         ClientStats {
             interpolation_delay: self.session.as_ref().and_then(delay).unwrap_or_default(),
             ..self.stats

@@ -1,5 +1,8 @@
 //! The player's inputs, and where they take the avatar before the server has said so.
 
+use core::ops::RangeInclusive;
+
+use super::smoothed::Smoothed;
 use super::state_buffer::Sample;
 use crate::replication::table::Table;
 use crate::replication::wire::TickInput;
@@ -10,7 +13,8 @@ pub(super) const KEPT_TICKS: usize = 64;
 
 /// One tick's input, and the avatar's state after it.
 pub(super) struct Step<O: Object> {
-    tick_input: TickInput<O::Input>,
+    /// `None` for a tick that was skipped.
+    tick_input: Option<TickInput<O::Input>>,
     state: Option<O>,
 }
 
@@ -19,16 +23,11 @@ struct Predicted<O> {
     id: ObjectId,
     /// The server's newest tick that the prediction has been checked against.
     checked: u64,
-    state: O,
-    /// What the player sees at this tick and saw at the one before. After a correction it carries
-    /// on from the mistaken state, and is drawn toward the true one for `easing` more ticks.
-    shown: O,
-    shown_before: O,
-    easing: u32,
+    smoothed: Smoothed<O>,
 }
 
 pub(super) struct Prediction<'m, O: Object> {
-    /// The last [`KEPT_TICKS`] up to `tick`. A step that is missing had the default input.
+    /// The last [`KEPT_TICKS`] up to `tick`.
     steps: Table<'m, Option<Step<O>>>,
     pub tick: u64,
     predicted: Option<Predicted<O>>,
@@ -49,43 +48,36 @@ impl<'m, O: Object> Prediction<'m, O> {
         (self.tick, self.predicted) = (tick, None);
     }
 
-    /// Moves to `tick` without running any. Those skipped repeat the last input, as on the server.
+    /// Moves to `tick` without running any. Those skipped have no input, and none is sent for them.
     pub fn jump(&mut self, tick: u64) {
-        let last = self.tick_input(self.tick);
-        for skipped in (self.tick + 1..=tick).rev().take(KEPT_TICKS) {
-            self.record(skipped, last.clone(), None);
+        let skipped = tick.min(self.tick) + 1..=tick.max(self.tick);
+        for skipped in skipped.take(KEPT_TICKS) {
+            self.steps[place(skipped)] = None;
         }
         (self.tick, self.predicted) = (tick, None);
     }
 
-    pub fn tick_input(&self, tick: u64) -> TickInput<O::Input> {
-        let step = self.steps[place(tick)].as_ref();
-        step.map(|step| step.tick_input.clone()).unwrap_or_default()
+    /// What the player gave for a recent tick.
+    pub fn tick_input(&self, tick: u64) -> Option<&TickInput<O::Input>> {
+        self.steps[place(tick)].as_ref()?.tick_input.as_ref()
     }
 
-    /// Runs the next tick.
+    /// Runs the next tick, and returns the avatar after it.
     pub fn advance(
         &mut self,
         tick_input: TickInput<O::Input>,
         step: &mut impl FnMut(&mut O, &O::Input),
-    ) {
+    ) -> Option<&O> {
         self.tick += 1;
-        let state = self.predicted.as_mut().map(|predicted| {
-            step(&mut predicted.state, &tick_input.input);
-            predicted.shown_before = predicted.shown.clone();
-            predicted.easing = predicted.easing.saturating_sub(1);
-            predicted.shown = match predicted.easing as f32 {
-                0.0 => predicted.state.clone(),
-                left => {
-                    step(&mut predicted.shown, &tick_input.input);
-                    predicted
-                        .state
-                        .interpolate(&predicted.shown, left / (left + 1.0))
-                }
-            };
-            predicted.state.clone()
+        let state = self.predicted.as_mut().map(|Predicted { smoothed, .. }| {
+            smoothed.advance(&tick_input.input, step);
+            smoothed.state.clone()
         });
-        self.record(self.tick, tick_input, state);
+        self.steps[place(self.tick)] = Some(Step {
+            tick_input: Some(tick_input),
+            state,
+        });
+        Some(&self.predicted.as_ref()?.smoothed.state)
     }
 
     /// Checks the prediction against the server's newest state of the avatar. Returns whether it was
@@ -105,10 +97,7 @@ impl<'m, O: Object> Prediction<'m, O> {
             self.predicted = Some(Predicted {
                 id,
                 checked: actual.tick,
-                shown: state.clone(),
-                shown_before: state.clone(),
-                state,
-                easing: 0,
+                smoothed: Smoothed::new(state),
             });
             return false;
         };
@@ -116,13 +105,12 @@ impl<'m, O: Object> Prediction<'m, O> {
         let is_new = core::mem::replace(&mut predicted.checked, actual.tick) != actual.tick;
         let was_wrong = is_new && !self.holds(actual);
         if was_wrong {
-            predicted.state = self.replay(actual, step);
-            predicted.easing = smoothing;
+            predicted
+                .smoothed
+                .correct(self.replay(actual, step), smoothing);
         }
         if is_new {
-            for state in [&mut predicted.state, &mut predicted.shown] {
-                state.adopt(&actual.state);
-            }
+            predicted.smoothed.adopt(&actual.state);
         }
         self.predicted = Some(predicted);
         was_wrong
@@ -134,11 +122,7 @@ impl<'m, O: Object> Prediction<'m, O> {
             .predicted
             .as_ref()
             .filter(|predicted| predicted.id == id)?;
-        Some(
-            predicted
-                .shown
-                .interpolate(&predicted.shown_before, 1.0 - fraction),
-        )
+        Some(predicted.smoothed.shown(fraction))
     }
 
     fn holds(&mut self, actual: &Sample<O>) -> bool {
@@ -155,17 +139,28 @@ impl<'m, O: Object> Prediction<'m, O> {
     /// Applies the inputs since `actual` to it again, and returns the state that they lead to.
     fn replay(&mut self, actual: &Sample<O>, step: &mut impl FnMut(&mut O, &O::Input)) -> O {
         let mut state = actual.state.clone();
-        let start = actual.tick.max(self.tick.saturating_sub(KEPT_TICKS as u64));
-        for tick in start + 1..=self.tick {
-            let tick_input = self.tick_input(tick);
-            step(&mut state, &tick_input.input);
-            self.record(tick, tick_input, Some(state.clone()));
+        for tick in self.ticks_since(actual.tick) {
+            self.apply(tick, &mut state, step);
+            let kept = self.steps[place(tick)].get_or_insert(Step {
+                tick_input: None,
+                state: None,
+            });
+            kept.state = Some(state.clone());
         }
         state
     }
 
-    fn record(&mut self, tick: u64, tick_input: TickInput<O::Input>, state: Option<O>) {
-        self.steps[place(tick)] = Some(Step { tick_input, state });
+    /// The ticks that have been run since `tick`, as far as they are kept.
+    pub fn ticks_since(&self, tick: u64) -> RangeInclusive<u64> {
+        tick.max(self.tick.saturating_sub(KEPT_TICKS as u64)) + 1..=self.tick
+    }
+
+    /// Steps `state` with the input of `tick`, or with the default if that was skipped.
+    pub fn apply(&self, tick: u64, state: &mut O, step: &mut impl FnMut(&mut O, &O::Input)) {
+        match self.tick_input(tick) {
+            Some(tick_input) => step(state, &tick_input.input),
+            None => step(state, &O::Input::default()),
+        }
     }
 }
 

@@ -5,23 +5,31 @@ use crate::codec::{DecodeError, Reader};
 use crate::replication::hash_index::HashIndex;
 use crate::replication::object::Role;
 use crate::replication::table::{Empty, Table};
-use crate::replication::wire::{Record, Records, SlotEvent, check_size};
+use crate::replication::wire::{Cause, Record, Records, SlotEvent, check_size};
 use crate::replication::{MAX_OBJECT_SIZE, Object, ObjectId, ViewEvent};
 
 pub(super) struct Replica<O> {
     pub id: ObjectId,
     pub role: Role,
     pub state_buffer: StateBuffer<O>,
-    entered: u64,
-    /// When it left. It stays in its slot, to be shown until playback gets there.
-    left: Option<u64>,
+    /// Set if this client may have predicted its spawn.
+    pub cause: Option<Cause>,
+    pub entered: u64,
+    /// When it left. It stays in its slot, to be shown and called until the view gets there.
+    pub left: Option<u64>,
     /// Whether the game has had its `Entered`.
     announced: bool,
     /// Whether it has changed since the game last heard of it.
     changed: bool,
 }
 
-impl<O> Replica<O> {
+impl<O: Object> Replica<O> {
+    /// Whether this client predicts it, though it is not the avatar.
+    pub fn is_predicted(&self) -> bool {
+        self.role == Role::Owned
+            && (self.cause.is_some() || self.state_buffer.newest.state.is_predicted())
+    }
+
     pub fn is_present(&self) -> bool {
         self.left.is_none()
     }
@@ -72,8 +80,13 @@ impl<'m, O: Object> Replicas<'m, O> {
     }
 
     pub fn get(&self, id: ObjectId) -> Option<&Replica<O>> {
-        let mut found = (self.by_id.find(id.index.into())).filter_map(|slot| self.present(slot));
-        found.find(|replica| replica.id == id)
+        self.find(id).find(|replica| replica.is_present())
+    }
+
+    /// Every slot's replica of an object. One that has left and come back may have several.
+    pub fn find(&self, id: ObjectId) -> impl Iterator<Item = &Replica<O>> {
+        let found = self.by_id.find(id.index.into());
+        found.filter_map(move |slot| self.slots[slot].replica.as_ref().filter(|it| it.id == id))
     }
 
     pub fn avatar(&self) -> Option<&Replica<O>> {
@@ -95,12 +108,12 @@ impl<'m, O: Object> Replicas<'m, O> {
     /// Applies a snapshot's records for a view of `view` slots. Those before an error stay applied.
     pub fn read(
         &mut self,
-        mut reader: Reader<'_>,
+        reader: &mut Reader<'_>,
         view: usize,
         tick: u64,
     ) -> Result<(), DecodeError> {
         let mut records = Records::new(view);
-        while let Some((slot, record)) = records.read(&mut reader)? {
+        while let Some((slot, record)) = records.read(reader)? {
             if slot >= view {
                 return Err(DecodeError::OutOfRange);
             }
@@ -108,7 +121,7 @@ impl<'m, O: Object> Replicas<'m, O> {
             if present.is_some_and(|replica| replica.state_buffer.newest.tick >= tick) {
                 return Err(DecodeError::Invalid);
             }
-            let (id, role, resting, state) = match record {
+            let (id, role, cause, resting, state) = match record {
                 Record::Delta { age, resting } => {
                     let replica = present.ok_or(DecodeError::Invalid)?;
                     let baseline = (tick.checked_sub(age))
@@ -117,13 +130,20 @@ impl<'m, O: Object> Replicas<'m, O> {
                     (
                         replica.id,
                         replica.role,
+                        replica.cause,
                         resting,
                         reader.read_delta(baseline)?,
                     )
                 }
-                Record::Event(SlotEvent::Full { id, role, resting }) => {
-                    (id, role, resting, reader.read()?)
+                Record::Event(SlotEvent::Full { id, .. }) if id.is_provisional() => {
+                    return Err(DecodeError::Invalid);
                 }
+                Record::Event(SlotEvent::Full {
+                    id,
+                    role,
+                    resting,
+                    cause,
+                }) => (id, role, cause, resting, reader.read()?),
                 Record::Event(removal) => {
                     self.remove(slot, tick, matches!(removal, SlotEvent::Destroyed));
                     continue;
@@ -135,9 +155,9 @@ impl<'m, O: Object> Replicas<'m, O> {
                 state,
                 resting,
             };
-            self.store(slot, id, role, sample)?;
+            self.store(slot, id, role, cause, sample)?;
         }
-        reader.finish()
+        Ok(())
     }
 
     fn store(
@@ -145,18 +165,19 @@ impl<'m, O: Object> Replicas<'m, O> {
         slot: usize,
         id: ObjectId,
         role: Role,
+        cause: Option<Cause>,
         sample: Sample<O>,
     ) -> Result<(), DecodeError> {
         match self.slots[slot].replica.as_mut().filter(|r| r.is_present()) {
             Some(replica) if replica.id == id => {
                 replica.changed |= role != replica.role
                     || !sample.state.unchanged(&replica.state_buffer.newest.state);
-                replica.role = role;
+                (replica.role, replica.cause) = (role, cause);
                 replica.state_buffer.push(sample);
             }
             // A server hands on a slot, or moves an object, only once its removal is acked.
             Some(_) => return Err(DecodeError::Invalid),
-            None => self.insert(slot, id, role, sample)?,
+            None => self.insert(slot, id, role, cause, sample)?,
         }
         if role == Role::Avatar {
             self.avatar = Some(slot);
@@ -170,6 +191,7 @@ impl<'m, O: Object> Replicas<'m, O> {
         slot: usize,
         id: ObjectId,
         role: Role,
+        cause: Option<Cause>,
         sample: Sample<O>,
     ) -> Result<(), DecodeError> {
         if self.get(id).is_some() {
@@ -178,6 +200,7 @@ impl<'m, O: Object> Replicas<'m, O> {
         self.slots[slot].replica = Some(Replica {
             id,
             role,
+            cause,
             entered: sample.tick,
             state_buffer: StateBuffer::new(sample),
             left: None,
@@ -200,7 +223,6 @@ impl<'m, O: Object> Replicas<'m, O> {
             *departure = Some(ViewEvent::Left { id, destroyed });
             self.first_departure = self.first_departure.min(slot);
         }
-        self.by_id.remove(slot);
     }
 
     /// Has every object leave at once.
@@ -208,6 +230,7 @@ impl<'m, O: Object> Replicas<'m, O> {
         for slot in 0..self.used {
             self.remove(slot, 0, false);
             self.slots[slot].replica = None;
+            self.by_id.remove(slot);
         }
     }
 

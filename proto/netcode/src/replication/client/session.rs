@@ -1,13 +1,18 @@
 //! What a client knows of its server once it is welcome: its times, and which datagrams have come.
 
+use super::actions::Actions;
 use super::input_clock::InputClock;
 use super::view_clock::ViewClock;
-use crate::replication::ClientConfig;
 use crate::replication::rates::Rates;
 use crate::replication::wire::{Ack, MAX_TICK, SUBTICKS, Snapshot, Welcome, widen};
+use crate::replication::{ClientConfig, Object};
 use senet_transport::Instant;
 
-pub(super) struct Session {
+pub(super) struct Session<O: Object> {
+    /// As in the welcome.
+    pub tag: u16,
+    #[cfg(feature = "rpc")]
+    pub epoch: u16,
     pub rates: Rates,
     pub view: usize,
     /// When the client said that it was ready.
@@ -17,12 +22,15 @@ pub(super) struct Session {
     pub view_clock: Option<ViewClock>,
     /// The tick of the newest snapshot, or before the first, of the welcome.
     pub newest_tick: u64,
+    /// Every object that had entered the view by this tick has come.
+    pub complete_tick: u64,
+    pub actions: Actions<O>,
     pub ack: Option<Ack>,
     /// Ticks that have been run since inputs were last sent.
     pub unsent: u64,
 }
 
-impl Session {
+impl<O: Object> Session<O> {
     /// `None` if the welcome is not one that a server sends to a client with room for `capacity`.
     pub fn new(
         welcome: Welcome,
@@ -43,6 +51,11 @@ impl Session {
             input_clock: InputClock::new(now, rates, arrival + held),
             view_clock: None,
             newest_tick: welcome.tick,
+            tag: welcome.session,
+            #[cfg(feature = "rpc")]
+            epoch: welcome.epoch,
+            complete_tick: 0,
+            actions: Actions::new(),
             ack: None,
             unsent: 0,
         })
@@ -53,7 +66,7 @@ impl Session {
         self.rates.ticks(now - self.origin)
     }
 
-    /// The tick of a snapshot's datagram, unless a later one has come.
+    /// The tick of a snapshot's datagram, unless it is of another session or a later one has come.
     ///
     /// Datagrams are applied only in order. So none can undo another, and none needs a baseline that
     /// a later one has pushed out.
@@ -62,7 +75,7 @@ impl Session {
         let is_later = |ack: Ack| snapshot.number.wrapping_sub(ack.newest).cast_signed() > 0;
         let is_new =
             tick > self.newest_tick || (tick == self.newest_tick && self.ack.is_some_and(is_later));
-        (is_new && tick < MAX_TICK).then_some(tick)
+        (is_new && snapshot.session == self.tag && tick < MAX_TICK).then_some(tick)
     }
 
     /// Takes note of a datagram of `tick` that has been applied.

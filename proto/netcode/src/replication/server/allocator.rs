@@ -33,6 +33,13 @@ impl<'m> SlotAllocator<'m> {
         self.fresh
     }
 
+    /// Starts over, with the slots before `end` given out. Returns where that really ends.
+    pub fn restart(&mut self, end: usize) -> usize {
+        self.next.fill(0);
+        (self.fresh, self.leftovers) = (end.next_multiple_of(RUN).min(self.next.len()), 0);
+        self.fresh
+    }
+
     pub fn take(&mut self, region: u64) -> Option<usize> {
         let slots = self.next.len();
         let mut row = spread(region, slots);

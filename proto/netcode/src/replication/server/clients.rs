@@ -1,188 +1,79 @@
-//! The server's clients, and what they send.
-
-use core::num::NonZeroU32;
+//! The server's clients, their inputs and their avatars.
 
 use super::Server;
 use super::connection::{Connection, ServerStats};
-use crate::codec::{DecodeError, Reader};
-use crate::replication::wire::{
-    self, Batch, BufferDepth, ClientParams, MAX_MESSAGE, SUBTICKS, ToClient, ToServer, VERSION,
-    Welcome,
-};
-use crate::replication::{Handled, NotFound, Object, ObjectId, Refusal, ServerEvent};
-use senet_transport::{Input, Instant, Transport};
+use crate::replication::{NotFound, Object, ObjectId};
 
 impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
-    /// Takes any event of a host or a room. A client that leaves is [removed](Self::remove_client);
-    /// that event is `Foreign` all the same, and [`poll_event`](Self::poll_event) reports it.
-    pub fn handle<'a, T>(
-        &mut self,
-        now: Instant,
-        transport: &mut T,
-        event: impl Into<Input<'a, P>>,
-    ) -> Handled<ServerEvent<P>>
-    where
-        T: Transport<Peer = P> + ?Sized,
-    {
-        match event.into() {
-            Input::Message {
-                peer: member,
-                channel,
-                payload,
-                ..
-            } => match self.handle_message(now, transport, member, channel, payload) {
-                Handled::Synchronised => Handled::Event(ServerEvent::Ready { member }),
-                Handled::Refused(refusal) => {
-                    Handled::Event(ServerEvent::Refused { member, refusal })
-                }
-                Handled::Malformed => Handled::Event(ServerEvent::Malformed { member }),
-                Handled::Taken => Handled::Taken,
-                Handled::Discarded => Handled::Discarded,
-                _ => Handled::Foreign,
-            },
-            Input::Disconnected(member) => {
-                if let Some((index, _)) = self.find(member) {
-                    let avatar = self.remove_client(member);
-                    self.departures[index] = Some(ServerEvent::Left { member, avatar });
-                }
-                Handled::Foreign
-            }
-            _ => Handled::Foreign,
-        }
-    }
-
-    /// The next client to have [`Left`](ServerEvent::Left). Its room is free once this has said so.
-    pub fn poll_event(&mut self) -> Option<ServerEvent<P>> {
-        self.departures.iter_mut().find_map(Option::take)
-    }
-
-    /// Takes a message from `peer`. A peer becomes a client when it says that it is ready, and is
-    /// sent nothing before.
-    pub fn handle_message<T>(
-        &mut self,
-        now: Instant,
-        transport: &mut T,
-        peer: P,
-        channel: u8,
-        payload: &[u8],
-    ) -> Handled
-    where
-        T: Transport<Peer = P> + ?Sized,
-    {
-        if channel != self.config.channel {
-            return Handled::Foreign;
-        }
-        let handled = self.read(now, peer, payload).unwrap_or(Handled::Malformed);
-        if let Handled::Refused(refusal) = handled {
-            // The game hears of it too, and can remove a peer that cannot be told.
-            let _ = wire::send_reliably(transport, peer, channel, &ToClient::Refused(refusal));
-        }
-        handled
-    }
-
-    fn read(&mut self, now: Instant, peer: P, payload: &[u8]) -> Result<Handled, DecodeError> {
-        if payload.len() > MAX_MESSAGE {
-            return Err(DecodeError::TooLong);
-        }
-        let subtick = f64::from(self.timer.fraction(now)) * SUBTICKS;
-        let mut reader = Reader::new(payload);
-        match reader.read()? {
-            ToServer::Ready { version: VERSION } => {
-                let params: ClientParams = reader.read()?;
-                reader.finish()?;
-                let view = NonZeroU32::new(params.view).ok_or(DecodeError::OutOfRange)?;
-                Ok(match params.classes == wire::classes::<O>() {
-                    true => self.admit(peer, view, subtick as u8),
-                    false => Handled::Refused(Refusal::OtherClasses),
-                })
-            }
-            ToServer::Ready { .. } => Ok(Handled::Refused(Refusal::OtherVersion)),
-            ToServer::Inputs(batch) => self.read_inputs(peer, &batch, reader, subtick),
-        }
-    }
-
-    /// A client that is ready again starts afresh, with its avatar and its settings.
-    fn admit(&mut self, peer: P, view: NonZeroU32, subtick: u8) -> Handled {
-        let known = self.find(peer).map(|(index, _)| index);
-        let is_free =
-            |&index: &usize| self.connections[index].is_none() && self.departures[index].is_none();
-        let Some(index) = known.or_else(|| (0..self.connections.len()).find(is_free)) else {
-            return Handled::Refused(Refusal::Full);
-        };
-        self.empty_view(index);
-        let connection = self.connections[index]
-            .get_or_insert_with(|| Connection::new(peer, self.config.budget));
-        connection.view = self.view.min(view.get() as usize);
-        connection.depth = None;
-        connection.welcome = Some(Welcome {
-            tick_rate: self.rates.tick_rate(),
-            send_rate: self.rates.send_rate(),
-            view: connection.view as u32,
-            tick: self.tick,
-            subtick,
-        });
-        known.map_or(Handled::Synchronised, |_| Handled::Taken)
-    }
-
-    fn read_inputs(
-        &mut self,
-        peer: P,
-        batch: &Batch,
-        reader: Reader<'_>,
-        subtick: f64,
-    ) -> Result<Handled, DecodeError> {
-        let tick = self.tick;
-        let newest = wire::widen(batch.newest_tick.into(), u16::BITS, tick);
-        let (Ok(connection), Some(newest)) = (self.connection_mut(peer), newest) else {
-            return Ok(Handled::Discarded);
-        };
-        connection.inputs.read(reader, newest, tick)?;
-        connection.depth = Some(BufferDepth {
-            batch: batch.number,
-            subticks: libm::round((newest as f64 - tick as f64) * SUBTICKS - subtick) as i16,
-        });
-        if let Some(ack) = batch.ack {
-            connection.sent_packets.acknowledge(ack);
-        }
-        Ok(Handled::Taken)
-    }
-
     /// The peers that are ready.
     pub fn clients(&self) -> impl Iterator<Item = P> {
-        self.connections
-            .iter()
-            .flatten()
-            .map(|connection| connection.peer)
+        let connections = self.connections.iter().flatten();
+        connections.filter_map(|connection| connection.session.map(|_| connection.peer))
+    }
+
+    /// The peers that were clients before a change of level or in a restored world, and have yet to
+    /// be ready for this one.
+    pub fn loading(&self) -> impl Iterator<Item = P> {
+        let connections = self.connections.iter().flatten();
+        connections.filter_map(|connection| connection.session.is_none().then_some(connection.peer))
     }
 
     /// Forgets a peer that has left. Its objects stay; this returns its avatar, to be destroyed.
     pub fn remove_client(&mut self, peer: P) -> Option<ObjectId> {
         let avatar = self.avatar(peer);
         let (index, _) = self.find(peer)?;
-        self.empty_view(index);
-        self.connections[index] = None;
+        self.connections[index]
+            .take()?
+            .end_session(&mut self.view_slots[index * self.view..]);
         avatar
     }
 
-    fn empty_view(&mut self, index: usize) {
-        if let Some(connection) = &mut self.connections[index] {
-            let used = core::mem::take(&mut connection.used);
-            self.view_slots[index * self.view..][..used].fill_with(|| None);
+    /// The input that a client gave, if this tick has one. It is never a guess, and no other tick
+    /// has the same one.
+    pub fn input(&self, peer: P) -> Option<&O::Input> {
+        self.find(peer)?.1.inputs.real()
+    }
+
+    /// Calls `step` on each client's avatar with its [`input`](Self::input). Give the clients the same
+    /// function to predict with.
+    ///
+    /// Without one, an avatar coasts on its last input, less the [actions](Object::ACTIONS), for
+    /// [`max_coast`](crate::replication::ServerConfig::max_coast), and then gets the default. In a
+    /// game that names no actions it coasts only on an input that was held, and otherwise waits.
+    pub fn step_avatars(&mut self, mut step: impl FnMut(&mut O, &O::Input)) {
+        let (max_coast, idle) = (self.rates.ticks(self.config.max_coast), O::Input::default());
+        for connection in self.connections.iter().flatten() {
+            if let Some(input) = connection.inputs.for_movement(max_coast, &idle)
+                && let Some((id, _)) = connection.avatar(&self.world)
+                && let Some(entry) = self.world.get_mut(id)
+            {
+                step(&mut entry.state, input);
+            }
         }
     }
 
-    /// A client's input for this tick. If that has not come, it is the last one that did.
-    pub fn input(&self, peer: P) -> Option<&O::Input> {
-        Some(&self.find(peer)?.1.inputs.current.input)
-    }
-
-    /// Calls `step` on each client's avatar with its input for this tick. Give the clients the same
-    /// function to predict with.
-    pub fn step_avatars(&mut self, mut step: impl FnMut(&mut O, &O::Input)) {
-        for connection in self.connections.iter().flatten() {
-            let id = connection.avatar(&self.world).map(|(id, _)| id);
-            if let Some(entry) = id.and_then(|id| self.world.get_mut(id)) {
-                step(&mut entry.state, &connection.inputs.current.input);
+    /// Calls `step` on each other object that [is predicted](Object::is_predicted), with its owner's
+    /// input or else the default. Call it before the tick's spawns. It looks at every object.
+    pub fn step_predicted(&mut self, mut step: impl FnMut(&mut O, &O::Input)) {
+        let (max_coast, idle) = (self.rates.ticks(self.config.max_coast), O::Input::default());
+        for index in self.world.indices() {
+            let Some((id, entry)) = self
+                .world
+                .at(index)
+                .filter(|(_, it)| it.state.is_predicted())
+            else {
+                continue;
+            };
+            let owner = self
+                .connections
+                .iter()
+                .flatten()
+                .find(|it| Some(it.peer) == entry.owner);
+            if owner.is_none_or(|owner| owner.avatar != Some(id))
+                && let Some(entry) = self.world.get_mut(id)
+            {
+                let input = owner.and_then(|owner| owner.inputs.for_movement(max_coast, &idle));
+                step(&mut entry.state, input.unwrap_or(&idle));
             }
         }
     }
@@ -232,7 +123,20 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
         })
     }
 
-    fn connection_mut(&mut self, peer: P) -> Result<&mut Connection<O, P>, NotFound> {
+    /// The indices at which a connection can be added.
+    pub(super) fn vacancies(&self) -> impl Iterator<Item = usize> {
+        (0..self.connections.len())
+            .filter(|&index| self.connections[index].is_none() && self.departures[index].is_none())
+    }
+
+    pub(super) fn find_or_add(&mut self, peer: P) -> Option<usize> {
+        let known = self.find(peer).map(|(index, _)| index);
+        let index = known.or_else(|| self.vacancies().next())?;
+        self.connections[index].get_or_insert_with(|| Connection::new(peer, self.config.budget));
+        Some(index)
+    }
+
+    pub(super) fn connection_mut(&mut self, peer: P) -> Result<&mut Connection<O, P>, NotFound> {
         let mut connections = self.connections.iter_mut().flatten();
         connections
             .find(|connection| connection.peer == peer)

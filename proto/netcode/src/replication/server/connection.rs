@@ -4,12 +4,15 @@ use core::iter::Peekable;
 
 use super::budget::Budget;
 use super::inputs::Inputs;
+use super::relevancy::Entering;
 use super::sent_packets::SentPackets;
 use super::view_slot::ViewSlot;
 use super::world::{Entry, World};
-use crate::codec::Writer;
+use crate::codec::{Encode, Writer};
 use crate::replication::object::Role;
-use crate::replication::wire::{BufferDepth, MAX_MESSAGE, Records, Snapshot, ToClient, Welcome};
+use crate::replication::wire::{
+    self, Backlog, BufferDepth, MAX_MESSAGE, Records, Snapshot, ToClient,
+};
 use crate::replication::{Object, ObjectId};
 use senet_transport::{Delivery, Transport};
 
@@ -25,7 +28,7 @@ pub struct ServerStats {
     pub datagrams_sent: u64,
     /// Their bytes, without the transport's headers.
     pub bytes_sent: u64,
-    /// Ticks for which the last input was repeated, from the first input on.
+    /// Ticks whose input had not come, from the first input on.
     pub inputs_missed: u64,
     /// Inputs that now wait for their tick.
     pub inputs_waiting: usize,
@@ -35,19 +38,32 @@ pub struct ServerStats {
     pub left_out: usize,
 }
 
+/// What names a client's session.
+#[derive(Clone, Copy)]
+pub(super) struct SessionId {
+    /// Of the request that began it.
+    pub nonce: u32,
+    /// In every snapshot and batch.
+    pub tag: u16,
+}
+
 pub(super) struct Connection<O: Object, P> {
     pub peer: P,
+    /// `None` until the client is ready for this world.
+    pub session: Option<SessionId>,
     /// How many of the connection's view slots the client has room for.
     pub view: usize,
     /// How many of those have been used, so that spare room costs no time.
     pub used: usize,
-    /// Until the transport has taken it.
-    pub welcome: Option<Welcome>,
+    /// The tick at which its view was last brought up to date.
+    pub reviewed: u64,
+    /// A welcome or a change of level, until the transport has taken it.
+    pub unsent: Option<ToClient>,
     pub avatar: Option<ObjectId>,
     pub viewpoint: Option<[f32; 2]>,
     pub budget: Budget,
     pub sent_packets: SentPackets,
-    pub inputs: Inputs<O::Input>,
+    pub inputs: Inputs<O>,
     /// Until a snapshot has carried it.
     pub depth: Option<BufferDepth>,
     pub stats: ServerStats,
@@ -67,7 +83,9 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
             peer,
             view: 0,
             used: 0,
-            welcome: None,
+            session: None,
+            reviewed: 0,
+            unsent: None,
             avatar: None,
             viewpoint: None,
             budget: Budget::new(budget),
@@ -76,6 +94,30 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
             depth: None,
             stats: ServerStats::default(),
         }
+    }
+
+    /// Forgets all that belongs to a session, and empties its `view_slots`.
+    pub fn end_session(&mut self, view_slots: &mut [Option<ViewSlot>]) {
+        view_slots[..self.used].fill_with(|| None);
+        *self = Self {
+            avatar: self.avatar,
+            viewpoint: self.viewpoint,
+            stats: self.stats,
+            ..Self::new(self.peer, self.budget.limit)
+        };
+    }
+
+    /// Returns whether no reliable message is left to send.
+    pub fn flush<T: Transport<Peer = P> + ?Sized>(
+        &mut self,
+        transport: &mut T,
+        channel: u8,
+    ) -> bool {
+        let peer = self.peer;
+        (self.unsent).take_if(|message| {
+            wire::send_short(transport, peer, channel, Delivery::Reliable, message).is_ok()
+        });
+        self.unsent.is_none()
     }
 
     /// The avatar, while it exists and is this client's.
@@ -91,6 +133,7 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
         context: &mut SendContext<'_, O, P, T>,
         view_slots: &mut [Option<ViewSlot>],
         due: impl Iterator<Item = usize>,
+        entering: Entering,
     ) {
         let Some(unfragmented) = context.transport.max_unfragmented(self.peer) else {
             return;
@@ -100,7 +143,8 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
         let mut due = due.peekable();
         for sent in 1.. {
             let room = longest.min(self.budget.room());
-            let Some(records) = self.send_datagram(context, view_slots, &mut due, room) else {
+            let Some(records) = self.send_datagram(context, view_slots, &mut due, entering, room)
+            else {
                 break;
             };
             // An object that never fits beside the avatar would hold up all the others for ever.
@@ -119,10 +163,12 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
         context: &mut SendContext<'_, O, P, T>,
         view_slots: &mut [Option<ViewSlot>],
         due: &mut Peekable<impl Iterator<Item = usize>>,
+        mut entering: Entering,
         room: usize,
     ) -> Option<usize> {
         let (number, datagram) = self.sent_packets.record_sent(context.tick);
         let head = ToClient::Snapshot(Snapshot {
+            session: self.session?.tag,
             tick: context.tick as u32,
             number,
             depth: self.depth.take(),
@@ -130,6 +176,15 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
         let mut buffer = [0; MAX_MESSAGE];
         let mut writer = Writer::new(&mut buffer);
         writer.write(&head).expect("a head fits a message");
+        if !O::ACTIONS.is_empty() {
+            (writer.write_bits(self.inputs.actions_run.into(), u8::BITS)).expect("so does a byte");
+        }
+        let backlog_bits = if entering.count == 0 {
+            1
+        } else {
+            <Backlog as Encode>::MAX_BITS
+        };
+        let end_bits = Records::END_BITS as usize + backlog_bits;
 
         // The avatar and one more object go whatever the room, so that no object is too large to
         // have its turn. They share a datagram if the budget is what is short.
@@ -142,16 +197,20 @@ impl<O: Object, P: Copy + Eq> Connection<O, P> {
             let written =
                 view_slot.write(slot, context.world, context.tick, &mut records, &mut writer);
             let limit = if may_overrun { MAX_MESSAGE } else { room };
-            if written.is_err() || writer.bit_len() + Records::END_BITS as usize > limit * 8 {
+            if written.is_err() || writer.bit_len() + end_bits > limit * 8 {
                 writer.rewind(start);
                 break;
             }
             may_overrun &= is_budget_short && view_slot.role == Role::Avatar;
+            entering.count -= usize::from(view_slot.entering_since().is_some());
             view_slot.sent_in(datagram, context.tick);
             due.next();
             count += 1;
         }
-        (writer.write_bits(0, Records::END_BITS)).expect("room was left for it");
+        let backlog: Backlog = (entering.count > 0).then_some(entering.age);
+        (writer.write_bits(0, Records::END_BITS))
+            .and_then(|()| writer.write(&backlog))
+            .expect("room was left for the end");
 
         let bytes = writer.finish();
         let sent =

@@ -12,7 +12,9 @@ mod history;
 mod inputs;
 mod memory;
 mod objects;
+mod receive;
 mod relevancy;
+mod save;
 mod sent_packets;
 mod view_slot;
 mod world;
@@ -28,7 +30,7 @@ pub use relevancy::Candidate;
 use super::hash_index::HashIndex;
 use super::rates::Rates;
 use super::table::Table;
-use super::wire::{ToClient, send_reliably};
+use super::wire::{self, Level, Restart, ToClient};
 use super::{ConfigError, Object, ServerConfig, ServerEvent, Unsendable};
 use crate::clock::TickTimer;
 use crate::room::MemberId;
@@ -56,6 +58,9 @@ pub struct Server<'m, O: Object, P = MemberId> {
     tick: u64,
     /// The last tick that has ended.
     ended: u64,
+    level: Level,
+    /// Differs from that of any world that its clients have had before.
+    epoch: u16,
     world: World<'m, O, P>,
     connections: Table<'m, Option<Connection<O, P>>>,
     /// For each connection, the `Left` that the game has yet to poll.
@@ -105,6 +110,8 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
             overdue: 0,
             tick: config.start_tick.into(),
             ended: config.start_tick.into(),
+            level: Level::default(),
+            epoch: wire::identifier([now.as_micros(), config.start_tick.into(), 0]) as u16,
             world: World::new(
                 tables.slots,
                 SlotAllocator::new(tables.runs),
@@ -116,7 +123,7 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
             departures: tables.departures,
             view_slots: tables.view_slots,
             view: tables.queue.len(),
-            relevancy: Relevancy::new(tables.marks, tables.queue),
+            relevancy: Relevancy::new(tables.marks, tables.queue, config.tick_rate.into()),
         })
     }
 
@@ -125,7 +132,50 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
         self.tick
     }
 
-    /// Begins the next tick if it is due, and gives each client one [`input`](Self::input) for it.
+    /// Starts a new world in the same room: every object is destroyed, and no id comes back.
+    ///
+    /// Each client, and each later one, gets [`ViewEvent::Level`](super::ViewEvent::Level) with this
+    /// number. It is [`loading`](Self::loading) until it is [`Ready`](ServerEvent::Ready) again.
+    pub fn change_level(&mut self, level: u32) {
+        self.retain(|_, _| false);
+        self.level = Level {
+            number: level,
+            changes: self.level.changes.wrapping_add(1),
+        };
+        self.begin_epoch(self.epoch.wrapping_add(1));
+        for connection in self.connections.iter_mut().flatten() {
+            connection.unsent = Some(ToClient::Restart(Restart::Level(self.level)));
+        }
+    }
+
+    /// The number that [`change_level`](Self::change_level) was last given, or 0.
+    pub fn level(&self) -> u32 {
+        self.level.number
+    }
+
+    /// Cuts every client off from the world that it had.
+    fn begin_epoch(&mut self, epoch: u16) {
+        self.epoch = epoch;
+        for (connection, view_slots) in
+            (self.connections.iter_mut()).zip(self.view_slots.chunks_mut(self.view))
+        {
+            if let Some(connection) = connection {
+                connection.end_session(view_slots);
+                (connection.avatar, connection.viewpoint) = (None, None);
+            }
+        }
+    }
+
+    /// The present moment, to [stamp calls with](super::Timestamp::on).
+    #[cfg(feature = "rpc")]
+    pub fn timestamp(&self) -> super::Timestamp {
+        super::Timestamp {
+            epoch: self.epoch,
+            tick: self.tick as u32,
+        }
+    }
+
+    /// Begins the next tick if it is due, and takes each client's [`input`](Self::input) for it.
     ///
     /// A server that has fallen more than 8 ticks behind drops the time, and no number.
     pub fn poll_tick(&mut self, now: Instant) -> Option<u64> {
@@ -203,11 +253,8 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
             let Some(connection) = connection else {
                 continue;
             };
-            connection.welcome.take_if(|&mut welcome| {
-                let message = ToClient::Welcome(welcome);
-                send_reliably(context.transport, connection.peer, channel, &message).is_ok()
-            });
-            let may_send = connection.welcome.is_none()
+            let may_send = connection.flush(context.transport, channel)
+                && connection.session.is_some()
                 && connection.budget.refill(self.rates.send_rate())
                 && connection.sent_packets.begin_snapshot();
             if !may_send {
@@ -222,6 +269,8 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
                     .viewpoint
                     .or(avatar.and_then(|(_, entry)| entry.position)),
                 rule: &mut rule,
+                tick: self.tick,
+                reviewed: core::mem::replace(&mut connection.reviewed, self.tick),
             };
             let view_slots = &mut view_slots[..connection.view];
             connection.stats.left_out = self.relevancy.run(
@@ -230,7 +279,8 @@ impl<'m, O: Object, P: Copy + Eq> Server<'m, O, P> {
                 &mut connection.used,
                 &connection.sent_packets,
             );
-            connection.send_snapshot(&mut context, view_slots, self.relevancy.due());
+            let entering = self.relevancy.entering;
+            connection.send_snapshot(&mut context, view_slots, self.relevancy.due(), entering);
         }
     }
 }

@@ -11,6 +11,21 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
         self.world.spawn(object, owner, self.ended + 1)
     }
 
+    /// Adds an object of `peer`'s for its [`input`](Self::input) of this tick. It merges with the one
+    /// that the client has [predicted](Object::spawns) for that input.
+    pub fn spawn_predicted(&mut self, object: O, peer: P) -> Result<ObjectId, SpawnError> {
+        let cause = self
+            .connection_mut(peer)
+            .ok()
+            .and_then(|connection| connection.inputs.next_cause());
+        let id = self.spawn(object, Some(peer))?;
+        self.world
+            .get_mut(id)
+            .expect("it has just been spawned")
+            .cause = cause;
+        Ok(id)
+    }
+
     /// Destroys an object, and returns it. References to it lead nowhere from now on.
     pub fn despawn(&mut self, id: ObjectId) -> Option<O> {
         self.world.despawn(id)
@@ -53,7 +68,10 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
 
     /// Gives an object to a peer, or with `None` to the server.
     pub fn set_owner(&mut self, id: ObjectId, owner: Option<P>) -> Result<(), NotFound> {
-        self.world.get_mut(id).ok_or(NotFound::Object)?.owner = owner;
+        let entry = self.world.get_mut(id).ok_or(NotFound::Object)?;
+        if entry.owner != owner {
+            (entry.owner, entry.cause) = (owner, None);
+        }
         Ok(())
     }
 
@@ -65,13 +83,15 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     /// destroyed, or have entered or left its view, are not among these.
     #[doc(alias("lag_compensation", "rewind"))]
     pub fn seen_by(&self, peer: P) -> impl Iterator<Item = (ObjectId, O)> {
-        let (view_slots, lag) = self.find(peer).map_or((&[][..], 0), |(index, connection)| {
-            let view_slots = &self.view_slots[index * self.view..][..connection.used];
-            (view_slots, connection.inputs.current.lag)
-        });
+        let (view_slots, lag) = self
+            .find(peer)
+            .map_or((&[][..], 0.0), |(index, connection)| {
+                let view_slots = &self.view_slots[index * self.view..][..connection.used];
+                (view_slots, connection.inputs.lag)
+            });
         let limit = self.rates.ticks(self.config.max_rewind);
-        let [time, earliest] = [(f64::from(lag) / SUBTICKS).min(limit), limit]
-            .map(|rewind| (self.tick as f64 - rewind).max(0.0));
+        let [time, earliest] =
+            [(lag / SUBTICKS).min(limit), limit].map(|rewind| (self.tick as f64 - rewind).max(0.0));
         // The client had only the ticks with a snapshot to blend, but those can lie beyond the limit.
         let (before, after) = self.rates.sends_around(time as u64);
         let before = before.max(earliest as u64);

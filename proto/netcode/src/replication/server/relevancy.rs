@@ -1,11 +1,10 @@
 //! Brings one client's view up to date, and lists what it should be sent.
 
 use super::sent_packets::SentPackets;
-use super::view_slot::ViewSlot;
+use super::view_slot::{Removal, ViewSlot};
 use super::world::{Entry, World};
 use crate::replication::object::Role;
 use crate::replication::table::Table;
-use crate::replication::wire::SlotEvent;
 use crate::replication::{MAX_VIEW, Object, ObjectId};
 
 /// What a [rule](super::Server::end_tick_with) decides on: may this client see this object?
@@ -33,6 +32,26 @@ pub(super) struct Viewer<'a, O, P, R> {
     pub avatar: Option<(ObjectId, &'a Entry<O, P>)>,
     pub viewpoint: Option<[f32; 2]>,
     pub rule: R,
+    pub tick: u64,
+    /// The tick of its last pass.
+    pub reviewed: u64,
+}
+
+/// The objects in a view that the client has yet to ack.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entering {
+    pub count: usize,
+    /// How many ticks ago none of them was in view.
+    pub age: u32,
+}
+
+impl Entering {
+    fn note(&mut self, view_slot: &ViewSlot, tick: u64) {
+        if let Some(since) = view_slot.entering_since() {
+            self.count += 1;
+            self.age = self.age.max((tick as u32).wrapping_sub(since));
+        }
+    }
 }
 
 impl<O: Object, P: Copy + Eq, R: FnMut(&Candidate<'_, O, P>) -> bool> Viewer<'_, O, P, R> {
@@ -63,14 +82,20 @@ pub(super) struct Relevancy<'m> {
     marks: Table<'m, u64>,
     round: u64,
     queue: Queue<'m>,
+    /// For how many ticks a freed slot is left alone while there are others.
+    linger: u64,
+    /// What the last pass found.
+    pub entering: Entering,
 }
 
 impl<'m> Relevancy<'m> {
-    pub fn new(marks: Table<'m, u64>, keys: Table<'m, u64>) -> Self {
+    pub fn new(marks: Table<'m, u64>, keys: Table<'m, u64>, linger: u64) -> Self {
         Self {
             marks,
             round: 0,
             queue: Queue { keys, len: 0 },
+            linger,
+            entering: Entering::default(),
         }
     }
 
@@ -84,7 +109,7 @@ impl<'m> Relevancy<'m> {
         sent_packets: &SentPackets,
     ) -> usize {
         self.round += 1;
-        self.queue.len = 0;
+        (self.queue.len, self.entering) = (0, Entering::default());
         for (slot, place) in view_slots[..*used].iter_mut().enumerate() {
             self.review(viewer, slot, place, sent_packets);
         }
@@ -111,12 +136,12 @@ impl<'m> Relevancy<'m> {
         if !view_slot.is_removing() {
             match entry.map(|entry| viewer.role(view_slot.id, entry, true)) {
                 Some(Some(role)) => view_slot.set_role(role),
-                Some(None) => view_slot.remove(SlotEvent::Left),
-                None => view_slot.remove(SlotEvent::Destroyed),
+                Some(None) => view_slot.remove(Removal::Left),
+                None => view_slot.remove(Removal::Destroyed),
             }
         }
         if view_slot.is_free() {
-            *place = None;
+            place.take_if(|view_slot| view_slot.has_lingered(viewer.tick, self.linger));
             return;
         }
         // An object being removed is marked too: it must not have two slots at the client.
@@ -126,6 +151,7 @@ impl<'m> Relevancy<'m> {
         let priority =
             view_slot.accumulate(entry.filter(|_| !view_slot.is_removing()), sent_packets);
         self.queue.push(slot, priority);
+        self.entering.note(view_slot, viewer.tick);
     }
 
     fn admit<O: Object, P: Copy + Eq>(
@@ -136,8 +162,7 @@ impl<'m> Relevancy<'m> {
         sent_packets: &SentPackets,
     ) -> usize {
         let (world, viewpoint, avatar) = (viewer.world, viewer.viewpoint, viewer.avatar);
-        let mut free_slots =
-            (view_slots.iter_mut().enumerate()).filter(|(_, place)| place.is_none());
+        let (mut unused, mut lingering) = (0..view_slots.len(), 0..*used);
         let (mut left_out, mut avatar_left_out) = (0, false);
         let mut consider = |index: usize| {
             if core::mem::replace(&mut self.marks[index], self.round) == self.round {
@@ -147,9 +172,13 @@ impl<'m> Relevancy<'m> {
             let Some(role) = viewer.role(id, entry, false) else {
                 return;
             };
-            match free_slots.next() {
-                Some((slot, place)) => {
-                    let view_slot = place.insert(ViewSlot::new(id, role));
+            let is_free = |&slot: &usize| view_slots[slot].as_ref().is_some_and(ViewSlot::is_free);
+            let slot = unused.find(|&slot| view_slots[slot].is_none());
+            match slot.or_else(|| lingering.find(is_free)) {
+                Some(slot) => {
+                    let view_slot =
+                        view_slots[slot].insert(ViewSlot::new(id, role, viewer.reviewed));
+                    self.entering.note(view_slot, viewer.tick);
                     self.queue
                         .push(slot, view_slot.accumulate(Some(entry), sent_packets));
                     *used = (*used).max(slot + 1);
@@ -170,7 +199,7 @@ impl<'m> Relevancy<'m> {
             && let Some(Some(view_slot)) = view_slots.first_mut()
             && !view_slot.is_removing()
         {
-            view_slot.remove(SlotEvent::Left);
+            view_slot.remove(Removal::Left);
         }
         left_out
     }

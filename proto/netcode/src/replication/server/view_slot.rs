@@ -14,12 +14,20 @@ const UNACKED_A_POINT: u16 = 8;
 /// Later than any tick. View slots are many, so they spare the room that an `Option` would take.
 const NEVER: u64 = u64::MAX;
 
+#[derive(Clone, Copy)]
+pub(super) enum Removal {
+    Left,
+    Destroyed,
+}
+
 /// One slot of a client's view. The client keeps the object in the slot of the same number.
 pub(super) struct ViewSlot {
     pub id: ObjectId,
     pub role: Role,
-    /// The record that ends it, once the object is out of view.
-    removal: Option<SlotEvent>,
+    /// How it ends, once the object is out of view.
+    removal: Option<Removal>,
+    /// The low bits of the last tick at which the object was known to be out of view.
+    absent_at: u32,
     /// The tick of the first record that was sent, or `NEVER`.
     first_sent: u64,
     /// The tick of the newest, or 0.
@@ -35,11 +43,12 @@ pub(super) struct ViewSlot {
 }
 
 impl ViewSlot {
-    pub fn new(id: ObjectId, role: Role) -> Self {
+    pub fn new(id: ObjectId, role: Role, absent_at: u64) -> Self {
         Self {
             id,
             role,
             removal: None,
+            absent_at: absent_at as u32,
             first_sent: NEVER,
             last_sent: 0,
             acked: None,
@@ -64,6 +73,17 @@ impl ViewSlot {
         self.is_removing() && (self.acked.is_some() || self.first_sent == NEVER)
     }
 
+    /// Whether the client, which keeps a departed object until its slot is used again, has had
+    /// `ticks` in which to show it and to run the calls on it.
+    pub fn has_lingered(&self, tick: u64, ticks: u64) -> bool {
+        self.first_sent == NEVER || tick >= self.last_sent + ticks
+    }
+
+    /// If the client may not hold the object yet, the low bits of the last tick without it.
+    pub fn entering_since(&self) -> Option<u32> {
+        (self.acked.is_none() && !self.is_removing()).then_some(self.absent_at)
+    }
+
     pub fn take_acks(&mut self, sent_packets: &SentPackets) {
         if let Some(tick) = sent_packets.take_newest_acked(&mut self.in_flight) {
             self.acked = Some(tick);
@@ -78,7 +98,7 @@ impl ViewSlot {
         }
     }
 
-    pub fn remove(&mut self, how: SlotEvent) {
+    pub fn remove(&mut self, how: Removal) {
         self.removal = Some(how);
         self.forget_acks();
     }
@@ -125,7 +145,11 @@ impl ViewSlot {
         writer: &mut Writer<'_>,
     ) -> Result<(), EncodeError> {
         if let Some(how) = self.removal {
-            return records.write(writer, slot, Record::Event(how));
+            let event = match how {
+                Removal::Left => SlotEvent::Left,
+                Removal::Destroyed => SlotEvent::Destroyed,
+            };
+            return records.write(writer, slot, Record::Event(event));
         }
         let entry = world
             .get(self.id)
@@ -150,7 +174,13 @@ impl ViewSlot {
             *records = before;
             writer.rewind(start);
         }
-        let full = SlotEvent::Full { id, role, resting };
+        let cause = entry.cause.filter(|_| role == Role::Owned);
+        let full = SlotEvent::Full {
+            id,
+            role,
+            resting,
+            cause,
+        };
         records.write(writer, slot, Record::Event(full))?;
         writer.write(&state)
     }

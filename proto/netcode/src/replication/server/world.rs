@@ -6,6 +6,7 @@ use super::history::{History, Version};
 use crate::codec::{self, EncodeError};
 use crate::replication::object::Role;
 use crate::replication::table::{Empty, Table};
+use crate::replication::wire::Cause;
 use crate::replication::{MAX_OBJECT_SIZE, Object, ObjectId, SpawnError, Unsendable};
 
 pub(super) struct Slot<O, P> {
@@ -29,6 +30,8 @@ pub(super) struct Entry<O, P> {
     /// The game's copy.
     pub state: O,
     pub owner: Option<P>,
+    /// Set if its owner has predicted its spawn.
+    pub cause: Option<Cause>,
     /// What clients are sent. It lags `state` by less than the codec's precision.
     pub published: Version<O>,
     pub position: Option<[f32; 2]>,
@@ -85,20 +88,62 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
                 (self.allocator.take(self.grid.region(state.position()))).ok_or(SpawnError::Full)?
             }
         };
+        self.first_free = self.slots[index].next_free.take();
+        Ok(self.occupy(index, state, owner, tick))
+    }
+
+    fn occupy(&mut self, index: usize, state: O, owner: Option<P>, tick: u64) -> ObjectId {
         self.grid.place(index, state.position());
         let slot = &mut self.slots[index];
-        self.first_free = slot.next_free.take();
         slot.entry = Some(Entry {
             published: Version::first(state.clone(), tick),
             position: state.position(),
             state,
             owner,
+            cause: None,
             public_since: tick,
         });
-        Ok(ObjectId {
+        ObjectId {
             index: index as u32,
             generation: slot.generation,
-        })
+        }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// The generation of each slot and its object, up to the last slot that has ever had one.
+    pub fn slots(&self) -> impl ExactSizeIterator<Item = (u32, Option<&Entry<O, P>>)> {
+        let slots = &self.slots[self.indices()];
+        let last = slots
+            .iter()
+            .rposition(|slot| slot.generation > 0 || slot.entry.is_some());
+        let used = slots[..last.map_or(0, |last| last + 1)].iter();
+        used.map(|slot| (slot.generation, slot.entry.as_ref()))
+    }
+
+    /// Replaces everything with `slots`, which fit, and whose objects are first published at `tick`.
+    pub fn load(&mut self, slots: impl Iterator<Item = (u32, Option<(O, Option<P>)>)>, tick: u64) {
+        for index in self.indices() {
+            self.grid.remove(index);
+            self.slots[index] = Slot::EMPTY;
+        }
+        let mut end = 0;
+        for (generation, object) in slots {
+            self.slots[end].generation = generation;
+            if let Some((state, owner)) = object {
+                self.occupy(end, state, owner, tick);
+            }
+            end += 1;
+        }
+        (self.first_free, self.touched_len) = (None, 0);
+        for index in (0..self.allocator.restart(end)).rev() {
+            let slot = &mut self.slots[index];
+            if slot.entry.is_none() && slot.generation < u32::MAX {
+                slot.next_free = self.first_free.replace(index as u32);
+            }
+        }
     }
 
     pub fn despawn(&mut self, id: ObjectId) -> Option<O> {

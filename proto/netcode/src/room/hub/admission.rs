@@ -3,7 +3,7 @@
 use super::{Hub, Phase, Seat};
 use crate::room::io::Io;
 use crate::room::message::{CloseCode, Entry, Join, MemberInfo, Message, Reply};
-use crate::room::{JoinRequest, Label, MAX_JOIN_DATA, Refusal};
+use crate::room::{JoinRequest, Label, MAX_JOIN_DATA, MemberId, Refusal};
 use senet_transport::{Instant, PeerId};
 
 /// A join that waits for the authority.
@@ -50,6 +50,10 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             return None;
         }
         self.requests = self.requests.wrapping_add(1);
+        if self.authority == MemberId::NOBODY {
+            self.answer(io, request, Ok(()));
+            return None;
+        }
         let profile = join.info.profile;
         let Some(authority) = self.peer_of(self.authority) else {
             return Some(request);
@@ -113,6 +117,10 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
                 Entry::Joined(newcomer.introduce(seat, self.hub_kind)),
                 &[],
             );
+        }
+        if self.authority == MemberId::NOBODY && info.can_host {
+            self.authority = newcomer.id;
+            self.announce(io, Entry::Authority(newcomer.id));
         }
         self.seats.push(newcomer).expect("the room is not full");
         self.settle(io, self.seats.len() - 1);

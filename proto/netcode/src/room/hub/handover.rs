@@ -138,7 +138,9 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         if let Some(last) = self.seats.last() {
             self.next_id = self.next_id.max(last.id.next());
         }
-        if !self.has_seat_for(self.authority) && !self.elect(io) {
+        let has_lost_authority =
+            self.authority != MemberId::NOBODY && !self.has_seat_for(self.authority);
+        if has_lost_authority && !self.elect(io) {
             return;
         }
         if self.handover.is_some() {

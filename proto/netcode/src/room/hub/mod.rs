@@ -89,6 +89,9 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         peer: Option<PeerId>,
     ) -> Self {
         let mut hub = Self::new(params, hub_kind, timeout);
+        if hub_kind == HubKind::Relay && !info.can_host {
+            hub.authority = MemberId::NOBODY;
+        }
         hub.admit(io, info, peer);
         hub
     }

@@ -109,7 +109,37 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     /// its disconnects get out.
     pub fn leave<A: Address>(&mut self, now: Instant, host: &mut Host<'_, A>) {
         self.now = self.now.max(now);
-        let io = &mut self.io(host);
+        self.leave_requested.get_or_insert(self.now);
+        self.resume_held_leave(&mut self.io(host));
+    }
+
+    /// Has a leave wait until `until`, but for no longer than the timeout.
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn hold_leave(&mut self, until: Instant) {
+        self.leave_held_until = until;
+    }
+
+    /// Whether a leave is waiting for that.
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn is_leave_held(&self) -> bool {
+        self.leave_requested.is_some()
+    }
+
+    pub(super) fn held_leave_deadline(&self) -> Option<Instant> {
+        Some(
+            self.leave_held_until
+                .min(self.leave_requested? + self.config.timeout),
+        )
+    }
+
+    pub(super) fn resume_held_leave(&mut self, io: &mut Io<'_>) {
+        if self
+            .held_leave_deadline()
+            .is_none_or(|deadline| io.now < deadline)
+        {
+            return;
+        }
+        self.leave_requested = None;
         if !self.is_attached() {
             return self.end(io, EndReason::Left);
         }

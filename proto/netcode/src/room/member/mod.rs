@@ -86,6 +86,9 @@ pub struct Room<const MEMBERS: usize = 16, const STATE: usize = 1024> {
     unidentified: heapless::Vec<(PeerId, Instant), MEMBERS>,
     /// When to stop waiting for the others to take the last messages, while leaving.
     leaving: Option<Instant>,
+    /// Until when a module has last words to send, and when a leave that waits for those was asked for.
+    leave_held_until: Instant,
+    leave_requested: Option<Instant>,
     backpressure: Option<sending::Backpressure>,
 }
 
@@ -117,6 +120,8 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             moving: None,
             unidentified: heapless::Vec::new(),
             leaving: None,
+            leave_held_until: Instant::ZERO,
+            leave_requested: None,
             backpressure: None,
         })
     }
@@ -255,6 +260,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             phase,
             caller,
             self.leaving,
+            self.held_leave_deadline(),
             self.backpressure.map(|backpressure| backpressure.recheck),
             self.mesh.poll_timeout(),
             self.hub.as_ref().and_then(Hub::poll_timeout),
@@ -296,6 +302,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             self.update_links(io);
             self.share_again_if_ahead(io);
         }
+        self.resume_held_leave(io);
         self.finish_leaving(io);
     }
 
@@ -317,7 +324,12 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         {
             io.host.close(peer, CloseCode::Done);
         }
-        let reason = if self.leaving.take().is_some() {
+        let reason = if self
+            .leaving
+            .take()
+            .or(self.leave_requested.take())
+            .is_some()
+        {
             EndReason::Left
         } else {
             reason
@@ -338,7 +350,23 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     /// The member in charge. During a migration it is still the one that was.
     pub fn authority(&self) -> Option<MemberId> {
-        self.view.membership.map(|membership| membership.authority)
+        Some(self.view.membership?.authority).filter(|&member| member != MemberId::NOBODY)
+    }
+
+    /// The member who would be in charge if the authority went now. A dedicated server has none.
+    pub fn successor(&self) -> Option<MemberId> {
+        let authority = self.authority().filter(|_| !self.is_dedicated())?;
+        let mut members = self.view.roster.iter().map(|known| &known.member);
+        Some(
+            members
+                .find(|member| member.can_host && member.id != authority)?
+                .id,
+        )
+    }
+
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn timeout(&self) -> core::time::Duration {
+        self.config.timeout
     }
 
     /// Whether this member is in charge.

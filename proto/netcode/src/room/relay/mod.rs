@@ -52,7 +52,7 @@ pub enum RelayEvent {
 }
 
 /// Carries many rooms for players who cannot reach one another, and introduces the members of a
-/// mesh. It runs no game: the first member of each room is its authority.
+/// mesh. It runs no game: the first member of each room that can host is its authority.
 ///
 /// A relay owns its host, and every connection of that host.
 #[derive(Debug)]
