@@ -3,10 +3,11 @@
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use senet_std::{Config, ConnectOptions, DisconnectReason, Event, Host, PeerId};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use senet_std::{Config, ConnectOptions, Dialect, DisconnectReason, Event, Host, PeerId};
 
 use crate::address::Address;
+use crate::failure::Usage;
 use crate::interrupt::Interrupt;
 use crate::keys::ServerKey;
 use crate::options::HostOptions;
@@ -14,7 +15,7 @@ use crate::output::{self, Format};
 
 /// How long a dial may take before the user hears why it might.
 const HINT_AFTER: Duration = Duration::from_secs(3);
-const USUAL_CAUSES: &str = "check that a server runs at that address and port, that no firewall drops UDP, that it is not full, and that both ends agree on checksum (--checksum) and compression (--compress)";
+const USUAL_CAUSES: &str = "check that a server runs at that address and port, that no firewall drops UDP, that it is not full, and that both ends agree on checksum (--checksum), compression (--compress) and dialect (--dialect)";
 
 /// A host with one connection.
 pub struct Client {
@@ -34,7 +35,14 @@ impl Client {
         data: u32,
     ) -> Result<Self> {
         let mut host = options.client(defaults.with_peers(1))?;
-        let dial = server_key.require(&mut host, ConnectOptions::new().with_data(data))?;
+        ensure!(
+            !server_key.is_given() || options.dialect() == Dialect::Stock,
+            Usage("ENet-CSharp has no encryption; leave out --server-key".into())
+        );
+        let dial = ConnectOptions::new()
+            .with_data(data)
+            .with_dialect(options.dialect());
+        let dial = server_key.require(&mut host, dial)?;
         let candidates = address.resolve()?;
         let waker = host.waker();
         let interrupt = Interrupt::on_signal(move || waker.wake())?;
@@ -105,6 +113,10 @@ impl Client {
             }
             DisconnectReason::Timeout => anyhow!(
                 "{address} stopped answering (timeout); check that it still runs, or raise --timeout"
+            ),
+            DisconnectReason::Unreachable => anyhow!(
+                "cannot send to {address}: {}; check this machine's network, routes and firewall",
+                io::Error::from_raw_os_error(data.cast_signed())
             ),
             DisconnectReason::MessageTooLarge => anyhow!(
                 "a message was too large for the connection to {address}; raise --max-message on both ends"

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use senet_std::secure::SecretKey;
 use zeroize::Zeroizing;
 
-use crate::{keys, output};
+use crate::{files, keys, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +33,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn write_new(path: &Path, key: &SecretKey) -> io::Result<()> {
-    let mut line = Zeroizing::new(Vec::with_capacity(keys::LONGEST_FILE));
+    let mut line = Zeroizing::new(Vec::with_capacity(files::LONGEST_TEXT));
     writeln!(line, "{}", key.reveal())?;
 
     let mut options = File::options();

@@ -1,18 +1,13 @@
 //! Key files, and the flag that makes a client encrypt.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use senet_std::secure::{Encryption, SecretKey};
 use senet_std::{ConnectOptions, Host};
-use zeroize::Zeroizing;
 
 use crate::failure::Usage;
-
-/// Room for a key's line. A longer file holds no key, and is not read to its end.
-pub const LONGEST_FILE: usize = 256;
+use crate::files;
 
 #[derive(clap::Args)]
 pub struct ServerKey {
@@ -23,6 +18,10 @@ pub struct ServerKey {
 }
 
 impl ServerKey {
+    pub fn is_given(&self) -> bool {
+        self.server_key.is_some()
+    }
+
     /// If the flag was given, makes `host` encrypt and adds the key to `dial`.
     pub fn require(&self, host: &mut Host, dial: ConnectOptions) -> Result<ConnectOptions> {
         let Some(text) = &self.server_key else {
@@ -47,19 +46,12 @@ pub fn encryption() -> Result<Encryption> {
 }
 
 pub fn read(path: &Path) -> Result<SecretKey> {
-    // Allocated once, so that no copy is left behind unwiped.
-    let mut bytes = Zeroizing::new(Vec::with_capacity(2 * LONGEST_FILE));
-    let read =
-        File::open(path).and_then(|file| file.take(LONGEST_FILE as u64).read_to_end(&mut bytes));
     let failure = |error: &dyn std::error::Error| {
         anyhow!(
             "cannot read a key from {}: {error}; make one with `senet keygen FILE`",
             path.display()
         )
     };
-    read.map_err(|error| failure(&error))?;
-    str::from_utf8(&bytes)
-        .unwrap_or_default()
-        .parse()
-        .map_err(|error| failure(&error))
+    let text = files::read_text(path).map_err(|error| failure(&error))?;
+    text.parse().map_err(|error| failure(&error))
 }

@@ -3,6 +3,7 @@
 mod address;
 mod client;
 mod failure;
+mod files;
 mod goodbye;
 mod interrupt;
 mod keys;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use senet_std::wire::{MAX_MTU, MIN_MTU, RangeCoder};
-use senet_std::{BindError, Config, ConfigError, Host};
+use senet_std::{BindError, Config, ConfigError, Dialect, Host};
 
 use crate::address::Address;
 use crate::failure::Usage;
@@ -41,8 +41,19 @@ pub struct HostOptions {
     /// Offer no extension, as stock ENet
     #[arg(long)]
     classic: bool,
+    /// The dialect to dial in [default: stock]. `serve` takes both, unless this is stock
+    #[arg(long, value_enum, ignore_case = true)]
+    dialect: Option<DialectFlag>,
     #[command(flatten, next_help_heading = "Output")]
     pub format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum DialectFlag {
+    /// ENet 1.3, Godot and senet
+    Stock,
+    /// ENet-CSharp, as in many Unity games
+    Csharp,
 }
 
 fn mtu(text: &str) -> Result<usize, String> {
@@ -52,6 +63,14 @@ fn mtu(text: &str) -> Result<usize, String> {
 }
 
 impl HostOptions {
+    /// The dialect to dial in.
+    pub fn dialect(&self) -> Dialect {
+        match self.dialect {
+            Some(DialectFlag::Csharp) => Dialect::CSharp,
+            _ => Dialect::Stock,
+        }
+    }
+
     /// A host that accepts connections. Flags that were given override `defaults`.
     pub fn listen(&self, address: &Address, defaults: Config) -> Result<Host> {
         let host = Host::bind(address.resolve_one()?, self.config(defaults)?);
@@ -85,6 +104,11 @@ impl HostOptions {
     }
 
     fn config(&self, mut config: Config) -> Result<Config> {
+        ensure!(
+            !self.compress || self.dialect() == Dialect::Stock,
+            Usage("ENet-CSharp has no compression; leave out --compress".into())
+        );
+        config.accept_csharp &= self.dialect != Some(DialectFlag::Stock);
         config.channels = self.channels.unwrap_or(config.channels);
         config.mtu = self.mtu.unwrap_or(config.mtu);
         config.max_message = self.max_message.unwrap_or(config.max_message);

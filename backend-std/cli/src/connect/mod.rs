@@ -15,6 +15,7 @@ use senet_std::{Config, Delivery};
 use crate::address::Address;
 use crate::client::{self, Client};
 use crate::failure::Usage;
+use crate::files::Pending;
 use crate::keys::ServerKey;
 use crate::options::HostOptions;
 use crate::units;
@@ -83,11 +84,12 @@ pub fn run(args: Args) -> Result<()> {
         ))
     );
     let source = Source::open(args.file.as_deref())?;
-    let raw = args
+    let (raw, pending) = args
         .output
         .as_deref()
         .map(|path| RawFile::open(path, &args))
-        .transpose()?;
+        .transpose()?
+        .unzip();
     let client = Client::dial(
         &args.address,
         &args.server_key,
@@ -95,5 +97,6 @@ pub fn run(args: Args) -> Result<()> {
         config,
         args.data,
     )?;
-    Session::new(&args, client, source, raw)?.run()
+    Session::new(&args, client, source, raw)?.run()?;
+    pending.flatten().map_or(Ok(()), Pending::commit)
 }

@@ -1,4 +1,4 @@
-//! One run of `connect`, from the first message to the verdict.
+//! One run of `connect`, from the first message to the outcome.
 
 use std::time::{Duration, Instant};
 
@@ -30,12 +30,12 @@ pub struct Session<'a> {
     input_failure: Option<anyhow::Error>,
     sink: Sink,
     progress: Progress,
-    ledger: Ledger,
+    tally: Tally,
     drained_since: Option<Instant>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Tally {
     offered_bytes: u64,
     unacked: u64,
     received: u64,
@@ -44,7 +44,7 @@ struct Ledger {
     ended: Option<(DisconnectReason, u32)>,
 }
 
-impl Ledger {
+impl Tally {
     fn handle_event(&mut self, event: Event<'_>) {
         match event {
             Event::Message { .. } => self.received += 1,
@@ -76,12 +76,12 @@ impl<'a> Session<'a> {
         Ok(Self {
             args,
             delivery,
-            sink: Sink::spawn(args.host.format, raw, progress.bar(), client.host.waker())?,
+            sink: Sink::spawn(args.host.format, raw, progress.bar(), client.host.waker()),
             input: Some(Input::spawn(source, limit, client.host.waker())),
             input_failure: None,
             client,
             progress,
-            ledger: Ledger::default(),
+            tally: Tally::default(),
             drained_since: None,
         })
     }
@@ -89,20 +89,20 @@ impl<'a> Session<'a> {
     pub fn run(mut self) -> Result<()> {
         let outcome = self.exchange();
         self.progress.hide();
-        if self.ledger.ended.is_none() {
+        if self.tally.ended.is_none() {
             goodbye::disconnect_all(&mut self.client.host, |event| {
-                self.ledger.handle_event(event);
+                self.tally.handle_event(event);
                 self.sink.handle_event(event);
                 Ok(())
             })?;
         }
-        let outcome = outcome.and_then(|()| self.verdict());
+        let outcome = outcome.and_then(|()| self.outcome());
         self.sink.finish().and(outcome)
     }
 
     fn exchange(&mut self) -> Result<()> {
         let mut inbox = self.client.host.inbox();
-        while self.ledger.ended.is_none()
+        while self.tally.ended.is_none()
             && !self.client.interrupt.is_requested()
             && !self.sink.has_failed()
         {
@@ -118,15 +118,15 @@ impl<'a> Session<'a> {
             }
             host.wait(if more_to_send { Duration::ZERO } else { TICK })?;
 
-            let received = self.ledger.received;
+            let received = self.tally.received;
             while let Some(event) = host.poll_event(&mut inbox)? {
-                self.ledger.handle_event(event);
+                self.tally.handle_event(event);
                 self.sink.handle_event(event);
                 if self.sink.is_behind() {
                     break;
                 }
             }
-            self.show_progress(self.ledger.received > received);
+            self.show_progress(self.tally.received > received);
         }
         Ok(())
     }
@@ -178,15 +178,15 @@ impl<'a> Session<'a> {
             }
             Err(error) => return Err(error).context("cannot send"),
         }
-        self.ledger.offered_bytes += message.len() as u64;
-        self.ledger.unacked += u64::from(reliable);
+        self.tally.offered_bytes += message.len() as u64;
+        self.tally.unacked += u64::from(reliable);
         input.advance();
         Ok(true)
     }
 
     fn is_done(&mut self) -> bool {
-        let expecting = self.input_failure.is_none() && self.ledger.received < self.args.expect;
-        if self.input.is_some() || self.ledger.unacked > 0 || expecting {
+        let expecting = self.input_failure.is_none() && self.tally.received < self.args.expect;
+        if self.input.is_some() || self.tally.unacked > 0 || expecting {
             return false;
         }
         let info = self.client.host.peer(self.client.peer);
@@ -206,29 +206,29 @@ impl<'a> Session<'a> {
         };
         // While we send, most of what comes is acks.
         if message_came || info.queued_bytes > 0 {
-            self.ledger.settled_bytes = stats.bytes_received;
+            self.tally.settled_bytes = stats.bytes_received;
         }
         self.progress.update(Transfer {
-            offered: self.ledger.offered_bytes,
+            offered: self.tally.offered_bytes,
             queued: info.queued_bytes as u64,
-            incoming: stats.bytes_received - self.ledger.settled_bytes,
+            incoming: stats.bytes_received - self.tally.settled_bytes,
         });
     }
 
     /// Success is all input delivered and all that was expected received, whoever closed.
-    fn verdict(&mut self) -> Result<()> {
+    fn outcome(&mut self) -> Result<()> {
         if let Some(error) = self.input_failure.take() {
             return Err(error);
         }
         let (
-            Ledger {
+            Tally {
                 unacked,
                 received,
                 ended,
                 ..
             },
             expect,
-        ) = (&self.ledger, self.args.expect);
+        ) = (&self.tally, self.args.expect);
         let unsent = self
             .input
             .as_mut()

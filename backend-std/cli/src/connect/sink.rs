@@ -1,6 +1,6 @@
 //! Where received messages go: stdout, a line each, or a file, raw.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -11,10 +11,12 @@ use std::{iter, panic};
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
+use same_file::Handle;
 use senet_std::{Event, Waker};
 
 use super::Args;
 use crate::failure::Usage;
+use crate::files::{self, Pending};
 use crate::output::{self, Format};
 
 /// With this much unwritten, the server is held back.
@@ -30,29 +32,23 @@ pub struct RawFile {
 }
 
 impl RawFile {
-    /// Leaves an existing file as it is, in case the server cannot be reached.
-    pub fn open(path: &Path, args: &Args) -> Result<Self> {
+    /// An existing file stays as it is until the [`Pending`] is committed.
+    pub fn open(path: &Path, args: &Args) -> Result<(Self, Option<Pending>)> {
         let name = path.display().to_string();
-        let same = |input| Some(fs::canonicalize(input).ok()? == fs::canonicalize(path).ok()?);
-        ensure!(
-            args.file.as_ref().and_then(same) != Some(true),
-            Usage(format!(
-                "--output would overwrite --file {name}; give another path"
-            ))
-        );
-        let file = if name == "-" {
+        let (file, pending) = if name == "-" {
             ensure!(
                 !args.host.format.json,
                 Usage("--json has stdout already; give --output a path".into())
             );
-            None
+            (None, None)
         } else {
-            let file = File::options()
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(path);
-            Some(file.map_err(|error| output::write_failure(&error, &name))?)
+            ensure!(
+                !is_input(path, args),
+                Usage(format!(
+                    "--output would overwrite the input, {name}; give another path"
+                ))
+            );
+            Some(files::create(path)?).unzip()
         };
         ensure!(
             !file
@@ -62,19 +58,27 @@ impl RawFile {
                 "--output {name} is a terminal, which raw bytes could take over; give a file, or leave it out"
             ))
         );
-        Ok(Self { name, file })
+        Ok((Self { name, file }, pending))
     }
 
-    fn into_stream(self) -> Result<Stream> {
-        let Some(file) = self.file else {
-            return Ok(Stream::stdout());
-        };
-        if file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            file.set_len(0)
-                .map_err(|error| output::write_failure(&error, &self.name))?;
+    fn into_stream(self) -> Stream {
+        match self.file {
+            Some(file) => Stream::new(self.name, file),
+            None => Stream::stdout(),
         }
-        Ok(Stream::new(self.name, file))
     }
+}
+
+/// Whether `path` is, under any name, the regular file that `--file` or stdin reads.
+fn is_input(path: &Path, args: &Args) -> bool {
+    let input = match &args.file {
+        // Opening a pipe again could wait for ever.
+        Some(file) if file.as_os_str() != "-" && !file.is_file() => return false,
+        Some(file) if file.as_os_str() != "-" => Handle::from_path(file),
+        _ => Handle::stdin(),
+    };
+    path.is_file()
+        && matches!((input, Handle::from_path(path)), (Ok(input), Ok(output)) if input == output)
 }
 
 struct Stream {
@@ -123,17 +127,12 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn spawn(
-        format: Format,
-        raw: Option<RawFile>,
-        bar: ProgressBar,
-        waker: Waker,
-    ) -> Result<Self> {
+    pub fn spawn(format: Format, raw: Option<RawFile>, bar: ProgressBar, waker: Waker) -> Self {
         let (items, queue) = mpsc::channel();
         let backlog = Arc::default();
         let wants_payloads = raw.is_some() || !format.json;
         let writer = Writer {
-            raw: raw.map(RawFile::into_stream).transpose()?,
+            raw: raw.map(RawFile::into_stream),
             stdout: Stream::stdout(),
             terminal: io::stdout().is_terminal(),
             backlog: Arc::clone(&backlog),
@@ -141,13 +140,13 @@ impl Sink {
             waker,
         };
         let thread = thread::spawn(move || writer.run(&queue));
-        Ok(Self {
+        Self {
             format,
             wants_payloads,
             items,
             backlog,
             thread,
-        })
+        }
     }
 
     pub fn handle_event(&self, event: Event<'_>) {

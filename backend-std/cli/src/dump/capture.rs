@@ -1,15 +1,14 @@
 //! Frames from a pcap or pcapng file.
 
 use std::error::Error;
-use std::io::{self, Cursor, Read};
+use std::io::{self, BufReader, Cursor, Read};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use pcap_file::DataLink;
 use pcap_file::pcap::{PcapReader, PcapTsResolution};
-use pcap_file::pcapng::blocks::{ENHANCED_PACKET_BLOCK, SIMPLE_PACKET_BLOCK};
-use pcap_file::pcapng::{Block, PcapNgReader};
 
+use super::pcapng;
 use crate::output;
 
 /// The high bits of a pcap file's link type describe the frames' trailers.
@@ -23,6 +22,26 @@ pub struct Frame<'a> {
     pub time: Duration,
     pub link: DataLink,
     pub bytes: &'a [u8],
+}
+
+/// A format of capture files.
+pub enum Container {
+    Pcap,
+    Pcapng,
+}
+
+impl Container {
+    /// That of a file which starts with these bytes.
+    pub fn of(start: &[u8]) -> Option<Self> {
+        match start {
+            [0xA1, 0xB2, 0xC3, 0xD4, ..]
+            | [0xD4, 0xC3, 0xB2, 0xA1, ..]
+            | [0xA1, 0xB2, 0x3C, 0x4D, ..]
+            | [0x4D, 0x3C, 0xB2, 0xA1, ..] => Some(Self::Pcap),
+            [0x0A, 0x0D, 0x0D, 0x0A, ..] => Some(Self::Pcapng),
+            _ => None,
+        }
+    }
 }
 
 /// Gives `visit` each frame, up to the end of the file or the damage in it.
@@ -41,16 +60,16 @@ pub fn read(
         frames: 0,
         visit,
     };
-    match magic[..] {
-        [0xA1, 0xB2, 0xC3, 0xD4]
-        | [0xD4, 0xC3, 0xB2, 0xA1]
-        | [0xA1, 0xB2, 0x3C, 0x4D]
-        | [0x4D, 0x3C, 0xB2, 0xA1] => reading.pcap(whole),
-        [0x0A, 0x0D, 0x0D, 0x0A] => reading.pcapng(whole),
-        [0x1F, 0x8B, ..] => {
+    match (Container::of(&magic), &magic[..]) {
+        (Some(Container::Pcap), _) => reading.pcap(whole),
+        (Some(Container::Pcapng), _) => reading.pcapng(whole),
+        (_, [0x1F, 0x8B, ..]) => {
             bail!("{name} is compressed; unpack it, as in `zcat FILE | senet dump -`")
         }
-        [] => bail!("{name} is empty; capture with `tcpdump -w FILE udp`"),
+        _ if encoding_rs::Encoding::for_bom(&magic).is_some() => bail!(
+            "{name} was saved as text, as PowerShell's > does, and is no longer a capture; write it with `-w FILE`"
+        ),
+        (_, []) => bail!("{name} is empty; capture with `tcpdump -w FILE udp`"),
         _ => bail!(
             "{name} is not a pcap or pcapng capture; make one with `tcpdump -w FILE udp`, or convert it with editcap"
         ),
@@ -85,27 +104,9 @@ impl<F: FnMut(Frame<'_>) -> Result<()>> Reading<'_, F> {
     }
 
     fn pcapng(&mut self, file: impl Read) -> Result<()> {
-        let mut reader = PcapNgReader::new(file).map_err(|error| self.damage(&error))?;
-        // Raw, so that a flaw in a block of names or statistics costs no frames.
-        while let Some(block) = reader.next_raw_block() {
-            let (block, state) = block.map_err(|error| self.damage(&error))?;
-            if ![ENHANCED_PACKET_BLOCK, SIMPLE_PACKET_BLOCK].contains(&block.type_) {
-                continue;
-            }
-            let block = block
-                .try_into_block(state)
-                .map_err(|error| self.damage(&error))?;
-            let (interface, time, bytes) = match block {
-                Block::EnhancedPacket(packet) => {
-                    (packet.interface_id, packet.timestamp, packet.data)
-                }
-                Block::SimplePacket(packet) => (0, Duration::ZERO, packet.data),
-                _ => continue,
-            };
-            let Some(interface) = state.interfaces().get(interface as usize) else {
-                return Err(self.damage(&io::Error::other("a frame has no interface")));
-            };
-            self.frame(time, interface.linktype, &bytes)?;
+        let mut reader = pcapng::Reader::new(BufReader::new(file));
+        while let Some(packet) = reader.next_packet().map_err(|error| self.damage(&error))? {
+            self.frame(packet.time, packet.link, packet.bytes)?;
         }
         Ok(())
     }

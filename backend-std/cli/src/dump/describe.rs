@@ -13,7 +13,7 @@ use super::udp::Datagram;
 use crate::output::{self, Record};
 
 /// An ENet datagram, and where and when it was seen.
-pub struct Sighting<'a> {
+pub struct Decoded<'a> {
     pub frame: &'a Frame<'a>,
     /// Since the first frame.
     pub elapsed: Duration,
@@ -21,7 +21,7 @@ pub struct Sighting<'a> {
     pub enet: &'a Enet,
 }
 
-impl Sighting<'_> {
+impl Decoded<'_> {
     /// One object for each command.
     pub fn json(&self) -> Vec<String> {
         let Enet {

@@ -43,11 +43,11 @@ impl Detector {
             && Header::slot_of(bytes) != Some(NO_SLOT);
         let known = flow.map(|flow| flow.framing);
         let others = Framing::all().filter(|&framing| !settled && Some(framing) != known);
-        let convincing = known
+        let plausible = known
             .into_iter()
             .chain(others)
             .find_map(|framing| self.read(framing, bytes, missing));
-        let mut found = convincing.unwrap_or_else(|| {
+        let mut found = plausible.unwrap_or_else(|| {
             let damaged = known.and_then(|framing| framing.read(bytes, missing, &mut self.coder));
             Vec::from_iter(damaged)
         });
@@ -78,7 +78,7 @@ impl Detector {
     fn read(&mut self, framing: Framing, bytes: &[u8], missing: usize) -> Option<Vec<Enet>> {
         let whole = framing
             .read(bytes, missing, &mut self.coder)
-            .filter(Enet::is_convincing);
+            .filter(Enet::is_plausible);
         // The range coder stops by itself, so it takes a batch for the batch's first datagram.
         let certain = missing > 0 || whole.as_ref().is_some_and(|enet| !enet.header.compressed);
         let batch = if certain {
@@ -109,7 +109,7 @@ impl Detector {
                 let read = |segment| {
                     framing
                         .read(segment, 0, &mut self.coder)
-                        .filter(Enet::is_convincing)
+                        .filter(Enet::is_plausible)
                 };
                 bytes.chunks(size).map(read).collect()
             })

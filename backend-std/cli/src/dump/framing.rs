@@ -14,7 +14,7 @@ pub struct Framing {
 
 /// Where the reading of a datagram's commands stopped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum ParseStatus {
     /// At its end, or at the end of what was captured.
     Clean,
     Unreadable(Fault),
@@ -32,7 +32,7 @@ pub enum Fault {
 pub struct Enet {
     pub framing: Framing,
     pub header: Header,
-    pub ending: Ending,
+    pub status: ParseStatus,
     /// Whether the checksum is right, once that is known.
     pub checksum_ok: Option<bool>,
     header_bytes: Vec<u8>,
@@ -67,7 +67,7 @@ impl Framing {
         let mut enet = Enet {
             framing: self,
             header,
-            ending: Ending::Clean,
+            status: ParseStatus::Clean,
             checksum_ok: None,
             header_bytes: bytes[..bytes.len() - rest.len()].to_vec(),
             checksum: checksum.to_vec(),
@@ -81,7 +81,7 @@ impl Framing {
             }
             None => Some(Fault::Compression),
         };
-        enet.ending = fault.map_or(Ending::Clean, Ending::Unreadable);
+        enet.status = fault.map_or(ParseStatus::Clean, ParseStatus::Unreadable);
         Some(enet)
     }
 }
@@ -123,8 +123,8 @@ impl Enet {
     }
 
     /// Whether this is just what an ENet host would send, which other bytes hardly ever are.
-    pub fn is_convincing(&self) -> bool {
-        self.ending == Ending::Clean
+    pub fn is_plausible(&self) -> bool {
+        self.status == ParseStatus::Clean
             && self.commands().next().is_some()
             && self.commands().all(|(command, _)| self.is_usual(&command))
     }

@@ -6,6 +6,7 @@ mod capture;
 mod describe;
 mod detect;
 mod framing;
+mod pcapng;
 mod udp;
 
 use std::fs::File;
@@ -17,11 +18,12 @@ use anyhow::{Result, bail};
 use pcap_file::DataLink;
 
 use crate::output::{self, Format};
+pub use capture::Container;
 use capture::Frame;
-use describe::Sighting;
+use describe::Decoded;
 use detect::Detector;
-use framing::Ending;
-use udp::{UnknownLink, Unwrapper};
+use framing::ParseStatus;
+use udp::{Decapsulator, UnknownLink};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +39,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut dump = Dump {
         args: &args,
-        unwrapper: Unwrapper::default(),
+        decapsulator: Decapsulator::default(),
         detector: Detector::default(),
         origin: None,
         tally: Tally::default(),
@@ -55,7 +57,7 @@ pub fn run(args: Args) -> Result<()> {
 
 struct Dump<'a> {
     args: &'a Args,
-    unwrapper: Unwrapper,
+    decapsulator: Decapsulator,
     detector: Detector,
     /// The time of the first frame.
     origin: Option<Duration>,
@@ -66,7 +68,7 @@ impl Dump<'_> {
     fn handle_frame(&mut self, frame: &Frame<'_>) -> Result<()> {
         self.tally.frames += 1;
         let origin = *self.origin.get_or_insert(frame.time);
-        let datagram = match self.unwrapper.datagram(frame.link, frame.bytes) {
+        let datagram = match self.decapsulator.datagram(frame.link, frame.bytes) {
             Ok(Some(datagram)) => datagram,
             Ok(None) => return Ok(()),
             Err(UnknownLink) => {
@@ -86,21 +88,21 @@ impl Dump<'_> {
         for enet in &found {
             self.tally.enet += 1;
             let elapsed = frame.time.saturating_sub(origin);
-            let sighting = Sighting {
+            let decoded = Decoded {
                 frame,
                 elapsed,
                 datagram: &datagram,
                 enet,
             };
             let lines = if self.args.format.json {
-                sighting.json()
+                decoded.json()
             } else {
-                sighting.text()
+                decoded.text()
             };
             if !lines.is_empty() {
                 output::print(lines.join("\n"))?;
             }
-            if let Ending::Unreadable(cause) = enet.ending {
+            if let ParseStatus::Unreadable(cause) = enet.status {
                 output::note(format_args!(
                     "warning: frame {}: {cause}; skipped the rest of it",
                     frame.number

@@ -9,8 +9,11 @@ use etherparse::{
 };
 use pcap_file::DataLink;
 
-/// IP fragments wait for their fellows until this many later ones have been seen.
-const FRAGMENT_PATIENCE: u64 = 1024;
+/// IP fragments are kept for reassembly until this many later ones have been seen.
+const REASSEMBLY_WINDOW: u64 = 1024;
+
+const PPPOE_SESSION: EtherType = EtherType(0x8864);
+const PPPOE_HEADER: usize = 6;
 
 pub struct Datagram<'a> {
     pub from: SocketAddr,
@@ -26,12 +29,12 @@ pub struct UnknownLink;
 
 /// Takes off link and IP headers, and joins IP fragments.
 #[derive(Default)]
-pub struct Unwrapper {
+pub struct Decapsulator {
     fragments: IpDefragPool<u64>,
     fragments_seen: u64,
 }
 
-impl Unwrapper {
+impl Decapsulator {
     /// The UDP datagram that `frame` holds or completes, if any.
     pub fn datagram<'a>(
         &mut self,
@@ -48,6 +51,14 @@ impl Unwrapper {
         bytes: &'a [u8],
     ) -> Option<Datagram<'a>> {
         let packet = LaxSlicedPacket::from_ether_type(ether_type, bytes);
+        // This comes after any VLAN tags.
+        if let Some(inner) = packet
+            .ether_payload()
+            .filter(|inner| inner.ether_type == PPPOE_SESSION)
+        {
+            let (ether_type, bytes) = ppp(inner.payload.get(PPPOE_HEADER..)?)?;
+            return self.transport_layer(ether_type, bytes);
+        }
         let (from, to): (IpAddr, IpAddr) = match packet.net.as_ref()? {
             LaxNetSlice::Ipv4(ip) => (
                 ip.header().source_addr().into(),
@@ -77,9 +88,9 @@ impl Unwrapper {
     fn join(&mut self, ether_type: EtherType, bytes: &[u8]) -> Option<Vec<u8>> {
         self.fragments_seen += 1;
         let now = self.fragments_seen;
-        if now.is_multiple_of(FRAGMENT_PATIENCE) {
+        if now.is_multiple_of(REASSEMBLY_WINDOW) {
             self.fragments
-                .retain(|seen| now - seen <= FRAGMENT_PATIENCE);
+                .retain(|seen| now - seen <= REASSEMBLY_WINDOW);
         }
         let packet = SlicedPacket::from_ether_type(ether_type, bytes).ok()?;
         let joined = self.fragments.process_sliced_packet(&packet, now, ());
@@ -107,12 +118,24 @@ fn network_layer(link: DataLink, frame: &[u8]) -> Result<Option<(EtherType, &[u8
         DataLink::ETHERNET => typed(12, 14),
         DataLink::LINUX_SLL => typed(14, 16),
         DataLink::LINUX_SLL2 => typed(0, 20),
+        DataLink::PPP | DataLink::PPP_HDLC => ppp(frame),
+        DataLink::PPP_ETHER => Some((PPPOE_SESSION, frame)),
         DataLink::NULL | DataLink::LOOP => untyped(4),
         DataLink::RAW | DataLink::IPV4 | DataLink::IPV6 => untyped(0),
         // Raw IP as older files number it, on most systems and on OpenBSD.
         _ if matches!(u32::from(link), 12 | 14) => untyped(0),
         _ => return Err(UnknownLink),
     })
+}
+
+/// The IP packet in a PPP frame. Its address, its control and its protocol's first byte may each be
+/// left out (RFC 1661, 6.5 and 6.6).
+fn ppp(frame: &[u8]) -> Option<(EtherType, &[u8])> {
+    match frame.strip_prefix(&[0xFF, 0x03]).unwrap_or(frame) {
+        [0, 0x21, ip @ ..] | [0x21, ip @ ..] => Some((EtherType::IPV4, ip)),
+        [0, 0x57, ip @ ..] | [0x57, ip @ ..] => Some((EtherType::IPV6, ip)),
+        _ => None,
+    }
 }
 
 fn udp(from: IpAddr, to: IpAddr, bytes: &[u8]) -> Option<Datagram<'_>> {

@@ -113,10 +113,10 @@ pub fn run(args: Args) -> Result<()> {
 
     let mut relay = Relay::bind(bind, server, args.faults.conditions(), args.faults.seed)
         .map_err(|error| args.bind.bind_failure(&error))?;
+    let interrupt = Interrupt::on_signal(relay.waker())?;
     if let Some(path) = args.pcap {
         relay.record(Recording::create(path)?);
     }
-    let interrupt = Interrupt::on_signal(relay.waker())?;
     args.format.listening(relay.local_addr())?;
     relay.run(&interrupt)?;
 

@@ -6,12 +6,13 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use etherparse::PacketBuilder;
 use pcap_file::DataLink;
 use pcap_file::pcap::{PcapHeader, PcapPacket, PcapWriteError, PcapWriter};
 
-use crate::output;
+use crate::failure::Usage;
+use crate::{dump, files, output};
 
 const HOP_LIMIT: u8 = 64;
 /// tcpdump's default, and more than any datagram.
@@ -23,9 +24,17 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Replaces an earlier capture, and refuses any other file.
     pub fn create(path: PathBuf) -> Result<Self> {
-        let file =
-            File::create(&path).map_err(|error| output::write_failure(&error, path.display()))?;
+        let start = files::existing_start(&path)?;
+        ensure!(
+            start.is_empty() || dump::Container::of(&start).is_some(),
+            Usage(format!(
+                "{} exists and is not a capture, so it stays as it is; give --pcap another path",
+                path.display()
+            ))
+        );
+        let (file, pending) = files::create(&path)?;
         let header = PcapHeader {
             datalink: DataLink::RAW,
             snaplen: SNAP_LENGTH,
@@ -35,6 +44,7 @@ impl Recording {
             .map_err(|error| failure(&path, error))?;
         let mut recording = Self { path, writer };
         recording.flush()?;
+        pending.commit()?;
         Ok(recording)
     }
 

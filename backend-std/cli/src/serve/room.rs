@@ -187,7 +187,10 @@ impl DrainFile {
         let metadata = fs::metadata(&self.path).ok()?;
         let version = (metadata.modified().ok(), metadata.len());
         let is_new = self.seen.replace(version) != Some(version);
-        is_new.then(|| Ok(String::from_utf8_lossy(&read_start(&self.path)?).into_owned()))
+        is_new.then(|| match crate::files::read_text(&self.path) {
+            Ok(text) => Ok(text.to_string()),
+            Err(error) => Err(output::read_failure(&error, self.path.display())),
+        })
     }
 }
 

@@ -332,3 +332,32 @@ fn files_survive_a_run_that_fails() {
     .failure("cannot read");
     assert_eq!(fs::read(&file).unwrap(), b"precious");
 }
+
+#[test]
+fn every_command_speaks_the_dialect_of_enet_csharp() {
+    let folder = tempfile::tempdir().unwrap();
+    let capture = folder.path().join("link.pcap").display().to_string();
+    for flags in ["--dialect csharp", "--dialect csharp --checksum"] {
+        let (_server, address) = echo_server(flags);
+        let (proxy, address) = Senet::listening(&format!("proxy --to {address} --pcap {capture}"));
+
+        let echoed = run(&format!("connect {address} {flags} --expect 1"), b"hello\n");
+        assert_eq!(echoed.success().text(), "hello\n");
+        run(&format!("ping {address} {flags} --count 1"), b"").success();
+
+        proxy.stop(Signal::INT).success();
+        let dumped = run(&format!("dump {capture}"), b"").success();
+        let mut headers = dumped.text().lines().filter(|line| line.starts_with('#'));
+        assert!(
+            headers.all(|line| line.contains("dialect=csharp")),
+            "{}",
+            dumped.text()
+        );
+    }
+
+    let (_server, address) = echo_server("--dialect stock");
+    let connect = format!("connect {address} --dialect csharp");
+    run(&format!("{connect} --timeout 500ms"), b"").failure("--dialect");
+    run(&format!("{connect} --compress"), b"").wrong_usage("no compression");
+    run(&format!("{connect} --server-key key"), b"").wrong_usage("no encryption");
+}

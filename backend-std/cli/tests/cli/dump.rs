@@ -282,6 +282,7 @@ fn other_traffic_is_not_mistaken_for_enet() {
 fn what_cannot_be_read_is_explained() {
     dump(b"").failure("empty");
     dump(b"hello, world\n").failure("not a pcap or pcapng");
+    dump(&[0xFF, 0xFE, 0xD4, 0]).failure("saved as text");
     dump(&[0x1F, 0x8B, 8, 0]).failure("zcat");
     dump(&raw_capture(&[])).failure("no UDP");
     dump(&capture(
@@ -331,4 +332,99 @@ fn a_closed_pipe_ends_quietly() {
             .stderr,
         ""
     );
+}
+
+#[test]
+fn ppp_is_read_over_ethernet_and_by_itself() {
+    let datagrams = datagrams("plain.pcap");
+    let expected = dump(&raw_capture(&datagrams)).objects();
+    let pppoe = [0x11, 0, 0, 1, 0x05, 0xDC];
+    let ethernet =
+        |tags: &[u8], protocol| [&[2; 12], tags, &[0x88, 0x64], &pppoe, &[0, protocol]].concat();
+    for (link, header, v6) in [
+        (DataLink::ETHERNET, ethernet(&[], 0x21), false),
+        (DataLink::ETHERNET, ethernet(&[0x81, 0, 0, 7], 0x57), true),
+        (DataLink::PPP_ETHER, [&pppoe[..], &[0x21]].concat(), false),
+        (DataLink::PPP, vec![0xFF, 0x03, 0, 0x21], false),
+    ] {
+        let found = dump(&capture(link, &header, v6, Endianness::Little, &datagrams));
+
+        assert_eq!(
+            names(&found.success().objects()),
+            names(&expected),
+            "{link:?}"
+        );
+    }
+}
+
+#[test]
+fn pcapng_is_read_with_any_comment_clock_and_byte_order() {
+    let mut frame = Vec::new();
+    let ip = PacketBuilder::ipv4([10, 0, 0, 1], [10, 0, 0, 2], 64);
+    ip.udp(5000, 7777)
+        .write(&mut frame, &datagrams("plain.pcap")[0])
+        .unwrap();
+
+    for (big_endian, resolution, ticks) in [
+        (false, 12, 1_500_000_000_000_u64),
+        (true, 12, 1_500_000_000_000),
+        (true, 0x80 | 40, 3 << 39),
+        (false, 3, 1500),
+    ] {
+        let number = |value: u64, len: usize| match big_endian {
+            true => value.to_be_bytes()[8 - len..].to_vec(),
+            false => value.to_le_bytes()[..len].to_vec(),
+        };
+        let padded = |bytes: &[u8]| [bytes, &[0; 3][..bytes.len().wrapping_neg() % 4]].concat();
+        let option = |code, value: &[u8]| {
+            [
+                number(code, 2),
+                number(value.len() as u64, 2),
+                padded(value),
+            ]
+            .concat()
+        };
+        let block = |kind, fields: &[Vec<u8>]| {
+            let body = [fields.concat(), option(1, b"caf\xE9")].concat();
+            let len = number(body.len() as u64 + 12, 4);
+            [number(kind, 4), len.clone(), body, len].concat()
+        };
+        let len = number(frame.len() as u64, 4);
+        let file = [
+            block(
+                0x0A0D_0D0A,
+                &[
+                    number(0x1A2B_3C4D, 4),
+                    number(1, 2),
+                    number(0, 2),
+                    number(u64::MAX, 8),
+                ],
+            ),
+            block(
+                1,
+                &[
+                    number(101, 2),
+                    vec![0; 6],
+                    option(9, &[resolution]),
+                    option(14, &number(100, 8)),
+                ],
+            ),
+            block(
+                6,
+                &[
+                    number(0, 4),
+                    number(ticks >> 32, 4),
+                    number(ticks, 4),
+                    len.clone(),
+                    len,
+                    padded(&frame),
+                ],
+            ),
+        ];
+
+        let commands = dump(&file.concat()).success().objects();
+
+        assert_eq!(names(&commands), ["connect"]);
+        assert_eq!(commands[0]["time"], 101.5);
+    }
 }

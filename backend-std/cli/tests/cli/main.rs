@@ -12,6 +12,7 @@ mod bridge;
 mod connect;
 mod demo;
 mod dump;
+mod files;
 mod godot;
 mod keys;
 mod lockstep;

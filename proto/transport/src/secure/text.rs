@@ -23,10 +23,11 @@ pub enum ParseError {
     Damaged,
 }
 
-/// Reads `text`, less the white space around it, into `bytes`.
+/// Reads `text`, less a byte-order mark and the white space around it, into `bytes`.
 pub(super) fn parse(kind: &'static str, text: &str, bytes: &mut [u8]) -> Result<(), ParseError> {
     let fields = || {
-        let (label, digits) = text.trim().strip_prefix("senet-")?.split_once(':')?;
+        let line = text.trim_start_matches('\u{feff}').trim();
+        let (label, digits) = line.strip_prefix("senet-")?.split_once(':')?;
         let (found, version) = label.rsplit_once('-')?;
         (found == kind).then_some((version, digits))
     };
