@@ -33,16 +33,28 @@ fetch_rust_source() {
 
 # build_standard_library CACHE TARGET
 build_standard_library() {
-    local top=std build=$1/build-$2 libraries=$1/sysroot/lib/rustlib/$2/lib
+    local build=$1/build-$2 libraries=$1/sysroot/lib/rustlib/$2/lib source=$1/src/lib/rustlib/src/rust/library
+    local what object
     [[ -d $libraries ]] && return
-    [[ $2 == *-none* ]] && top=alloc
+    case $2 in
+    *-none*) what=(--package alloc --features compiler-builtins-mem) ;;
+    # Only tests run there, and optimising would take longer than they do.
+    *) what=(--package std --package test --features std/panic-unwind --config profile.release.opt-level=0) ;;
+    esac
     echo "building the standard library for $2" >&2
+    mkdir -p "$libraries.partial"
     RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Zforce-unstable-if-unmarked -Cembed-bitcode=yes' \
-        cargo build --quiet --release --locked --features compiler-builtins-mem \
-        --manifest-path "$1/src/lib/rustlib/src/rust/library/$top/Cargo.toml" \
-        --target "$2" --target-dir "$build" &&
-        mkdir -p "$libraries.partial" &&
-        cp "$build/$2"/release/deps/*.{rlib,rmeta} "$libraries.partial" &&
-        mv "$libraries.partial" "$libraries" &&
-        rm -r "$build"
+        cargo build --quiet --release --locked --manifest-path "$source/Cargo.toml" "${what[@]}" \
+        --target "$2" --target-dir "$build" || return
+    cp "$build/$2"/release/deps/*.{rlib,rmeta} "$libraries.partial" || return
+    if [[ $2 == *-windows-gnu ]]; then
+        for object in rsbegin rsend; do
+            RUSTC_BOOTSTRAP=1 rustc --target "$2" --emit obj -o "$libraries.partial/$object.o" \
+                "$source/rtstartup/$object.rs" || return
+        done
+    fi
+    mv "$libraries.partial" "$libraries" && rm -r "$build"
 }
+
+# Options of cargo for a short run on another target, where optimising costs more than it gains.
+UNOPTIMISED=(--config=profile.dev.package.senet-{transport,netcode,proto,fixtures}.opt-level=0)
