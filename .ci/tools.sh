@@ -85,6 +85,12 @@ wait_for_tests() {
     while [[ -e ${TESTS_RUNNING-} ]]; do sleep 1; done
 }
 
+# The crates that users get, a name on each line.
+published_crates() {
+    need_debian jq >&2
+    cargo metadata --format-version 1 --no-deps | jq -r '.packages[] | select(.publish != []) | .name'
+}
+
 # features_of PACKAGE: its `[features]` as JSON. Needs jq.
 features_of() {
     cargo metadata --format-version 1 --no-deps | jq --arg name "$1" '.packages[] | select(.name == $name) | .features'

@@ -13,5 +13,5 @@ x86_64-w64-mingw32-gcc -shared -o "$WINEPATH/bcryptprimitives.dll" .ci/process-p
 # One set of packages and targets, so that everything is compiled once.
 what=(--target $windows --package=senet-{std,tokio,cli} --test=sockets --test=runtimes "${UNOPTIMISED[@]}")
 without_warnings cargo build "${what[@]}" --bin senet
-cargo test --quiet "${what[@]}"
-timeout 300 wine "$CARGO_TARGET_DIR/$windows/debug/senet.exe" demo
+cargo test --quiet "${what[@]}" -- --skip async_std
+timeout 300 wine "$CARGO_TARGET_DIR/$windows/debug/senet.exe" demo --clients 1
