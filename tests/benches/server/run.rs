@@ -35,12 +35,14 @@ pub fn round(row: &str, library: &str, length: Duration) -> Outcome<Option<Figur
     let address = server.line()?;
     let mut clients = Process::start(&[row, "--library", library, "--as-clients-of", &address])?;
     clients.line()?;
-    for phase in [WARM_UP, length, DRAIN] {
+    for phase in [WARM_UP, length] {
         thread::sleep(phase);
         server.advance()?;
         clients.advance()?;
     }
-    let (server, clients): (Value, Value) = (server.line()?.parse()?, clients.line()?.parse()?);
+    thread::sleep(DRAIN);
+    // The clients end first, or they would see the server leave.
+    let (clients, server) = (clients.finish()?, server.finish()?);
 
     let number = |report: &Value, name| report[name].as_f64().ok_or("a report is incomplete");
     let (snapshots, inputs) = (number(&server, "sent")?, number(&clients, "sent")?);
@@ -84,6 +86,12 @@ impl Process {
 
     fn line(&mut self) -> Outcome<String> {
         Ok(self.output.next().ok_or("a process ended early")??)
+    }
+
+    /// Ends it, and returns its report.
+    fn finish(mut self) -> Outcome<Value> {
+        self.advance()?;
+        Ok(self.line()?.parse()?)
     }
 
     /// Moves it to its next phase.
