@@ -27,7 +27,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             _ = &mut interrupt => break,
         };
     }
-    host.shutdown(Duration::from_secs(5)).await;
+    if !host.shutdown(Duration::from_secs(5)).await {
+        eprintln!("some members were cut off");
+    }
     Ok(())
 }
 

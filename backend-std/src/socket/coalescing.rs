@@ -7,7 +7,7 @@ use std::time::Duration;
 use senet_proto::Instant;
 
 /// The time between reads while coalescing.
-pub(super) const INTERVAL: Duration = Duration::from_millis(1);
+pub(super) const INTERVAL: Duration = Duration::from_millis(2);
 
 /// Senders are counted over this long, which is a tick of a 30 Hz game.
 const WINDOW: Duration = Duration::from_millis(32);

@@ -62,7 +62,7 @@ impl SocketOptions {
     }
 
     /// Whether a host that hears from more than about 70 addresses a tick serves its socket every
-    /// millisecond or two, instead of waking for each datagram (default: on Linux).
+    /// 2 ms, instead of waking for each datagram (default: on Linux).
     pub const fn with_coalescing(mut self, coalescing: bool) -> Self {
         self.coalescing = coalescing;
         self
