@@ -128,3 +128,36 @@ async fn a_task_with_a_backlog_yields_to_the_others() {
     }
     assert!(other.is_finished(), "receiving never yielded");
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn a_task_that_works_through_a_backlog_delays_no_other_connection() {
+    let server = host::<Tokio>(Config::new());
+    let ((sender, reader), (bystander, served)) = (join(&server).await, join(&server).await);
+    tokio::spawn(echo(served));
+    let (echoed, on_echoed) = std::sync::mpsc::channel();
+    let worker = tokio::spawn(async move {
+        for _ in 0..3000 {
+            reader.recv().await.unwrap();
+            reader.send(0, Reliable, b"done").await.unwrap();
+            if on_echoed.recv_timeout(Duration::from_millis(2)).is_ok() {
+                return;
+            }
+        }
+        panic!("the bystander had to wait for the whole backlog");
+    });
+    for _ in 0..3000 {
+        sender.send(0, Reliable, b"work").await.unwrap();
+    }
+    sender.recv().await.unwrap();
+
+    for number in 0..3 {
+        bystander
+            .send(0, Reliable, &numbered(number))
+            .await
+            .unwrap();
+        assert_eq!(bystander.recv().await.unwrap().payload, numbered(number));
+    }
+
+    echoed.send(()).unwrap();
+    worker.await.unwrap();
+}
