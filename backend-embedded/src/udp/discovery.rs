@@ -9,7 +9,7 @@ use senet_proto::Instant;
 use smoltcp::wire::IpAddress;
 
 /// How long a datagram may block the socket. A live neighbour on a wire answers well within it.
-const PATIENCE: Duration = Duration::from_millis(20);
+const ANSWER_TIMEOUT: Duration = Duration::from_millis(20);
 
 /// smoltcp's least time between two requests.
 const REQUEST_INTERVAL: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ impl Discovery {
         }
         self.silent = Some(neighbour);
         self.next_request = now + REQUEST_INTERVAL;
-        now + PATIENCE
+        now + ANSWER_TIMEOUT
     }
 
     pub(super) fn reached(&mut self, neighbour: IpAddress) {

@@ -7,10 +7,10 @@ use std::{process, thread};
 
 use anyhow::{Context, Result};
 
-/// How long peers get to acknowledge a goodbye.
-pub const GOODBYE: Duration = Duration::from_secs(2);
+/// How long peers get to acknowledge a disconnect.
+pub const GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// A command that has not ended by now is stuck on output that nobody reads.
-const LAST_CHANCE: Duration = GOODBYE.saturating_mul(3);
+const EXIT_TIMEOUT: Duration = GRACE_PERIOD.saturating_mul(3);
 
 /// Says whether the command should wind down.
 #[derive(Clone, Default)]
@@ -24,7 +24,7 @@ impl Interrupt {
         listen(move || {
             shared.request();
             wake();
-            thread::sleep(LAST_CHANCE);
+            thread::sleep(EXIT_TIMEOUT);
             process::exit(1);
         })
         .context("cannot listen for Ctrl-C")?;

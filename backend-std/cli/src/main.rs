@@ -4,11 +4,11 @@ mod address;
 mod client;
 mod failure;
 mod files;
-mod goodbye;
 mod interrupt;
 mod keys;
 mod options;
 mod output;
+mod shutdown;
 mod units;
 
 mod bridge;

@@ -7,10 +7,10 @@ use senet_std::{Config, Event};
 
 use crate::address::Address;
 use crate::client::{self, Client};
-use crate::goodbye;
 use crate::keys::ServerKey;
 use crate::options::HostOptions;
 use crate::output::{self, Format, Record};
+use crate::shutdown;
 use crate::units::{self, millis};
 
 /// An answer this much later than usual counts as lost.
@@ -62,8 +62,9 @@ pub fn run(args: Args) -> Result<()> {
     let Pinger {
         mut client, tally, ..
     } = pinger;
-    let farewell = goodbye::disconnect_all(&mut client.host, |event| print_ending(format, event));
-    outcome.and(farewell.and_then(|()| tally.print(format)))?;
+    let disconnected =
+        shutdown::disconnect_all(&mut client.host, |event| print_ending(format, event));
+    outcome.and(disconnected.and_then(|()| tally.print(format)))?;
     ensure!(
         tally.received > 0 || tally.sent == 0,
         "{} took the connection but answered no ping; try a higher --count",

@@ -8,7 +8,7 @@ use senet_proto::{
     Delivery, DisconnectReason, Event, Instant, PeerId, PeerInfo, SendError, SendOptions,
 };
 
-use super::links::Link;
+use super::dispatcher::ConnectionState;
 use super::shared::{Shared, State};
 
 /// One connection of an async host.
@@ -20,7 +20,7 @@ pub struct Connection(Arc<Handle>);
 
 struct Handle {
     shared: Arc<Shared>,
-    link: Arc<Link>,
+    connection: Arc<ConnectionState>,
 }
 
 /// A received message.
@@ -64,22 +64,22 @@ impl fmt::Display for Disconnected {
 }
 
 impl Connection {
-    pub(super) fn new(shared: Arc<Shared>, link: Arc<Link>) -> Self {
-        Self(Arc::new(Handle { shared, link }))
+    pub(super) fn new(shared: Arc<Shared>, connection: Arc<ConnectionState>) -> Self {
+        Self(Arc::new(Handle { shared, connection }))
     }
 
     pub(super) async fn established(&self) -> Result<(), Disconnected> {
-        let Handle { shared, link } = &*self.0;
-        let outcome = shared.when(&link.readable, |_| match link.opened.get() {
+        let Handle { shared, connection } = &*self.0;
+        let outcome = shared.when(&connection.readable, |_| match connection.opened.get() {
             Some(_) => Some(Ok(())),
-            None => link.closed.get().copied().map(Err),
+            None => connection.closed.get().copied().map(Err),
         });
         outcome.await
     }
 
     /// The connection's id in the core.
     pub fn id(&self) -> PeerId {
-        self.0.link.peer
+        self.0.connection.peer
     }
 
     /// The other end's address when the connection opened.
@@ -103,9 +103,9 @@ impl Connection {
     /// While nobody calls this, the peer's messages collect up to its cap, and then it alone is held
     /// back.
     pub async fn recv(&self) -> Result<Message, Disconnected> {
-        let Handle { shared, link } = &*self.0;
+        let Handle { shared, connection } = &*self.0;
         shared
-            .when(&link.readable, |state| self.take(state).transpose())
+            .when(&connection.readable, |state| self.take(state).transpose())
             .await
     }
 
@@ -113,7 +113,7 @@ impl Connection {
     pub fn try_recv(&self) -> Result<Option<Message>, Disconnected> {
         let taken = self.take(&mut self.0.shared.lock())?;
         // Finding nothing may be just what let the core report the end.
-        match self.0.link.closed.get() {
+        match self.0.connection.closed.get() {
             Some(&closed) if taken.is_none() => Err(closed),
             _ => Ok(taken),
         }
@@ -186,10 +186,10 @@ impl Connection {
     /// The reason is [`DisconnectReason::Local`] if all went well. A peer that stays alive but takes
     /// nothing can delay this for ever; [`disconnect_now`](Self::disconnect_now) ends it regardless.
     pub async fn disconnect_later(&self, data: u32) -> Disconnected {
-        let Handle { shared, link } = &*self.0;
+        let Handle { shared, connection } = &*self.0;
         self.0.close(data);
         shared
-            .when(&link.readable, |_| link.closed.get().copied())
+            .when(&connection.readable, |_| connection.closed.get().copied())
             .await
     }
 
@@ -203,7 +203,7 @@ impl Connection {
     fn opened(&self) -> (SocketAddr, u32) {
         *self
             .0
-            .link
+            .connection
             .opened
             .get()
             .expect("a connection is handed out only once it has opened")
@@ -213,8 +213,8 @@ impl Connection {
         &self,
         mut queue: impl FnMut(&mut State) -> Result<T, SendError>,
     ) -> Result<T, SendError> {
-        let Handle { shared, link } = &*self.0;
-        let queued = shared.when(&link.writable, |state| match queue(state) {
+        let Handle { shared, connection } = &*self.0;
+        let queued = shared.when(&connection.writable, |state| match queue(state) {
             Err(SendError::Full) => None,
             result => Some(result),
         });
@@ -222,7 +222,7 @@ impl Connection {
     }
 
     fn take(&self, state: &mut State) -> Result<Option<Message>, Disconnected> {
-        if let Some(&closed) = self.0.link.closed.get() {
+        if let Some(&closed) = self.0.connection.closed.get() {
             return Err(closed);
         }
         let Some(waiting) = state.core.peek(self.id()) else {
@@ -253,8 +253,8 @@ impl Connection {
 impl Handle {
     fn close(&self, data: u32) {
         let state = &mut *self.shared.lock();
-        if let Some(links) = &mut state.links {
-            links.close(&mut state.core, self.link.peer, data);
+        if let Some(dispatcher) = &mut state.dispatcher {
+            dispatcher.close(&mut state.core, self.connection.peer, data);
         }
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use senet_proto::Instant;
 
-use super::links::Links;
-use super::shared::{EVERYONE, Port, Shared, Sleeper, State};
+use super::dispatcher::Dispatcher;
+use super::shared::{EVERYONE, Parked, Shared, SocketState, State};
 use super::{Direction, Runtime, watchdog};
 use crate::socket::BLOCKED_TICK;
 use crate::{Progress, Socket, proto};
@@ -24,10 +24,10 @@ const REBIND_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) fn start<R: Runtime>(
     core: proto::Host<'static>,
     socket: Socket,
-    links: Option<Links>,
+    dispatcher: Option<Dispatcher>,
 ) -> io::Result<Arc<Shared>> {
     let runtime = R::register(socket.try_clone()?)?;
-    let shared = Arc::new(Shared::new::<R>(core, socket, links));
+    let shared = Arc::new(Shared::new::<R>(core, socket, dispatcher));
     watchdog::watch(&shared, runtime.clock())?;
     let host = StopOnDrop(Arc::clone(&shared));
     let mut driver = Driver {
@@ -60,13 +60,13 @@ impl<R: Runtime> Driver<R> {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let shared = Arc::clone(&self.host.0);
         let mut state = shared.lock();
-        state.sleeper = None;
+        state.parked = None;
         state.driver_polls += 1;
         // A runtime fails to watch a socket only when it is itself shutting down.
         match self.turn(cx, &shared, &mut state).unwrap_or(Turn::Stop) {
             Turn::Again => cx.waker().wake_by_ref(),
             Turn::Sleep(until) => {
-                state.sleeper = Some(Sleeper {
+                state.parked = Some(Parked {
                     waker: cx.waker().clone(),
                     until,
                 })
@@ -84,7 +84,7 @@ impl<R: Runtime> Driver<R> {
         shared: &Shared,
         state: &mut State,
     ) -> io::Result<Turn> {
-        let (Port::Open(socket), core) = (&mut state.port, &mut state.core) else {
+        let (SocketState::Open(socket), core) = (&mut state.socket, &mut state.core) else {
             return Ok(Turn::Stop);
         };
         let now = shared.clock.now();
@@ -184,10 +184,10 @@ impl Drop for StopOnDrop {
         let shared = &*self.0;
         let mut locked = shared.lock();
         let state = &mut *locked;
-        if let Port::Open(socket) = &mut state.port {
+        if let SocketState::Open(socket) = &mut state.socket {
             let drained = state.core.is_idle();
             crate::closing::abort(&mut state.core, socket, shared.clock.now());
-            state.port = Port::Closed {
+            state.socket = SocketState::Closed {
                 stats: socket.stats(),
                 drained,
             };

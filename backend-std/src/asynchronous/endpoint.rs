@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use senet_proto::{Delivery, Instant, PeerId, Route, SendError, Transport};
 
-use super::shared::{Port, Shared};
+use super::shared::{Shared, SocketState};
 use crate::{Datagram, SocketStats, proto};
 
 /// What both kinds of async host dereference to: the socket, the core and the shutdown.
@@ -41,18 +41,18 @@ impl Endpoint {
 
     /// Counts of system calls, datagrams and socket errors.
     pub fn socket_stats(&self) -> SocketStats {
-        match &self.0.lock().port {
-            Port::Open(socket) => socket.stats(),
-            Port::Closed { stats, .. } => *stats,
+        match &self.0.lock().socket {
+            SocketState::Open(socket) => socket.stats(),
+            SocketState::Closed { stats, .. } => *stats,
         }
     }
 
     /// Why the socket does not work at present. The host tries once a second to
     /// [bind anew](crate::Socket::rebind), and counts each success in its statistics.
     pub fn socket_error(&self) -> Option<io::Error> {
-        match &self.0.lock().port {
-            Port::Open(socket) => socket.error(),
-            Port::Closed { .. } => None,
+        match &self.0.lock().socket {
+            SocketState::Open(socket) => socket.error(),
+            SocketState::Closed { .. } => None,
         }
     }
 
@@ -60,18 +60,20 @@ impl Endpoint {
     ///
     /// They are kept only with [`SocketOptions::with_foreign_queue`](crate::SocketOptions::with_foreign_queue).
     pub async fn recv_foreign(&self) -> Option<Datagram> {
-        let foreign = self.0.when(&self.0.foreign, |state| match &mut state.port {
-            Port::Open(socket) => socket.poll_foreign().map(Some),
-            Port::Closed { .. } => Some(None),
-        });
+        let foreign = self
+            .0
+            .when(&self.0.foreign, |state| match &mut state.socket {
+                SocketState::Open(socket) => socket.poll_foreign().map(Some),
+                SocketState::Closed { .. } => Some(None),
+            });
         foreign.await
     }
 
     /// Sends `bytes` as one datagram from the host's port. See [`Socket::send_raw`](crate::Socket::send_raw).
     pub fn send_raw(&self, route: impl Into<Route>, bytes: &[u8]) -> io::Result<()> {
-        match &mut self.0.lock().port {
-            Port::Open(socket) => socket.send_raw(route, bytes),
-            Port::Closed { .. } => Err(io::ErrorKind::NotConnected.into()),
+        match &mut self.0.lock().socket {
+            SocketState::Open(socket) => socket.send_raw(route, bytes),
+            SocketState::Closed { .. } => Err(io::ErrorKind::NotConnected.into()),
         }
     }
 
@@ -81,9 +83,9 @@ impl Endpoint {
     /// Returns whether every connection ended within `grace`. Those that remain are cut off.
     pub async fn shutdown(&self, grace: Duration) -> bool {
         self.begin_shutdown(self.now() + grace);
-        let stopped = self.0.when(&self.0.stopped, |state| match state.port {
-            Port::Open(_) => None,
-            Port::Closed { drained, .. } => Some(drained),
+        let stopped = self.0.when(&self.0.stopped, |state| match state.socket {
+            SocketState::Open(_) => None,
+            SocketState::Closed { drained, .. } => Some(drained),
         });
         stopped.await
     }

@@ -95,7 +95,7 @@ impl<R: Runtime> EventHost<R> {
             }
             let event = state.core.poll_event(inbox);
             let event = event.expect("the inbox fits the next message");
-            Some(event.map(|event| state.port.explain(event)))
+            Some(event.map(|event| state.socket.explain(event)))
         });
         event.await
     }

@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 use senet_proto::{Config, ConnectOptions, EnableError};
 
-use super::links::Links;
+use super::dispatcher::Dispatcher;
 use super::{Connection, Endpoint, Runtime, ServerAddress, driver};
 use crate::{BindError, ConnectError, Socket, proto};
 
@@ -50,8 +50,8 @@ impl<R: Runtime> Host<R> {
     /// Joins a new core to a socket, for [`SocketOptions`](crate::SocketOptions) other than the
     /// defaults. The clock starts at zero.
     pub fn from_parts(core: proto::Host<'static>, socket: Socket) -> io::Result<Self> {
-        let links = Links::new(core.config().peers);
-        let endpoint = Endpoint(driver::start::<R>(core, socket, Some(links))?);
+        let dispatcher = Dispatcher::new(core.config().peers);
+        let endpoint = Endpoint(driver::start::<R>(core, socket, Some(dispatcher))?);
         Ok(Self {
             endpoint,
             runtime: PhantomData,
@@ -63,11 +63,11 @@ impl<R: Runtime> Host<R> {
     /// A connection is live, and collects messages, before it is accepted.
     pub async fn accept(&self) -> Option<Connection> {
         let shared = &self.endpoint.0;
-        let link = shared.when(&shared.arrival, |state| {
-            let link = state.links.as_mut().and_then(Links::accept);
-            (link.is_some() || state.is_stopped()).then_some(link)
+        let connection = shared.when(&shared.arrival, |state| {
+            let connection = state.dispatcher.as_mut().and_then(Dispatcher::accept);
+            (connection.is_some() || state.is_stopped()).then_some(connection)
         });
-        Some(Connection::new(Arc::clone(shared), link.await?))
+        Some(Connection::new(Arc::clone(shared), connection.await?))
     }
 
     /// Connects, with `data` for the other end to see. Cancelling abandons the attempt.
@@ -90,16 +90,16 @@ impl<R: Runtime> Host<R> {
     ) -> Result<Connection, ConnectError> {
         let addresses = address.into().resolve::<R>().await?;
         let shared = &self.endpoint.0;
-        let link = {
+        let connection = {
             let mut state = shared.lock();
             let peer = state.dial(shared.clock.now(), addresses, options)?;
             state
-                .links
+                .dispatcher
                 .as_mut()
-                .expect("a host with connections has links")
+                .expect("a host with connections has a dispatcher")
                 .add(peer)
         };
-        let connection = Connection::new(Arc::clone(shared), link);
+        let connection = Connection::new(Arc::clone(shared), connection);
         connection
             .established()
             .await
@@ -112,8 +112,8 @@ impl<R> Drop for Host<R> {
     fn drop(&mut self) {
         let state = &mut *self.endpoint.0.lock();
         state.closing = true;
-        if let Some(links) = &mut state.links {
-            links.stop_accepting(&mut state.core);
+        if let Some(dispatcher) = &mut state.dispatcher {
+            dispatcher.stop_accepting(&mut state.core);
         }
     }
 }

@@ -7,11 +7,11 @@
 //! under its limits, until the program takes them: there is no queue between the two.
 
 mod connection;
+mod dispatcher;
 mod driver;
 mod endpoint;
 mod event_host;
 mod host;
-mod links;
 #[cfg(feature = "rpc")]
 mod outcomes;
 #[cfg(feature = "rpc")]

@@ -10,7 +10,7 @@ use event_listener::Event as Signal;
 use senet_proto::{ConnectOptions, Event, Instant, PeerId};
 
 use super::Runtime;
-use super::links::Links;
+use super::dispatcher::Dispatcher;
 use crate::{ConnectError, Socket, SocketStats, proto};
 
 pub(super) const EVERYONE: usize = usize::MAX;
@@ -29,25 +29,25 @@ pub(super) struct Shared {
 
 pub(super) struct State {
     pub core: proto::Host<'static>,
-    pub port: Port,
+    pub socket: SocketState,
     /// Present if events go to connection handles.
-    pub links: Option<Links>,
+    pub dispatcher: Option<Dispatcher>,
     /// The driver stops when no connection is left.
     pub closing: bool,
     /// The driver stops then at the latest.
     pub abort_at: Option<Instant>,
     /// Present while the driver sleeps.
-    pub sleeper: Option<Sleeper>,
+    pub parked: Option<Parked>,
     /// Tells the watchdog that the driver runs.
     pub driver_polls: u64,
 }
 
-pub(super) enum Port {
+pub(super) enum SocketState {
     Open(Box<Socket>),
     Closed { stats: SocketStats, drained: bool },
 }
 
-impl Port {
+impl SocketState {
     /// See [`Socket::explain`].
     pub fn explain<'b>(&self, event: Event<'b>) -> Event<'b> {
         match self {
@@ -57,7 +57,7 @@ impl Port {
     }
 }
 
-pub(super) struct Sleeper {
+pub(super) struct Parked {
     pub waker: Waker,
     pub until: Option<Instant>,
 }
@@ -83,18 +83,18 @@ impl Shared {
     pub fn new<R: Runtime>(
         core: proto::Host<'static>,
         socket: Socket,
-        links: Option<Links>,
+        dispatcher: Option<Dispatcher>,
     ) -> Self {
         let local_addr = Mutex::new(socket.local_addr());
-        let port = Port::Open(Box::new(socket));
+        let socket = SocketState::Open(Box::new(socket));
         Self {
             state: Mutex::new(State {
                 core,
-                port,
-                links,
+                socket,
+                dispatcher,
                 closing: false,
                 abort_at: None,
-                sleeper: None,
+                parked: None,
                 driver_polls: 0,
             }),
             clock: Clock {
@@ -160,7 +160,7 @@ impl Shared {
 
 impl State {
     pub fn is_stopped(&self) -> bool {
-        matches!(self.port, Port::Closed { .. })
+        matches!(self.socket, SocketState::Closed { .. })
     }
 
     pub fn dial(
@@ -169,8 +169,8 @@ impl State {
         addresses: Vec<SocketAddr>,
         options: ConnectOptions,
     ) -> Result<PeerId, ConnectError> {
-        match &mut self.port {
-            Port::Open(socket) if !self.closing => {
+        match &mut self.socket {
+            SocketState::Open(socket) if !self.closing => {
                 socket.connect(now, &mut self.core, addresses, options)
             }
             _ => Err(ConnectError::ShutDown),
@@ -178,8 +178,8 @@ impl State {
     }
 
     pub fn wake_driver(&mut self) {
-        if let Some(sleeper) = self.sleeper.take() {
-            sleeper.waker.wake();
+        if let Some(parked) = self.parked.take() {
+            parked.waker.wake();
         }
     }
 }
@@ -194,14 +194,14 @@ pub(super) struct Locked<'a> {
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
         let state = &mut *self.state;
-        let arrived = match &mut state.links {
-            Some(links) => links.dispatch(&mut state.core, &state.port),
+        let arrived = match &mut state.dispatcher {
+            Some(dispatcher) => dispatcher.dispatch(&mut state.core, &state.socket),
             None => state.core.has_event(),
         };
         if arrived {
             self.shared.arrival.notify(EVERYONE);
         }
-        if let Some(Sleeper { until, .. }) = state.sleeper {
+        if let Some(Parked { until, .. }) = state.parked {
             let due = state.core.poll_timeout();
             let oversleeps = due.is_some_and(|due| until.is_none_or(|until| due < until));
             if oversleeps || (state.closing && state.core.is_idle()) {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use super::shared::{EVERYONE, Port, Shared};
+use super::shared::{EVERYONE, Shared, SocketState};
 use crate::Progress;
 
 /// A driver that has not run from one check to the next is idle or starved.
@@ -107,7 +107,7 @@ impl Watched {
             return Driver::Idle;
         };
         let state = &mut *locked;
-        let Port::Open(socket) = &mut state.port else {
+        let SocketState::Open(socket) = &mut state.socket else {
             return Driver::Stopped;
         };
         if self.driver_polls.replace(state.driver_polls) != Some(state.driver_polls) {

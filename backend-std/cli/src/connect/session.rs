@@ -10,7 +10,7 @@ use super::input::{Input, Next, Source};
 use super::progress::{Progress, Transfer};
 use super::sink::{RawFile, Sink};
 use crate::client::Client;
-use crate::{goodbye, output};
+use crate::{output, shutdown};
 
 /// How often the progress bar moves, and the queue is looked at.
 const TICK: Duration = Duration::from_millis(50);
@@ -90,7 +90,7 @@ impl<'a> Session<'a> {
         let outcome = self.exchange();
         self.progress.hide();
         if self.tally.ended.is_none() {
-            goodbye::disconnect_all(&mut self.client.host, |event| {
+            shutdown::disconnect_all(&mut self.client.host, |event| {
                 self.tally.handle_event(event);
                 self.sink.handle_event(event);
                 Ok(())

@@ -6,7 +6,7 @@ use anyhow::Result;
 use senet_std::{Config, DropCause, Event, Host, Instant, Waiting};
 
 use crate::interrupt::Interrupt;
-use crate::{goodbye, output};
+use crate::{output, shutdown};
 
 /// How often the counters are searched for clients that cannot get in.
 const MISMATCH_CHECK: Duration = Duration::from_secs(1);
@@ -49,14 +49,14 @@ pub fn serve(
     mut report: impl FnMut(Event<'_>) -> Result<()>,
 ) -> Result<()> {
     let outcome = serve_until(interrupt, host, mode, &mut report);
-    let farewell = goodbye::disconnect_all(host, |event| {
+    let disconnected = shutdown::disconnect_all(host, |event| {
         if outcome.is_ok() {
             report(event)
         } else {
             Ok(())
         }
     });
-    outcome.and(farewell)
+    outcome.and(disconnected)
 }
 
 fn serve_until(

@@ -20,7 +20,7 @@ use super::venue::{Venue, dial};
 use crate::address::Address;
 use crate::demo::options::GameOptions;
 use crate::demo::terminal::{Key, Screen};
-use crate::interrupt::GOODBYE;
+use crate::interrupt::GRACE_PERIOD;
 use crate::output::Record;
 
 const FRAME: Duration = Duration::from_millis(25);
@@ -155,7 +155,7 @@ impl Session {
             Some(venue) => venue.close()?,
             None => self.you.end.room.leave(now, &mut self.you.host),
         }
-        while self.now() < now + GOODBYE {
+        while self.now() < now + GRACE_PERIOD {
             self.service(self.now())?;
             if self.you.host.is_idle() && self.venue.as_ref().is_none_or(Venue::is_empty) {
                 break;

@@ -9,8 +9,8 @@ use senet_std::{Config, Event, Host, Instant, PeerId, SendError};
 
 use super::traffic::{KINDS, Stream};
 use super::{LOOPBACK, NO_LOOPBACK};
-use crate::goodbye;
 use crate::interrupt::Interrupt;
+use crate::shutdown;
 
 /// Each kind is spread evenly over this time, as a game would send it.
 const SENDING_TIME: Duration = Duration::from_secs(1);
@@ -69,7 +69,7 @@ pub fn run(server: SocketAddr, seed: u64, interrupt: &Interrupt) -> Result<Outco
             _ => {}
         }
     }
-    goodbye::disconnect_all(&mut host, |_| Ok(()))?;
+    shutdown::disconnect_all(&mut host, |_| Ok(()))?;
     Ok(Outcome {
         streams,
         resends: host.stats().resends,

@@ -11,11 +11,11 @@ use event_listener::Event as Signal;
 use senet_proto::{Event, PeerId};
 
 use super::Disconnected;
-use super::shared::{EVERYONE, Port};
+use super::shared::{EVERYONE, SocketState};
 use crate::proto;
 
 /// What a connection's handles know of it, which outlives its slot in the core.
-pub(super) struct Link {
+pub(super) struct ConnectionState {
     pub peer: PeerId,
     /// The remote address and the connect data.
     pub opened: OnceLock<(SocketAddr, u32)>,
@@ -24,26 +24,26 @@ pub(super) struct Link {
     pub writable: Signal,
 }
 
-impl Link {
+impl ConnectionState {
     fn wake(&self) {
         self.readable.notify(EVERYONE);
         self.writable.notify(EVERYONE);
     }
 }
 
-pub(super) struct Links {
-    /// By slot. A link leaves at its connection's last event, before the slot is used again.
+pub(super) struct Dispatcher {
+    /// By slot. An entry leaves at its connection's last event, before the slot is used again.
     slots: Box<[Option<Slot>]>,
     /// Connections not yet accepted; `None` once nobody can accept them.
-    backlog: Option<VecDeque<Arc<Link>>>,
+    backlog: Option<VecDeque<Arc<ConnectionState>>>,
 }
 
 struct Slot {
-    link: Arc<Link>,
+    connection: Arc<ConnectionState>,
     has_reader: bool,
 }
 
-impl Links {
+impl Dispatcher {
     pub fn new(peers: usize) -> Self {
         Self {
             slots: (0..peers).map(|_| None).collect(),
@@ -51,8 +51,8 @@ impl Links {
         }
     }
 
-    pub fn add(&mut self, peer: PeerId) -> Arc<Link> {
-        let link = Arc::new(Link {
+    pub fn add(&mut self, peer: PeerId) -> Arc<ConnectionState> {
+        let connection = Arc::new(ConnectionState {
             peer,
             opened: OnceLock::new(),
             closed: OnceLock::new(),
@@ -60,20 +60,20 @@ impl Links {
             writable: Signal::new(),
         });
         self.slots[peer.index()] = Some(Slot {
-            link: Arc::clone(&link),
+            connection: Arc::clone(&connection),
             has_reader: true,
         });
-        link
+        connection
     }
 
-    pub fn accept(&mut self) -> Option<Arc<Link>> {
+    pub fn accept(&mut self) -> Option<Arc<ConnectionState>> {
         self.backlog.as_mut()?.pop_front()
     }
 
     pub fn stop_accepting(&mut self, core: &mut proto::Host<'_>) {
         core.set_accepting(false);
-        for link in self.backlog.take().into_iter().flatten() {
-            self.close(core, link.peer, 0);
+        for connection in self.backlog.take().into_iter().flatten() {
+            self.close(core, connection.peer, 0);
         }
     }
 
@@ -82,21 +82,21 @@ impl Links {
     pub fn close(&mut self, core: &mut proto::Host<'_>, peer: PeerId, data: u32) {
         if let Some(slot) = self.slot(peer).filter(|slot| slot.has_reader) {
             slot.has_reader = false;
-            slot.link.wake();
+            slot.connection.wake();
             let _ = core.resume(peer);
             let _ = core.disconnect_later(peer, data);
         }
     }
 
     /// Handles all of the core's events. Returns whether there is a new connection to accept.
-    pub fn dispatch(&mut self, core: &mut proto::Host<'_>, port: &Port) -> bool {
+    pub fn dispatch(&mut self, core: &mut proto::Host<'_>, socket: &SocketState) -> bool {
         let mut arrived = false;
         while core.has_event() {
             if let Some(waiting) = core.peek_next() {
                 match self.slot(waiting.peer).filter(|slot| slot.has_reader) {
                     Some(slot) => {
                         // Writers too: the connection may have ended behind this message.
-                        slot.link.wake();
+                        slot.connection.wake();
                         let _ = core.pause(waiting.peer);
                     }
                     None => _ = core.poll_event(&mut vec![0; waiting.len]),
@@ -104,7 +104,7 @@ impl Links {
                 continue;
             }
             let event = core.poll_event(&mut []);
-            match event.map(|event| event.map(|event| port.explain(event))) {
+            match event.map(|event| event.map(|event| socket.explain(event))) {
                 Ok(Some(Event::Connected {
                     peer,
                     address,
@@ -116,14 +116,16 @@ impl Links {
                 Ok(Some(Event::Disconnected {
                     peer, reason, data, ..
                 })) => {
-                    if let Some(Slot { link, .. }) = self.slots[peer.index()].take() {
-                        link.closed.get_or_init(|| Disconnected { reason, data });
-                        link.wake();
+                    if let Some(Slot { connection, .. }) = self.slots[peer.index()].take() {
+                        connection
+                            .closed
+                            .get_or_init(|| Disconnected { reason, data });
+                        connection.wake();
                     }
                 }
                 Ok(Some(Event::Writable { peer, .. })) => {
                     if let Some(slot) = self.slot(peer) {
-                        slot.link.writable.notify(EVERYONE);
+                        slot.connection.writable.notify(EVERYONE);
                     }
                 }
                 Ok(Some(_)) => {}
@@ -141,10 +143,10 @@ impl Links {
         address: SocketAddr,
         data: u32,
     ) -> bool {
-        let dialled = self.slot(peer).map(|slot| Arc::clone(&slot.link));
-        let link = dialled.clone().unwrap_or_else(|| self.add(peer));
-        link.opened.get_or_init(|| (address, data));
-        link.wake();
+        let dialled = self.slot(peer).map(|slot| Arc::clone(&slot.connection));
+        let connection = dialled.clone().unwrap_or_else(|| self.add(peer));
+        connection.opened.get_or_init(|| (address, data));
+        connection.wake();
         if dialled.is_some() {
             return false;
         }
@@ -155,17 +157,19 @@ impl Links {
         // Only connections that ended with nothing to read have given up their slots, so only they
         // can make the backlog longer than the slots. The oldest of them gives way.
         if backlog.len() >= 2 * self.slots.len()
-            && let Some(ended) = backlog.iter().position(|link| link.closed.get().is_some())
+            && let Some(ended) = backlog
+                .iter()
+                .position(|connection| connection.closed.get().is_some())
         {
             backlog.remove(ended);
         }
-        backlog.push_back(link);
+        backlog.push_back(connection);
         true
     }
 
     fn slot(&mut self, peer: PeerId) -> Option<&mut Slot> {
         self.slots[peer.index()]
             .as_mut()
-            .filter(|slot| slot.link.peer == peer)
+            .filter(|slot| slot.connection.peer == peer)
     }
 }

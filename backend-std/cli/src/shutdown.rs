@@ -5,19 +5,19 @@ use std::time::Duration;
 use anyhow::Result;
 use senet_std::{Event, Host};
 
-use crate::interrupt::GOODBYE;
+use crate::interrupt::GRACE_PERIOD;
 
 /// The end of a connection that is already closing may come without an event.
 const TICK: Duration = Duration::from_millis(50);
 
-/// Ends every connection: after what is queued for it if that takes under [`GOODBYE`], else
+/// Ends every connection: after what is queued for it if that takes under [`GRACE_PERIOD`], else
 /// abruptly. `report` hears the last events, until it fails.
 pub fn disconnect_all(
     host: &mut Host,
     mut report: impl FnMut(Event<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut inbox = host.inbox();
-    let deadline = host.now() + GOODBYE;
+    let deadline = host.now() + GRACE_PERIOD;
     let peers: Vec<_> = host.peers().collect();
     host.set_accepting(false);
     for &peer in &peers {
