@@ -37,8 +37,7 @@ pub fn random_seed() -> std::io::Result<u64> {
     Ok(getrandom::u64()?)
 }
 
-/// 32 bytes from the operating system, for a key or for [`secure::Encryption::new`].
-#[cfg(feature = "encryption")]
+/// 32 bytes from the operating system, for a key, for encryption, or for a lockstep session's secret.
 pub fn random_key() -> std::io::Result<[u8; 32]> {
     let mut key = [0; 32];
     getrandom::fill(&mut key)?;

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use senet_proto::codec::Reader;
 use senet_proto::lockstep::{
     DropReason, EndReason, Foul, InputDelay, Mode, Role, Session, SessionConfig, Tick,
 };
@@ -111,6 +112,15 @@ fn assert_named(table: &mut Table, honest: [Id; 2], cheat: Id, foul: Foul) -> Ti
     tick
 }
 
+/// Whether a packet's head announces a run of inputs.
+fn has_inputs(packet: &[u8]) -> bool {
+    let mut reader = Reader::new(packet);
+    // The request for a feed is a varint, of one byte in so short a match.
+    let fields = [16, 16, 10, 8, 16, 16, 16]
+        .map(|width| reader.read_bool().unwrap().then(|| reader.read_bits(width)));
+    fields[6].is_some()
+}
+
 #[test]
 fn a_false_reveal_names_its_player() {
     for from_tick in [0, 100] {
@@ -121,9 +131,9 @@ fn a_false_reveal_names_its_player() {
         }
         let member = table[cheat].room.me();
         for id in [first, second] {
-            // The end of a packet with records is the salt or the commitment of its newest.
+            // The end of a packet with inputs is the salt of its newest.
             table[id].tamper = Some(Box::new(move |from, channel, bytes| {
-                if Some(from) == member && channel == 0 && bytes.len() > 20 {
+                if Some(from) == member && channel == 0 && has_inputs(bytes) {
                     *bytes.iter_mut().nth_back(6).unwrap() ^= 1;
                 }
                 true

@@ -42,12 +42,12 @@ fn slip(table: &mut Table, id: Id, packet: Vec<u8>) {
     table[id].tamper = None;
 }
 
-/// The first bits of the nonce and of seat 0's token, in a decree that has no ballot and no verdict.
-fn nonce_and_token(decree: &[u8]) -> Result<[usize; 2], DecodeError> {
-    let mut reader = Reader::new(decree);
-    let place = |reader: &Reader<'_>| decree.len() * 8 - reader.remaining_bits();
+/// The first bits of the nonce and of seat 0's token, in a roster update that has no ballot and no verdict.
+fn nonce_and_token(update: &[u8]) -> Result<[usize; 2], DecodeError> {
+    let mut reader = Reader::new(update);
+    let place = |reader: &Reader<'_>| update.len() * 8 - reader.remaining_bits();
     reader.read::<(u8, u32)>()?;
-    assert_eq!(reader.read_bits(3)?, 1, "a decree");
+    assert_eq!(reader.read_bits(3)?, 1, "a roster update");
     let (_terms, _asks, ballot, roster): ([u32; 11], bool, bool, bool) = reader.read()?;
     let _term_version_author: [u32; 3] = reader.read()?;
     let nonce = place(&reader);
@@ -74,12 +74,12 @@ fn a_roster_cannot_change_the_nonce_or_reopen_a_seat_once_inputs_are_revealed() 
         }));
         table.play_to(&players, 50);
 
-        let mut decree = last.take();
-        let bit = nonce_and_token(&decree).unwrap()[field];
-        decree[bit / 8] ^= 1 << (bit % 8);
+        let mut update = last.take();
+        let bit = nonce_and_token(&update).unwrap()[field];
+        update[bit / 8] ^= 1 << (bit % 8);
         let node = &mut table.net[host];
         let room = &mut node.program.room;
-        room.send(&mut node.host, Target::All, 1, Delivery::Reliable, &decree)
+        room.send(&mut node.host, Target::All, 1, Delivery::Reliable, &update)
             .unwrap();
         table.net.run_for(millis(200));
         assert_eq!(table[guest].session().stats().malformed, 1);
@@ -163,4 +163,22 @@ fn a_feed_cannot_slip_in_an_input_that_was_not_committed_to() {
         (table[host].story(), table[guest].story()),
         (vec![], vec![])
     );
+}
+
+#[test]
+fn a_commitment_that_is_changed_on_its_way_is_not_taken_and_gets_nobody_named() {
+    let mut table = table(3, 5);
+    let players @ [host, guest, framed] = table.seat();
+    table.play_to(&players, 50);
+    // A head takes under 12 bytes, and a run of commitments comes first.
+    let (member, mut left) = (table[framed].room.me(), 20);
+    table[guest].tamper = Some(Box::new(move |from, channel, bytes| {
+        if Some(from) == member && channel == 0 && bytes.len() > 90 && left > 0 {
+            (bytes[16], left) = (!bytes[16], left - 1);
+        }
+        true
+    }));
+    table.play(&players, 100);
+    assert!(table[guest].session().stats().unverified >= 10);
+    assert_eq!([host, guest].map(|id| table[id].story()), [[], []]);
 }

@@ -94,6 +94,7 @@ fn a_player_returns_to_its_seat_from_its_own_keyframe_or_else_the_latest() {
             table.game.scenery = vec![3; 8000];
             let players @ [host, victim, third] = table.seat();
             table.play_to(&players, 130);
+            let key = table[victim].session().seat_key();
             let mut keyframe = table.net.remove(victim).program.keyframes[&120].clone();
             keyframe[16] ^= u8::from(saved == Saved::Damaged);
             if saved == Saved::TooOld {
@@ -102,10 +103,9 @@ fn a_player_returns_to_its_seat_from_its_own_keyframe_or_else_the_latest() {
 
             // It may well be back before its old self has timed out.
             let back = table.enter();
-            table
-                .load(back, returning(1))
-                .resume(120, &keyframe)
-                .unwrap();
+            let session = table.load(back, returning(1));
+            session.reclaim(key);
+            session.resume(120, &keyframe).unwrap();
             let received = meter(&mut table, back);
             table.until(&[back], |back| back.seat() == Some(1));
             table.play(&[host, third, back], 150);

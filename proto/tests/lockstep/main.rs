@@ -8,5 +8,8 @@ mod forgery;
 mod holdups;
 mod joins;
 mod modes;
+mod seats;
+mod spectators;
+mod waiting;
 
 use senet_fixtures::lockstep::{game, machine, script, table};

@@ -107,7 +107,8 @@ impl InputDelay {
 pub enum Role {
     /// A player in any seat, an unused one first. It waits while there is none.
     Player,
-    /// A player in this seat. It waits until the seat is empty.
+    /// A player in this seat, which must be unused or [its own](super::Session::reclaim). It waits
+    /// until the seat is empty.
     Returning(Player),
     /// It runs the game and gives no input.
     Spectator,
@@ -189,6 +190,9 @@ pub struct SessionConfig {
     /// Default: no limit.
     #[doc(alias = "stall_timeout")]
     pub patience: Option<Duration>,
+    /// *The authority's counts.* How long the seat of a player that the room has lost is kept for
+    /// its return, before any other may take it. Default: 30 s.
+    pub seat_hold: Duration,
     /// *Local.* How long a reveal may take once all have committed, and twice as long if its player
     /// has fallen silent. Keep it above the room's [`timeout`](crate::room::RoomConfig::timeout), or
     /// a broken link gets honest players named. Default: 8 s.
@@ -222,6 +226,7 @@ impl SessionConfig {
             self_test: false,
             remove_outvoted: false,
             patience: None,
+            seat_hold: Duration::from_secs(30),
             reveal_timeout: Duration::from_secs(8),
             channels: (0, 1),
         }
@@ -317,6 +322,12 @@ impl SessionConfig {
         self
     }
 
+    /// Sets [`seat_hold`](Self::seat_hold).
+    pub const fn with_seat_hold(mut self, seat_hold: Duration) -> Self {
+        self.seat_hold = seat_hold;
+        self
+    }
+
     /// Sets [`reveal_timeout`](Self::reveal_timeout).
     pub const fn with_reveal_timeout(mut self, reveal_timeout: Duration) -> Self {
         self.reveal_timeout = reveal_timeout;
@@ -380,6 +391,10 @@ impl SessionConfig {
         (self.channels.0 != self.channels.1)
             .then_some(())
             .ok_or(ConfigError::SameChannel)
+    }
+
+    pub(super) fn period(&self) -> Duration {
+        Duration::from_secs(1) / self.rate
     }
 
     /// How many ticks behind the log a player's hashes may be, and still be waited for.

@@ -5,7 +5,8 @@ use core::fmt;
 use blake2::{Blake2s256, Digest};
 
 use super::roster::Roster;
-use super::{Player, Tick};
+use super::{Player, SeatKey, Tick};
+use crate::room::MemberId;
 
 /// The bytes in a salt, and in a commitment.
 pub(super) const DIGEST_LEN: usize = 16;
@@ -19,6 +20,10 @@ enum Purpose {
     Token,
     Nonce,
     Seating,
+    SeatKey,
+    SeatClaim,
+    Chain,
+    ChainEnd,
 }
 
 fn start(purpose: Purpose, number: u64) -> Blake2s256 {
@@ -63,24 +68,70 @@ pub(super) fn seating(roster: &Roster) -> u64 {
     u64::from_le_bytes(finish(hasher))
 }
 
-/// A session's own randomness. Nothing that is made from it gives it away.
+/// What a member's session signs to show that it has a seat's key.
+pub(super) fn seat_claim(match_id: u32, member: MemberId, token: u32) -> [u8; 32] {
+    let hasher =
+        start(Purpose::SeatClaim, match_id.into()).chain_update(member.get().to_le_bytes());
+    finish(hasher.chain_update(token.to_le_bytes()))
+}
+
+/// The next link of a player's chain of commitments.
+pub(super) fn chain(link: [u8; DIGEST_LEN], commitment: &[u8; DIGEST_LEN]) -> [u8; DIGEST_LEN] {
+    finish(
+        start(Purpose::Chain, 0)
+            .chain_update(link)
+            .chain_update(commitment),
+    )
+}
+
+/// What a player signs for its commitments before `end`: one signature serves a run of any length.
+pub(super) fn chain_end(nonce: u64, player: Player, end: Tick, link: [u8; DIGEST_LEN]) -> [u8; 32] {
+    let hasher = start(Purpose::ChainEnd, nonce).chain_update([player.index() as u8]);
+    finish(hasher.chain_update(end.to_le_bytes()).chain_update(link))
+}
+
+/// A session's own randomness: its salts, its [`SeatKey`] and a match's seed come from it.
+///
+/// Make it from 32 random bytes. A `u64` will do where no player gains by guessing it, as in tests.
 #[derive(Clone, Copy)]
-pub(super) struct Secret(pub u64);
+pub struct Secret([u8; 32]);
+
+impl From<[u8; 32]> for Secret {
+    fn from(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+}
+
+impl From<u64> for Secret {
+    fn from(seed: u64) -> Self {
+        Self(bytemuck::must_cast([seed.to_le(), 0, 0, 0]))
+    }
+}
 
 impl Secret {
-    pub fn salt(self, nonce: u64, tick: Tick) -> [u8; DIGEST_LEN] {
-        let hasher = start(Purpose::Salt, self.0).chain_update(nonce.to_le_bytes());
-        finish(hasher.chain_update(tick.to_le_bytes()))
+    fn start(self, purpose: Purpose, number: u64) -> Blake2s256 {
+        start(purpose, number).chain_update(self.0)
+    }
+
+    pub(super) fn salt(self, nonce: u64, tick: Tick) -> [u8; DIGEST_LEN] {
+        finish(
+            self.start(Purpose::Salt, nonce)
+                .chain_update(tick.to_le_bytes()),
+        )
     }
 
     /// Tells this session from another of the same member.
-    pub fn token(self) -> u32 {
-        u32::from_le_bytes(finish(start(Purpose::Token, self.0)))
+    pub(super) fn token(self) -> u32 {
+        u32::from_le_bytes(finish(self.start(Purpose::Token, 0)))
     }
 
     /// The nonce of a match that this session creates.
-    pub fn nonce(self) -> u64 {
-        u64::from_le_bytes(finish(start(Purpose::Nonce, self.0)))
+    pub(super) fn nonce(self) -> u64 {
+        u64::from_le_bytes(finish(self.start(Purpose::Nonce, 0)))
+    }
+
+    pub(super) fn seat_key(self) -> SeatKey {
+        SeatKey::from_bytes(finish(self.start(Purpose::SeatKey, 0)))
     }
 }
 

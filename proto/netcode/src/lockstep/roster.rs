@@ -1,5 +1,6 @@
 //! Who plays from which tick. The order of fields here is part of the wire format.
 
+use super::seat_key::PublicKey;
 use super::{Desync, DropReason, LAST_TICK, MAX_PLAYERS, Player, Players, Tick};
 use crate::codec::{Decode, Encode};
 use crate::room::MemberId;
@@ -13,11 +14,14 @@ pub(super) struct Occupant {
     /// The first tick that has its input.
     #[codec(range = 0..=LAST_TICK)]
     pub from: Tick,
+    pub key: PublicKey,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub(super) struct Seat {
-    pub occupant: Option<Occupant>,
+    /// The occupant, or the last one if the seat is empty.
+    pub owner: Option<Occupant>,
+    pub is_occupied: bool,
     /// Why the last occupant went.
     pub vacated: Option<DropReason>,
 }
@@ -84,7 +88,8 @@ impl Roster {
     }
 
     pub fn occupant(&self, player: Player) -> Option<Occupant> {
-        self.seats[player.index()].occupant
+        let seat = &self.seats[player.index()];
+        seat.owner.filter(|_| seat.is_occupied)
     }
 
     pub fn occupants(&self) -> impl Iterator<Item = (Player, Occupant)> {
@@ -107,11 +112,25 @@ impl Roster {
             .find(|(_, occupant)| occupant.member == member)
     }
 
+    pub fn occupy(&mut self, player: Player, occupant: Occupant) {
+        let seat = &mut self.seats[player.index()];
+        (seat.owner, seat.is_occupied) = (Some(occupant), true);
+    }
+
+    /// Whether the seat was last `member`'s, or that of a player with `key`. `None` if it is unused.
+    pub fn is_owned_by(
+        &self,
+        player: Player,
+        member: MemberId,
+        key: Option<PublicKey>,
+    ) -> Option<bool> {
+        let owner = self.seats[player.index()].owner?;
+        Some(owner.member == member || Some(owner.key) == key)
+    }
+
     pub fn vacate(&mut self, player: Player, reason: DropReason) {
-        self.seats[player.index()] = Seat {
-            occupant: None,
-            vacated: Some(reason),
-        };
+        let seat = &mut self.seats[player.index()];
+        (seat.is_occupied, seat.vacated) = (false, Some(reason));
         self.diverged.set(player, false);
     }
 

@@ -3,6 +3,7 @@
 use super::{HashWriter, InputWriter, Inputs, Player, Players, StateWriter, Tick};
 use crate::codec::{Decode, Encode};
 use crate::room::MemberId;
+use senet_transport::Instant;
 
 /// The next thing for the game to do or to know. The first five must be obeyed, in order.
 ///
@@ -76,6 +77,17 @@ pub enum Step<'a> {
         /// Why.
         reason: DropReason,
     },
+    /// No tick has become final for a quarter of a second. It comes again if its fields change.
+    #[non_exhaustive]
+    Waiting {
+        /// Who is awaited. None if that is a server.
+        players: Players,
+        /// By about when they will have been dropped, unless the match waits for as long as they stay
+        /// in the room.
+        until: Option<Instant>,
+    },
+    /// The wait is over.
+    Resumed,
     /// The machines' states differ.
     Desync(Desync),
     /// One machine's side of a desync. Each player gets its own, and two that differ each other's.
@@ -190,6 +202,9 @@ pub enum EndReason {
     /// A `Save` did not fit [`max_state`](super::SessionConfig::max_state).
     #[error("the game's state is larger than `max_state`")]
     StateTooLarge,
+    /// It asked to [return](super::Role::Returning) to a seat without that seat's key.
+    #[error("the seat is another player's")]
+    NotItsSeat,
     /// It is no longer in the room.
     #[error("the room has ended")]
     RoomEnded,
@@ -222,6 +237,8 @@ pub struct Stats {
     pub late_inputs: u64,
     /// Messages that did not parse.
     pub malformed: u64,
+    /// Runs of commitments that were passed over, since their player's key had not signed them.
+    pub unverified: u64,
     /// The ticks from giving an input to running it.
     pub input_delay: u32,
     /// The ticks allowed for jitter and loss.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use senet_games::sumo::{Command, MAX_STATE, RATE};
-use senet_std::lockstep::{MAX_PLAYERS, Mode, Player, Role, Session, SessionConfig, Tick};
+use senet_std::lockstep::{MAX_PLAYERS, Mode, Player, Role, SeatKey, Session, SessionConfig, Tick};
 use senet_std::proto::Host;
 use senet_std::room::{Room, RoomConfig};
 use senet_std::sim::{Conditions, HostNode, Network, NodeId, Rng};
@@ -52,8 +52,8 @@ pub struct Plan {
 
 enum Seat {
     Running(MachineId),
-    /// With the keyframe on its disk.
-    Off(Option<(Tick, Vec<u8>)>),
+    /// With the seat's key and the keyframe on its disk.
+    Off([u8; 32], Option<(Tick, Vec<u8>)>),
 }
 
 pub struct Table {
@@ -216,7 +216,8 @@ impl Table {
         match mishap {
             Mishap::Crash(seat) => {
                 if let Seat::Running(id) = self.seats[seat] {
-                    self.seats[seat] = Seat::Off(self.net.remove(id).program.saved);
+                    let Machine { session, saved, .. } = self.net.remove(id).program;
+self.seats[seat] = Seat::Off(session.seat_key().to_bytes(), saved);
                 }
             }
             Mishap::Return(seat) => {
@@ -226,8 +227,12 @@ impl Table {
                 };
                 let id = self.boot(seat, Role::Returning(player), Some(server))?;
                 let before = mem::replace(&mut self.seats[seat], Seat::Running(id));
-                if let Seat::Off(Some((tick, state))) = before {
-                    self.net[id].program.session.resume(tick, &state)?;
+                if let Seat::Off(key, saved) = before {
+                    let session = &mut self.net[id].program.session;
+                    session.reclaim(SeatKey::from_bytes(key));
+                    if let Some((tick, state)) = saved {
+                        session.resume(tick, &state)?;
+                    }
                 }
             }
         }
@@ -281,7 +286,7 @@ impl Seat {
     fn id(&self) -> Option<MachineId> {
         match self {
             Self::Running(id) => Some(*id),
-            Self::Off(_) => None,
+            Self::Off(..) => None,
         }
     }
 }

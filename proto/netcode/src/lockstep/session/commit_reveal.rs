@@ -52,6 +52,7 @@ impl Session<'_> {
             record[..DIGEST_LEN].copy_from_slice(&self.secret.salt(nonce, tick));
             let commitment = digest::commitment(nonce, me, tick, record);
             self.stores.commitments.push(me, &commitment);
+            self.stores.chain.push(tick, &commitment);
         }
         self.stores.streams.push(me, record);
     }
@@ -148,12 +149,12 @@ impl Session<'_> {
         }
     }
 
-    fn others_at(&self, tick: Tick) -> Players {
+    pub(super) fn others_at(&self, tick: Tick) -> Players {
         self.present_at(tick)
             .without(self.player().into_iter().collect())
     }
 
-    fn heard_within(&self, span: Duration) -> Players {
+    pub(super) fn heard_within(&self, span: Duration) -> Players {
         let is_talking = |peer: &&Peer| peer.heard.is_some_and(|heard| self.now - heard <= span);
         self.peers
             .iter()

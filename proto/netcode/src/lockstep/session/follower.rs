@@ -1,8 +1,10 @@
 //! Every member's dealings with the leader: the status that it gives, and the roster updates that it obeys.
 
 use super::Session;
+use super::commit_reveal::Reveals;
 use super::keyframes::Download;
 use super::leader::Leader;
+use super::leaving::Presence;
 use crate::lockstep::roster::Roster;
 use crate::lockstep::votes::Voter;
 use crate::lockstep::wire::{KeyframeRequest, Promise, RosterUpdate, SharedConfig, Status};
@@ -73,7 +75,7 @@ impl Session<'_> {
 
     pub(super) fn status(&self) -> Status {
         let Follower { attempt, saved, .. } = self.follower;
-        let ended = self.ended.is_some();
+        let ended = self.ended.is_some() || self.gives_up_seat();
         let needs_keyframe = self.has_started() && !self.is_synced() && !ended;
         let confirmed = self.stores.log.end();
         let given = self.player().map_or(0, |me| self.stores.streams.end(me));
@@ -93,6 +95,7 @@ impl Session<'_> {
         });
         Status {
             token: self.token,
+            key: self.key.public(),
             role: self.config.role,
             ended,
             caught_up: self.follower.caught_up && self.seat.is_none(),
@@ -163,8 +166,30 @@ impl Session<'_> {
             self.mark_diverged();
         }
         if let Some((player, _)) = had_seat.filter(|_| !kept_seat) {
-            let reason = roster.seats[player.index()].vacated;
-            self.end(EndReason::Removed(reason.unwrap_or(DropReason::Left)));
+            let is_takeover =
+                earlier.is_some_and(|old| (old.term, old.author) != (roster.term, roster.author));
+            self.lose_seat(player, &roster, is_takeover);
+        }
+        if let Role::Returning(player) = self.config.role
+            && roster.is_owned_by(player, self.me, Some(self.key.public())) == Some(false)
+        {
+            self.end(EndReason::NotItsSeat);
+        }
+    }
+
+    fn lose_seat(&mut self, player: Player, roster: &Roster, is_takeover: bool) {
+        let seat = roster.seats[player.index()];
+        let was_dropped = seat
+            .owner
+            .is_some_and(|it| (it.member, it.token) == (self.me, self.token));
+        if self.presence == Presence::Leaving {
+            self.end(EndReason::RoomEnded);
+        } else if was_dropped || !is_takeover {
+            self.end(EndReason::Removed(seat.vacated.unwrap_or(DropReason::Left)));
+        } else {
+            // The roster that seated it died with the last leader, so it joins again.
+            self.lose_sync();
+            (self.reveals, self.runner.prefilled) = (Reveals::default(), 0);
         }
     }
 

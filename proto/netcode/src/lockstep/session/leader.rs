@@ -11,10 +11,11 @@ use super::Session;
 use super::keyframes::Provider;
 use super::peer::Peer;
 use crate::lockstep::roster::{Occupant, Roster};
+use crate::lockstep::seat_key::Signature;
 use crate::lockstep::store::STREAM_WINDOW;
 use crate::lockstep::votes::Voter;
 use crate::lockstep::wire::{Ballot, Promise, SharedConfig, Status};
-use crate::lockstep::{DropReason, MAX_PLAYERS, Player, Players, Role, Tick};
+use crate::lockstep::{DropReason, MAX_PLAYERS, Player, Players, Role, Tick, digest};
 use crate::room::MemberId;
 use senet_transport::Instant;
 
@@ -25,7 +26,7 @@ const PULL_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const RESEND_MARGIN: Duration = Duration::from_millis(250);
 
 /// How long a leader without a roster waits for every member to say whether a match is running.
-const STATUS_GRACE: Duration = Duration::from_secs(2);
+pub(super) const STATUS_GRACE: Duration = Duration::from_secs(2);
 
 /// The player whose log is being fetched.
 #[derive(Clone, Copy, Debug)]
@@ -102,6 +103,7 @@ impl Session<'_> {
         shared: SharedConfig,
         status: Status,
         roster: Option<Roster>,
+        signature: Option<&Signature>,
     ) {
         let roster = roster.filter(|roster| self.may_install(roster));
         let (Some(lead), peer) = (&self.lead, &mut self.peers[index]) else {
@@ -116,6 +118,10 @@ impl Session<'_> {
             peer.reset_session();
         }
         peer.status = Some(status);
+        let claim = digest::seat_claim(self.config.match_id, peer.member, status.token);
+        peer.proven_key = signature
+            .filter(|it| status.key.verifies(&claim, it))
+            .map(|_| status.key);
         let Some(theirs) = roster.filter(|_| !lead.established) else {
             return;
         };
@@ -156,7 +162,7 @@ impl Session<'_> {
     fn note_own_status(&mut self) {
         let status = self.status();
         if let Some(own) = self.peers.find_mut(self.me) {
-            own.status = Some(status);
+            (own.status, own.proven_key) = (Some(status), Some(status.key));
         }
     }
 
@@ -377,9 +383,20 @@ impl Session<'_> {
                 self.peers[index].reserved = Player::first(self.config.seats)
                     .filter(|&seat| roster.occupant(seat).is_none() && !kept.contains(seat))
                     .filter(|&seat| wish.is_none_or(|wish| wish == seat))
+                    .filter(
+                        |&seat| match roster.is_owned_by(seat, peer.member, peer.proven_key) {
+                            Some(false) => !named && !self.is_held(seat),
+                            _ => true,
+                        },
+                    )
                     .min_by_key(|seat| roster.seats[seat.index()].vacated.is_some());
             }
         }
+    }
+
+    /// Whether an empty seat is kept for its owner.
+    fn is_held(&self, seat: Player) -> bool {
+        self.lost[seat.index()].is_some_and(|lost| self.now - lost < self.config.seat_hold)
     }
 
     fn seat_candidates(
@@ -393,12 +410,17 @@ impl Session<'_> {
                 seat_request(peer).filter(|&(status, _)| is_ready(peer, status))
                 && let Some(player) = peer.reserved.take()
             {
-                let (member, token) = (peer.member, status.token);
-                roster.seats[player.index()].occupant = Some(Occupant {
-                    member,
-                    token,
-                    from,
-                });
+                let (member, Status { token, key, .. }) = (peer.member, status);
+                roster.occupy(
+                    player,
+                    Occupant {
+                        member,
+                        token,
+                        from,
+                        key,
+                    },
+                );
+                self.lost[player.index()] = None;
             }
         }
     }

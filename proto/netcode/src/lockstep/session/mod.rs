@@ -7,6 +7,7 @@ mod follower;
 mod frames;
 mod keyframes;
 mod leader;
+mod leaving;
 mod peer;
 mod receive;
 mod recover;
@@ -14,31 +15,34 @@ mod run;
 mod send;
 mod steps;
 mod timing;
+mod waiting;
 
 use core::mem;
+use core::time::Duration;
 
 use self::commit_reveal::Reveals;
 use self::evidence::DesyncReport;
 use self::follower::{Follower, SyncState};
 use self::leader::Leader;
+use self::leaving::Presence;
 use self::peer::Peers;
 use self::run::Runner;
 use self::send::Outbound;
 use self::steps::Action;
-use super::digest::Secret;
+use self::waiting::Wait;
 use super::pacer::Pacer;
 use super::roster::Roster;
 use super::store::{Arena, Stores};
 use super::wire::Ballot;
 use super::{
-    ConfigError, EndReason, Inputs, LAST_TICK, MAX_MEMBERS, Player, SessionConfig, Stats, Step,
-    Tick, TooLong,
+    ConfigError, EndReason, Inputs, LAST_TICK, MAX_MEMBERS, MAX_PLAYERS, Player, SeatKey, Secret,
+    SessionConfig, Stats, Step, Tick, TooLong,
 };
-use crate::room::{MemberId, Room, RoomEvent};
+use crate::room::{LeaveReason, MemberId, Room, RoomEvent};
 use senet_transport::{Address, Handled, Host, Instant};
 
 /// Stands for this member and its leader until the room has said who they are.
-const NOBODY: MemberId = MemberId::new(0);
+const NOBODY: MemberId = MemberId::NOBODY;
 
 /// One machine's end of a lockstep match, in a [`Room`] whose authority leads it.
 ///
@@ -46,13 +50,15 @@ const NOBODY: MemberId = MemberId::new(0);
 /// of the room. After those, in each frame and by [`poll_timeout`](Self::poll_timeout) at the
 /// latest, call [`poll`](Self::poll) until it returns `None`.
 ///
-/// Each constructor takes a `seed`, which must be random and kept secret: the match's seed and this
-/// player's salts come from it.
+/// Each constructor takes a [`Secret`], which must be random and new for each session.
+///
+/// After [`Room::leave`], poll on until [`Step::Ended`]: spectators may be owed the last frames.
 #[derive(Debug)]
 pub struct Session<'m> {
     config: SessionConfig,
     secret: Secret,
     token: u32,
+    key: SeatKey,
     stores: Stores<'m>,
     now: Instant,
     polled: bool,
@@ -61,6 +67,11 @@ pub struct Session<'m> {
     me: MemberId,
     leader: MemberId,
     peers: Peers,
+    presence: Presence,
+    room_timeout: Duration,
+    /// When the room lost the owner of each seat.
+    lost: [Option<Instant>; MAX_PLAYERS],
+    wait: Wait,
     roster: Option<Roster>,
     /// This session's seat, and its first tick there.
     seat: Option<(Player, Tick)>,
@@ -82,9 +93,9 @@ pub struct Session<'m> {
 #[cfg(feature = "alloc")]
 impl Session<'static> {
     /// A session that allocates its memory now, and nothing later.
-    pub fn new(config: SessionConfig, seed: u64) -> Result<Self, ConfigError> {
+    pub fn new(config: SessionConfig, secret: impl Into<Secret>) -> Result<Self, ConfigError> {
         config.memory()?;
-        Ok(Self::build(config, seed, Arena::Heap))
+        Ok(Self::build(config, secret.into(), Arena::Heap))
     }
 }
 
@@ -92,22 +103,22 @@ impl<'m> Session<'m> {
     /// A session in `memory`, which has at least [`SessionConfig::memory`] bytes of anything.
     pub fn with_memory(
         config: SessionConfig,
-        seed: u64,
+        secret: impl Into<Secret>,
         memory: &'m mut [u8],
     ) -> Result<Self, ConfigError> {
         let (needed, available) = (config.memory()?, memory.len());
         if needed > available {
             return Err(ConfigError::Memory { needed, available });
         }
-        Ok(Self::build(config, seed, Arena::Borrowed(memory)))
+        Ok(Self::build(config, secret.into(), Arena::Borrowed(memory)))
     }
 
-    fn build(config: SessionConfig, seed: u64, mut arena: Arena<'m>) -> Self {
-        let secret = Secret(seed);
+    fn build(config: SessionConfig, secret: Secret, mut arena: Arena<'m>) -> Self {
         Self {
             config,
             secret,
             token: secret.token(),
+            key: secret.seat_key(),
             stores: Stores::new(&config, &mut arena),
             now: Instant::ZERO,
             polled: false,
@@ -115,6 +126,10 @@ impl<'m> Session<'m> {
             me: NOBODY,
             leader: NOBODY,
             peers: Peers::default(),
+            presence: Presence::default(),
+            room_timeout: Duration::ZERO,
+            lost: [None; MAX_PLAYERS],
+            wait: Wait::default(),
             roster: None,
             seat: None,
             ballot: None,
@@ -128,6 +143,20 @@ impl<'m> Session<'m> {
             events: heapless::Deque::new(),
             ended: None,
             stats: Stats::default(),
+        }
+    }
+
+    /// What a later session needs to [`reclaim`](Self::reclaim) this one's seat.
+    pub fn seat_key(&self) -> SeatKey {
+        self.key.clone()
+    }
+
+    /// Takes the [key](Self::seat_key) of an earlier session, so that
+    /// [`Role::Returning`](super::Role::Returning) gets that one's seat. A player that has stayed in
+    /// the room needs none. After the first poll this does nothing.
+    pub fn reclaim(&mut self, key: SeatKey) {
+        if !self.polled {
+            self.key = key;
         }
     }
 
@@ -171,7 +200,12 @@ impl<'m> Session<'m> {
                 arrived,
             } => return self.handle_message(from, channel, delivery, payload, arrived),
             RoomEvent::Joined { member, .. } => _ = self.peers.add(member),
-            RoomEvent::Left { member, .. } => self.peers.retain(|other| other != member),
+            RoomEvent::Left { member, reason, .. } => {
+                if let Some(player) = self.peers.find(member).and_then(|peer| peer.seat) {
+                    self.lost[player.index()] = (reason == LeaveReason::Lost).then_some(self.now);
+                }
+                self.peers.retain(|other| other != member);
+            }
             RoomEvent::AuthorityChanged { authority } if self.me != NOBODY => {
                 self.follow(authority)
             }
@@ -179,11 +213,7 @@ impl<'m> Session<'m> {
                 member,
                 direct: false,
             } => self.repeat_to(member),
-            RoomEvent::Ended { .. } => {
-                self.lead = None;
-                self.peers.retain(|_| false);
-                self.end(EndReason::RoomEnded);
-            }
+            RoomEvent::Ended { reason } => self.handle_room_end(reason),
             _ => {}
         }
         Handled::Foreign
@@ -211,6 +241,10 @@ impl<'m> Session<'m> {
             room.members().for_each(|member| _ = self.peers.add(member));
             self.now = self.now.max(now);
             self.enter(me, authority, room.max_message());
+        }
+        if !self.in_frame {
+            self.room_timeout = room.timeout();
+            self.mind_leave(now, room);
         }
         self.step(now, &mut Outbound::new(&mut room.on(host), &self.config))
     }

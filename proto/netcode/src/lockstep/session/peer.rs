@@ -4,6 +4,7 @@ use core::ops::{Deref, DerefMut};
 use core::time::Duration;
 
 use crate::lockstep::pacer::Smoothed;
+use crate::lockstep::seat_key::PublicKey;
 use crate::lockstep::wire::{SnapshotKind, Status};
 use crate::lockstep::{MAX_MEMBERS, Player, Tick};
 use crate::room::MemberId;
@@ -90,6 +91,8 @@ pub(super) struct Peer {
     pub restricted: bool,
     // The rest is the leader's.
     pub status: Option<Status>,
+    /// The key of that status, if it has signed with it.
+    pub proven_key: Option<PublicKey>,
     /// The digest of the seating that it has reported itself part of, to a leader without a roster.
     pub seating: Option<u64>,
     pub update_due: bool,
@@ -115,6 +118,7 @@ impl Peer {
             keyframe: None,
             restricted: false,
             status: None,
+            proven_key: None,
             seating: None,
             update_due: true,
             served: None,
@@ -132,7 +136,7 @@ impl Peer {
     pub fn reset_session(&mut self) {
         (self.status, self.served, self.reserved) = (None, None, None);
         (self.frames, self.keyframe, self.update_due) = (None, None, true);
-        self.seating = None;
+        (self.seating, self.proven_key) = (None, None);
     }
 }
 

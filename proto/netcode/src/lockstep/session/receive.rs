@@ -4,11 +4,13 @@ use super::Session;
 use super::commit_reveal::matches_commitment;
 use super::peer::SendCursor;
 use crate::codec::{DecodeError, Reader};
-use crate::lockstep::digest::DIGEST_LEN;
+use crate::lockstep::digest::{self, DIGEST_LEN};
 use crate::lockstep::pacer::ONE_TICK;
+use crate::lockstep::seat_key::Signature;
 use crate::lockstep::store::STREAM_WINDOW;
 use crate::lockstep::wire::{
-    Control, FrameReader, Header, MAX_CHECKSUMS, NearTick, RecordReader, Unreadable,
+    Control, FrameReader, Header, MAX_CHECKSUMS, MAX_COMMITMENTS, NearTick, RecordReader,
+    Unreadable,
 };
 use crate::lockstep::{Commands, EndReason, Foul, LAST_TICK, Player, Tick};
 use crate::room::MemberId;
@@ -66,7 +68,6 @@ impl Session<'_> {
             (Control::Checksums(first), (checksums, [])) if checksums.len() <= MAX_CHECKSUMS => {
                 self.handle_checksums(index, first, checksums);
             }
-            _ if !tail.is_empty() => return false,
             (
                 Control::Status {
                     shared,
@@ -74,7 +75,11 @@ impl Session<'_> {
                     roster,
                 },
                 _,
-            ) => self.handle_status(index, shared, status, roster),
+            ) => match tail.try_into() {
+                Err(_) if !tail.is_empty() => return false,
+                signature => self.handle_status(index, shared, status, roster, signature.ok()),
+            },
+            _ if !tail.is_empty() => return false,
             (Control::RosterUpdate(update), _) if from_leader => self.handle_roster_update(&update),
             (Control::RequestKeyframe(_), _)
                 if from_leader && self.seat.is_none() && !self.is_synced() =>
@@ -205,24 +210,42 @@ impl Session<'_> {
         player: Option<Player>,
         first: NearTick,
     ) -> Result<(), DecodeError> {
-        let limit = player.map_or(0, |player| self.stream_limit(player));
-        let (stream, space) = (
-            &mut self.stores.commitments,
-            self.stores.streamed.row_mut(0),
-        );
-        let mut place = player.and_then(|player| Some((player, first.near(stream.end(player))?)));
+        let mut commitments = heapless::Vec::<[u8; DIGEST_LEN], MAX_COMMITMENTS>::new();
         let mut run = RecordReader::new();
-        while let Some(record) = run.next(reader, space)? {
-            if record.len() != DIGEST_LEN {
-                return Err(DecodeError::Invalid);
-            }
-            let Some((player, tick)) = &mut place else {
-                continue;
-            };
-            if *tick == stream.end(*player) && *tick < limit {
-                stream.push(*player, record);
-            }
-            *tick += 1;
+        while let Some(record) = run.next(reader, self.stores.streamed.row_mut(0))? {
+            let commitment = record.try_into().or(Err(DecodeError::Invalid))?;
+            commitments.push(commitment).or(Err(DecodeError::TooLong))?;
+        }
+        let (link, signature): (_, Signature) = reader.read()?;
+
+        let Some((player, roster)) = player.zip(self.roster.as_ref()) else {
+            return Ok(());
+        };
+        let next = self.stores.commitments.end(player);
+        let Some(first) = first.near(next).filter(|&first| first <= next) else {
+            return Ok(());
+        };
+        let room = self.stream_limit(player).saturating_sub(next);
+        let mut fresh = commitments
+            .iter()
+            .skip((next - first) as usize)
+            .take(room as usize)
+            .peekable();
+        if fresh.peek().is_none() {
+            return Ok(());
+        }
+        let (end, link) = (
+            first + commitments.len() as Tick,
+            commitments.iter().fold(link, digest::chain),
+        );
+        let digest = digest::chain_end(roster.nonce, player, end, link);
+        match roster
+            .occupant(player)
+            .is_some_and(|it| it.key.verifies(&digest, &signature))
+        {
+            true => fresh.for_each(|commitment| self.stores.commitments.push(player, commitment)),
+            // Not malformed: an honest packet can outrun the roster with its key.
+            false => self.stats.unverified += 1,
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use core::mem;
 use core::ops::Range;
 
 use super::Session;
+use super::leaving::Presence;
 use super::steps::{Action, Request};
 use crate::lockstep::hash::Parts;
 use crate::lockstep::store::STREAM_WINDOW;
@@ -95,6 +96,10 @@ impl Session<'_> {
             .or_else(|| self.report())
             .or_else(|| self.verify())
             .or_else(|| self.play())
+            .or_else(|| {
+                self.end_if_played_out();
+                self.report()
+            })
     }
 
     /// What must be done to bring the game to its furthest state, hashed and saved.
@@ -128,7 +133,9 @@ impl Session<'_> {
         {
             return Some(action);
         }
-        if let Some(reason) = self.ended.filter(|_| !self.runner.end_reported) {
+        // A game that is told of the end stops polling, which a leave still needs.
+        let is_due = !self.runner.end_reported && self.presence != Presence::Leaving;
+        if let Some(reason) = self.ended.filter(|_| is_due) {
             self.runner.end_reported = true;
             return Some(Action::Ended(reason));
         }

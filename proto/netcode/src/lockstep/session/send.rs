@@ -5,12 +5,13 @@ use core::ops::Range;
 use core::time::Duration;
 
 use super::Session;
+use super::leaving::Presence;
 use super::peer::{Peer, SendCursor};
 use crate::codec::{EncodeError, Writer};
 use crate::lockstep::pacer::ONE_TICK;
 use crate::lockstep::store::{Stores, Streams, Table};
 use crate::lockstep::wire::{self, Control, Header, RosterUpdate, SharedConfig};
-use crate::lockstep::{EndReason, Player, Role, SessionConfig, Tick};
+use crate::lockstep::{EndReason, Player, Role, SeatKey, SessionConfig, Tick, digest};
 use crate::room::MemberId;
 use senet_transport::{Delivery, SendError, Transport};
 
@@ -99,7 +100,10 @@ impl Session<'_> {
             status,
             roster,
         };
-        if outbound.send_control(&mut self.stores.outbox, self.leader, message, &[]) {
+        let claim = digest::seat_claim(self.config.match_id, self.me, self.token);
+        let signature = matches!(status.role, Role::Returning(_)).then(|| self.key.sign(&claim));
+        let tail = signature.as_slice().as_flattened();
+        if outbound.send_control(&mut self.stores.outbox, self.leader, message, tail) {
             self.follower.sent_status = Some(status);
         }
     }
@@ -143,6 +147,7 @@ impl Session<'_> {
         match peer.seat.or(peer.reserved) {
             Some(_) => Some(end),
             None if waits_for_seat => None,
+            None if self.presence == Presence::Leaving && self.is_deserted() => Some(end),
             None => {
                 Some(end.saturating_sub(self.config.spectator_delay.saturating_sub(lead.empty_for)))
             }
@@ -182,8 +187,10 @@ impl Session<'_> {
             if head == Header::default() {
                 return;
             }
-            let me = self.player();
-            let Ok((bytes, written)) = write_packet(&mut self.stores, me, &head, &runs) else {
+            let (me, nonce) = (self.player(), self.nonce());
+            let Ok((bytes, written)) =
+                write_packet(&mut self.stores, me, (&self.key, nonce), &head, &runs)
+            else {
                 return;
             };
             let is_whole = written == runs;
@@ -276,6 +283,7 @@ impl Session<'_> {
 fn write_packet<'s>(
     stores: &'s mut Stores<'_>,
     me: Option<Player>,
+    (key, nonce): (&SeatKey, u64),
     head: &Header,
     runs: &Runs,
 ) -> Result<(&'s [u8], Runs), EncodeError> {
@@ -283,13 +291,13 @@ fn write_packet<'s>(
     writer.write(head)?;
     let mut written = runs.clone();
     let [commitments, inputs, frames] = &mut written;
-    for (streams, run) in [
-        (&stores.commitments, commitments),
-        (&stores.streams, inputs),
-    ] {
-        if let (Some(me), Some(run)) = (me, run) {
-            run.end = wire::write_records(&mut writer, streams, me, run.clone())?;
-        }
+    if let (Some(me), Some(run)) = (me, commitments) {
+        run.end = wire::write_records(&mut writer, &stores.commitments, me, run.clone())?;
+        writer.write(&stores.chain.before(run.start))?;
+        writer.write(&stores.chain.sign(key, nonce, me, run.end))?;
+    }
+    if let (Some(me), Some(run)) = (me, inputs) {
+        run.end = wire::write_records(&mut writer, &stores.streams, me, run.clone())?;
     }
     if let Some(run) = frames {
         run.end = wire::write_frames(&mut writer, &stores.log.frames, run.clone())?;

@@ -6,8 +6,9 @@ use super::Session;
 use super::run::SelfTest;
 use crate::lockstep::hash::Parts;
 use crate::lockstep::{
-    Desync, DropReason, EndReason, Foul, HashWriter, InputWriter, Player, Step, Tick,
+    Desync, DropReason, EndReason, Foul, HashWriter, InputWriter, Player, Players, Step, Tick,
 };
+use senet_transport::Instant;
 
 /// How many keyframes may load to the wrong state before the game is taken to be at fault.
 const MAX_BAD_KEYFRAMES: u8 = 3;
@@ -31,6 +32,8 @@ pub(super) enum Action {
     Confirmed(Tick),
     Joined(Player, Tick),
     Dropped(Player, Tick, DropReason),
+    Waiting(Players, Option<Instant>),
+    Resumed,
     Desync(Desync),
     Evidence { own: bool },
     Foul(Player, Tick, Foul),
@@ -45,7 +48,11 @@ impl Session<'_> {
             Action::Desync(_) | Action::Foul(..) | Action::Nondeterminism(..) => {
                 !self.runner.end_reported
             }
-            Action::Started | Action::Joined(..) | Action::Dropped(..) => self.ended.is_none(),
+            Action::Started
+            | Action::Joined(..)
+            | Action::Dropped(..)
+            | Action::Waiting(..)
+            | Action::Resumed => self.ended.is_none(),
             _ => self.simulates(),
         }
     }
@@ -79,6 +86,8 @@ impl Session<'_> {
                 tick,
                 reason,
             },
+            Action::Waiting(players, until) => Step::Waiting { players, until },
+            Action::Resumed => Step::Resumed,
             Action::Desync(desync) => Step::Desync(desync),
             Action::Evidence { own } => Step::Evidence(
                 self.evidence(own)

@@ -56,6 +56,7 @@ impl Session<'_> {
         let behind = self.measure_lag();
         self.pacer.adjust_pace(behind);
         self.watch_reveals();
+        self.watch_progress();
         self.charge_stalls(periods);
     }
 
@@ -118,6 +119,7 @@ impl Session<'_> {
             || !self.runner.has_run()
             || self.runner.fast_forwarding
             || self.is_joining()
+            || self.is_watching_the_end()
         {
             return 0;
         }
@@ -150,6 +152,8 @@ impl Session<'_> {
         let (backlog, buffer) = (self.backlog(), self.pacer.buffer());
         self.runner.fast_forwarding = if self.is_peer_paced() {
             self.is_joining() && self.trails_peers()
+        } else if self.is_watching_the_end() {
+            false
         } else if self.config.mode.has_buckets() && self.lead.is_some() {
             backlog > 0
         } else if self.runner.fast_forwarding {

@@ -1,9 +1,11 @@
 //! Everything whose size follows from the settings.
 
+mod chain;
 mod records;
 mod states;
 mod table;
 
+use chain::Chain;
 pub(super) use records::{Log, Record, Records, STREAM_WINDOW, Streams};
 pub use states::StateWriter;
 pub(super) use states::States;
@@ -20,6 +22,7 @@ pub(super) struct Stores<'m> {
     pub log: Log<'m>,
     pub streams: Streams<'m>,
     pub commitments: Streams<'m>,
+    pub chain: Chain<'m>,
     /// The frames that the game ran, until they are known to be the final ones.
     pub simulated: Records<'m>,
     /// The frame that is being read from a feed.
@@ -61,6 +64,7 @@ impl<'m> Stores<'m> {
             ),
             streams: Streams::new(arena, seats, record),
             commitments: Streams::new(arena, if commits { seats } else { 0 }, DIGEST_LEN),
+            chain: Chain::new(arena, commits),
             simulated: Records::new(arena, window + 1, seats, record, salt),
             fed: Records::new(arena, 1, seats, record, salt),
             streamed: arena.table(1, record.max(DIGEST_LEN)),

@@ -7,6 +7,7 @@ use super::VERSION;
 use crate::codec::{self, Decode, Encode, EncodeError, Reader, Writer};
 use crate::lockstep::hash::Parts;
 use crate::lockstep::roster::Roster;
+use crate::lockstep::seat_key::{PublicKey, Signature};
 use crate::lockstep::{LAST_TICK, Missing, Mode, Role, SessionConfig, Tick};
 
 /// The most bytes of a state in one message.
@@ -15,13 +16,13 @@ pub(in crate::lockstep) const CHUNK_LEN: usize = 1024;
 /// The most checksums in one message.
 pub(in crate::lockstep) const MAX_CHECKSUMS: usize = CHUNK_LEN / 4;
 
-/// Bounds a control message. Only heads of under 128 bytes have a tail.
+/// Bounds a control message. A chunk has a head of under 128 bytes.
 pub(super) const LONGEST: usize = 128 + CHUNK_LEN;
-const _: () = assert!(6 + codec::max_size::<Control>() <= LONGEST);
+const _: () = assert!(6 + codec::max_size::<Control>() + size_of::<Signature>() <= LONGEST);
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(in crate::lockstep) enum Control {
-    /// To the leader. The roster is for one that is taking over.
+    /// To the leader. The roster is for one that is taking over. A returning player signs in the tail.
     Status {
         shared: SharedConfig,
         status: Status,
@@ -134,6 +135,7 @@ impl SharedConfig {
 pub(in crate::lockstep) struct Status {
     #[codec(full_width)]
     pub token: u32,
+    pub key: PublicKey,
     pub role: Role,
     /// The session has ended.
     pub ended: bool,

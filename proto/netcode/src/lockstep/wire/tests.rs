@@ -10,7 +10,7 @@ use crate::lockstep::hash::{HashWriter, Parts};
 use crate::lockstep::roster::{Occupant, Roster, VoteResult};
 use crate::lockstep::store::{Arena, Record, Records, Streams};
 use crate::lockstep::{
-    Desync, DropReason, Foul, Missing, Mode, Player, Role, SessionConfig, combine_hashes,
+    Desync, DropReason, Foul, Missing, Mode, Player, Role, SeatKey, SessionConfig, combine_hashes,
 };
 use crate::room::MemberId;
 
@@ -40,12 +40,20 @@ fn roster() -> Roster {
         reference: MemberId::new(2),
     });
     roster.seats[0].vacated = Some(DropReason::Foul(Foul::WithheldReveal));
-    roster.seats[1].occupant = Some(Occupant {
-        member: MemberId::new(3),
-        token: 0xAABB_CCDD,
-        from: 120,
-    });
+    roster.occupy(
+        SECOND,
+        Occupant {
+            member: MemberId::new(3),
+            token: 0xAABB_CCDD,
+            from: 120,
+            key: key().public(),
+        },
+    );
     roster
+}
+
+fn key() -> SeatKey {
+    Secret::from(1).seat_key()
 }
 
 fn parts() -> Parts {
@@ -71,6 +79,7 @@ fn control_messages_keep_their_bytes() {
     );
     let status = Status {
         token: 0xAABB_CCDD,
+        key: key().public(),
         role: Role::Returning(SECOND),
         ended: false,
         caught_up: true,
@@ -110,7 +119,7 @@ fn control_messages_keep_their_bytes() {
             &[],
         ),
         (
-            "decree",
+            "roster-update",
             Control::RosterUpdate(RosterUpdate {
                 shared,
                 asks: true,
@@ -120,11 +129,11 @@ fn control_messages_keep_their_bytes() {
             &[],
         ),
         (
-            "claims",
+            "checksums",
             Control::Checksums(16),
             &parts().checksum().to_le_bytes(),
         ),
-        ("want", Control::RequestKeyframe(359), &[]),
+        ("request-keyframe", Control::RequestKeyframe(359), &[]),
         (
             "resume",
             Control::Resume {
@@ -250,7 +259,7 @@ fn short_ticks_are_read_across_their_wrap() {
 
 #[test]
 fn digests_keep_their_values_and_bind_match_player_and_tick() {
-    let record = [&Secret(1).salt(2, 3)[..], b"\x01a"].concat();
+    let record = [&Secret::from(1).salt(2, 3)[..], b"\x01a"].concat();
     let commitment = digest::commitment(2, SECOND, 3, &record);
     assert_golden("record", &record);
     assert_golden("commitment", &commitment);
@@ -262,7 +271,13 @@ fn digests_keep_their_values_and_bind_match_player_and_tick() {
         "hash",
         &combine_hashes(&Vec::from_iter(1..=10)).to_le_bytes(),
     );
-    let other_salt = [&Secret(1).salt(2, 4)[..], b"\x01a"].concat();
+    let run = digest::chain_end(2, SECOND, 4, digest::chain([0; 16], &commitment));
+    assert_golden("signed-run", &key().sign(&run));
+    assert_golden(
+        "seat-claim",
+        &key().sign(&digest::seat_claim(MATCH, MemberId::new(3), 0xAABB_CCDD)),
+    );
+    let other_salt = [&Secret::from(1).salt(2, 4)[..], b"\x01a"].concat();
     for other in [
         digest::commitment(9, SECOND, 3, &record),
         digest::commitment(2, Player::new(0).unwrap(), 3, &record),
