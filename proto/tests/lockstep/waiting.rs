@@ -16,6 +16,7 @@ fn a_crash_is_reported_within_500_ms_with_its_deadline_and_so_is_the_resumption(
             let mut table = Table::new(venue, SessionConfig::new(mode, 3), link(30, 0.02), 1);
             let mut players = table.seat::<3>().to_vec();
             table.play_to(&players, 100);
+            players.iter().for_each(|&id| table[id].waits.clear());
             let (crash, victim) = (table.net.now(), table.net.remove(players.remove(seat)));
             table.play(&players, 400);
 
@@ -34,12 +35,7 @@ fn a_crash_is_reported_within_500_ms_with_its_deadline_and_so_is_the_resumption(
                 else {
                     panic!("{case}");
                 };
-                // Through a listen host, the others have fallen silent too.
-                let is_cut_off = hosts && venue == Venue::Listen && seats.contains(&seat);
-                assert!(
-                    *told - crash <= millis(500) && (seats == &[seat] || is_cut_off),
-                    "{case}"
-                );
+                assert!(*told - crash <= millis(500) && seats == &[seat], "{case}");
                 assert!(
                     *until - crash < millis(5200) && *resumed < *until + millis(1200),
                     "{case}"

@@ -5,10 +5,10 @@
 use core::time::Duration;
 
 use senet_proto::codec::{Decode, Delta, Encode};
-use senet_proto::replication::{Object, ObjectId};
+use senet_proto::replication::{Action, Object};
 use senet_proto::room::RoomConfig;
 use senet_proto::{Config, Throttle};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 pub const TICK_RATE: u16 = 30;
 pub const MAX_PLAYERS: usize = 64;
@@ -25,6 +25,8 @@ pub const HIT_RADIUS: f32 = 2.5;
 pub const LEADERS: usize = 5;
 /// A multiple of the precision, so that the codec rounds nothing and prediction is exact.
 const STRIDE: f32 = 0.625;
+const RELOAD_TICKS: u8 = 8;
+pub const TRACE_TICKS: u8 = 6;
 
 pub type Room = senet_proto::room::Room<{ MAX_PLAYERS + 1 }, 0>;
 
@@ -104,11 +106,13 @@ pub enum Thing {
     Crate(Point),
     /// The trace that a shot leaves for a moment.
     Shot {
-        #[serde(serialize_with = "as_number")]
-        shooter: ObjectId,
+        player: u32,
         from: Point,
         to: Point,
         hit: bool,
+        /// Ticks until it has faded.
+        #[codec(range = 0..=TRACE_TICKS)]
+        glow: u8,
     },
     Board(Board),
 }
@@ -118,6 +122,8 @@ pub struct Fighter {
     pub player: u32,
     pub at: Point,
     pub facing: Direction,
+    /// Of the arena that it walks in.
+    pub side: u16,
     #[codec(range = 0..=FULL_HEALTH)]
     pub health: u8,
     /// For its owner only.
@@ -125,6 +131,9 @@ pub struct Fighter {
     pub ammo: u8,
     /// For its owner only.
     pub score: u32,
+    /// Ticks until it can shoot again. For its owner only.
+    #[codec(range = 0..=RELOAD_TICKS)]
+    pub reload: u8,
 }
 
 /// What everyone sees, wherever they are.
@@ -134,10 +143,6 @@ pub struct Board {
     pub players: u8,
     /// Players and their scores.
     pub leaders: [Option<(u32, u32)>; LEADERS],
-}
-
-fn as_number<S: Serializer>(id: &ObjectId, serializer: S) -> Result<S::Ok, S::Error> {
-    id.to_bits().serialize(serializer)
 }
 
 impl Thing {
@@ -156,17 +161,49 @@ impl Thing {
         }
     }
 
-    /// One tick of an avatar, on the server and in prediction alike.
-    pub fn step(&mut self, input: &Input, side: f32) {
-        if let (Self::Fighter(fighter), Some(direction)) = (self, input.walk) {
-            fighter.at = fighter.at.moved(direction, STRIDE, side);
-            fighter.facing = direction;
+    /// One tick of an avatar or its shot, on the server and in prediction alike.
+    pub fn step(&mut self, input: &Input) {
+        match self {
+            Self::Fighter(fighter) => {
+                if let Some(direction) = input.walk {
+                    fighter.at = fighter.at.moved(direction, STRIDE, fighter.side.into());
+                    fighter.facing = direction;
+                }
+                fighter.reload = match fighter.reload {
+                    ..=1 if input.fire => RELOAD_TICKS,
+                    left => left.saturating_sub(1),
+                };
+            }
+            Self::Shot { glow, .. } => *glow = glow.saturating_sub(1),
+            _ => {}
+        }
+    }
+}
+
+impl Fighter {
+    /// Whether its last step fired a shot.
+    pub fn has_fired(&self) -> bool {
+        self.reload == RELOAD_TICKS && self.ammo > 0
+    }
+
+    /// The trace of its shot, which hit something this far `ahead` or else missed.
+    pub fn trace(&self, ahead: Option<f32>) -> Thing {
+        Thing::Shot {
+            player: self.player,
+            from: self.at,
+            to: self
+                .at
+                .moved(self.facing, ahead.unwrap_or(SHOT_RANGE), self.side.into()),
+            hit: ahead.is_some(),
+            glow: TRACE_TICKS,
         }
     }
 }
 
 impl Object for Thing {
     type Input = Input;
+
+    const ACTIONS: &[Action<Input>] = &[|input| &mut input.fire];
 
     fn position(&self) -> Option<[f32; 2]> {
         Some(self.at()?.0)
@@ -182,7 +219,7 @@ impl Object for Thing {
 
     fn conceal(&mut self) {
         if let Self::Fighter(fighter) = self {
-            (fighter.ammo, fighter.score) = (0, 0);
+            (fighter.ammo, fighter.score, fighter.reload) = (0, 0, 0);
         }
     }
 
@@ -197,9 +234,26 @@ impl Object for Thing {
     }
 
     fn adopt(&mut self, actual: &Self) {
-        if let (Self::Fighter(fighter), Self::Fighter(actual)) = (self, actual) {
-            (fighter.health, fighter.ammo, fighter.score) =
-                (actual.health, actual.ammo, actual.score);
+        match (self, actual) {
+            (Self::Fighter(fighter), Self::Fighter(actual)) => {
+                (fighter.health, fighter.ammo, fighter.score) =
+                    (actual.health, actual.ammo, actual.score);
+            }
+            (
+                Self::Shot { to, hit, .. },
+                &Self::Shot {
+                    to: end,
+                    hit: has_hit,
+                    ..
+                },
+            ) => (*to, *hit) = (end, has_hit),
+            _ => {}
         }
+    }
+
+    /// The shooter sees a miss at once, and hears from the server what it hit.
+    fn spawns(&self, _: &Input) -> impl IntoIterator<Item = Self> {
+        let shooter = self.fighter().filter(|fighter| fighter.has_fired());
+        shooter.map(|fighter| fighter.trace(None))
     }
 }

@@ -31,6 +31,12 @@ impl MemberId {
     }
 }
 
+impl From<MemberId> for u32 {
+    fn from(member: MemberId) -> Self {
+        member.0
+    }
+}
+
 impl fmt::Display for MemberId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use senet_games::arena::rules::{Game, Plan};
-use senet_games::arena::things::{HOST, MAX_PLAYERS, ROOM, Room};
+use senet_games::arena::rules::{Plan, Rules};
+use senet_games::arena::things::{HOST, MAX_PLAYERS, ROOM, Room, Thing};
 use senet_std::proto::Host;
-use senet_std::replication::ServerEvent;
-use senet_std::room::{Label, RoomEvent};
+use senet_std::replication::{Server, ServerEvent};
+use senet_std::room::{Label, MemberId, RoomEvent};
 use senet_std::{Config, Event, Instant};
 
 use super::end::End;
@@ -17,16 +17,19 @@ pub const SERVER_HOST: Config = HOST.with_peers(MAX_PLAYERS + 1);
 
 pub struct Authority {
     pub room: Box<Room>,
-    pub game: Game,
+    pub server: Server<'static, Thing>,
+    pub rules: Rules<MemberId>,
     /// The time that all ticks so far have taken.
     pub busy: Duration,
 }
 
 impl Authority {
     pub fn new(now: Instant, host: &mut Host<'_>, plan: Plan, room_seed: u64) -> Result<Self> {
+        let mut server = Server::new(now, plan.config(), plan.capacity())?;
         Ok(Self {
             room: Room::serve(host, ROOM.with_screening(true), room_seed)?.into(),
-            game: Game::new(now, plan)?,
+            rules: Rules::new(&mut server, plan)?,
+            server,
             busy: Duration::ZERO,
         })
     }
@@ -40,10 +43,12 @@ impl Authority {
         if let RoomEvent::JoinRequested { request, .. } = event {
             self.room.accept(host, request)?;
         }
-        let server = &mut self.game.server;
+        let server = &mut self.server;
         match server.handle_event(now, &mut self.room.on(host), event) {
-            Some(ServerEvent::Ready { member, .. }) => self.game.join(member),
-            Some(ServerEvent::Left { member, avatar, .. }) => self.game.leave(member, avatar),
+            Some(ServerEvent::Ready { member, .. }) => self.rules.join(member),
+            Some(ServerEvent::Left { member, avatar, .. }) => {
+                self.rules.leave(server, member, avatar)
+            }
             Some(ServerEvent::Malformed { member, .. }) => {
                 let reason = Label::new("not an arena's message")?;
                 self.room.kick(host, member, reason)?;
@@ -66,10 +71,11 @@ impl End for Authority {
         while let Some(event) = self.room.poll_event(now, host, &mut event) {
             self.handle_event(now, host, event)?;
         }
-        while has_caught_up && let Some(tick) = self.game.server.poll_tick(now) {
+        while has_caught_up && self.server.poll_tick(now).is_some() {
             let started = std::time::Instant::now();
-            self.game.run_tick(tick)?;
-            self.game.server.end_tick(&mut self.room.on(host))?;
+            self.server.step_avatars(Thing::step);
+            self.rules.run_tick(&mut self.server)?;
+            self.server.end_tick(&mut self.room.on(host))?;
             self.busy += started.elapsed();
         }
         Ok(())
@@ -77,8 +83,6 @@ impl End for Authority {
 
     fn poll_timeout(&self) -> Option<Instant> {
         let room = self.room.poll_timeout();
-        room.into_iter()
-            .chain(self.game.server.poll_timeout())
-            .min()
+        room.into_iter().chain(self.server.poll_timeout()).min()
     }
 }

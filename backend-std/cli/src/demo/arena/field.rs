@@ -60,17 +60,15 @@ impl Widget for Field<'_> {
             match thing {
                 Thing::Crate(at) => pixels.stamp(at, &SQUARE, CRATE),
                 Thing::Drone(at) => pixels.stamp(at, &CROSS, DRONE),
+                Thing::Shot { glow: 0, .. } | Thing::Board(_) => {}
                 Thing::Shot {
-                    shooter,
+                    player,
                     from,
                     to,
                     hit,
+                    ..
                 } => {
-                    // A predicted shooter has moved on since, so start from where it is shown.
-                    match client.shown(shooter).as_ref().and_then(Thing::fighter) {
-                        Some(shooter) => pixels.line(shooter.at, to, colour(shooter)),
-                        None => pixels.line(from, to, WALL),
-                    }
+                    pixels.line(from, to, colour_of(player, Some(self.fighter.player)));
                     if hit {
                         pixels.stamp(to, &CORNERS, Color::White);
                     }
@@ -81,7 +79,6 @@ impl Widget for Field<'_> {
                     pixels.stamp(fighter.at, &CORNERS, colour(&fighter));
                     pixels.stamp(fighter.at, &[gun], Color::White);
                 }
-                Thing::Board(_) => {}
             }
         }
         pixels.render(area, buffer);

@@ -147,7 +147,7 @@ impl Table {
             // Rounding down would end just before the last tick.
             let micros = (u64::from(stretch) * 1_000_000).div_ceil(TICK_RATE.into());
             self.run_for(Duration::from_micros(micros))?;
-            for (_, thing) in self.authority().game.server.objects() {
+            for (_, thing) in self.authority().server.objects() {
                 total += postcard::serialize_with_flavor(thing, Size::default())? as u64;
             }
             samples += 1;
@@ -161,7 +161,7 @@ impl Table {
     }
 
     fn stop_input(&mut self) {
-        self.net[self.server].program.end.game.is_frozen = true;
+        self.net[self.server].program.end.rules.is_frozen = true;
         for &bot in &self.bots {
             let player = &mut self.net[bot].program.end;
             (player.bot, player.input) = (None, Input::default());
@@ -171,7 +171,7 @@ impl Table {
     /// Whether a player shows all that is within its radius, nothing beyond the margin, and each
     /// object as the server has it.
     fn is_right(&self, player: &Player) -> bool {
-        let server = &self.authority().game.server;
+        let server = &self.authority().server;
         let avatar = player.room.me().and_then(|member| server.avatar(member));
         let Some(centre) = avatar.and_then(|id| server.get(id)?.at()) else {
             return false;

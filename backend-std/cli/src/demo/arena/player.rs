@@ -18,7 +18,7 @@ pub struct Player {
     pub client: Client<'static, Thing>,
     /// What sets `input`, unless a person does.
     pub bot: Option<Bot>,
-    /// A shot stays in it until a tick has taken it.
+    /// A shot is in it for one update.
     pub input: Input,
     pub has_left: bool,
 }
@@ -41,15 +41,8 @@ impl Player {
 
     /// Runs the ticks that are due, and moves the view on to `now`.
     pub fn update(&mut self, now: Instant, host: &mut Host<'_>) -> Result<()> {
-        let side = self.board().map_or(f32::MAX, |board| board.side.into());
-        let step = |avatar: &mut Thing, input: &Input| avatar.step(input, side);
-        if self
-            .client
-            .update(now, &mut self.room.on(host), &self.input, step)?
-            > 0
-        {
-            self.input.fire = false;
-        }
+        (self.client).update(now, &mut self.room.on(host), &self.input, Thing::step)?;
+        self.input.fire = false;
         Ok(())
     }
 

@@ -217,7 +217,7 @@ impl Table {
             Mishap::Crash(seat) => {
                 if let Seat::Running(id) = self.seats[seat] {
                     let Machine { session, saved, .. } = self.net.remove(id).program;
-self.seats[seat] = Seat::Off(session.seat_key().to_bytes(), saved);
+                    self.seats[seat] = Seat::Off(session.seat_key().to_bytes(), saved);
                 }
             }
             Mishap::Return(seat) => {

@@ -3,6 +3,7 @@
 use core::time::Duration;
 
 use super::Session;
+use super::peer::Peer;
 use super::steps::Action;
 use crate::lockstep::{Players, Tick};
 use senet_transport::Instant;
@@ -62,18 +63,16 @@ impl Session<'_> {
     /// Who keeps `tick` from becoming final, and when the room will drop them if they are silent.
     fn awaited(&self, tick: Tick, silence: Duration) -> Option<(Players, Option<Instant>)> {
         let dropped = |heard: Option<Instant>| heard.unwrap_or(self.wait.since) + self.room_timeout;
-        if self.config.mode.has_buckets() {
-            let leader = self
-                .peers
-                .find(self.leader)
-                .filter(|_| self.lead.is_none())?;
-            return Some((
-                leader.seat.into_iter().collect(),
-                Some(dropped(leader.heard)),
-            ));
-        }
         let others = self.others_at(tick);
         let silent = others.without(self.heard_within(silence));
+        let leader = self.peers.find(self.leader).filter(|_| self.lead.is_none());
+        // Where the leader passes the others' packets on, they fall silent with it.
+        let is_cause = |leader: &&Peer| {
+            silent == others && leader.heard.is_none_or(|heard| self.now - heard > silence)
+        };
+        if self.config.mode.has_buckets() || leader.as_ref().is_some_and(is_cause) {
+            return leader.map(|it| (it.seat.into_iter().collect(), Some(dropped(it.heard))));
+        }
         if !silent.is_empty() {
             let peers = self
                 .peers
