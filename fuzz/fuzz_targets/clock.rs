@@ -2,7 +2,6 @@
 
 #![no_main]
 
-
 use std::time::Duration;
 
 use senet_fixtures::outbox;

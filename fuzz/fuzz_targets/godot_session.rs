@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
 use senet_proto::godot::{
-    Config, Event, Heap, Id, Owner, Property, Rpc, Scene, Script, Session, Source,
-    Spawner, Synchronizer, Target, Variant, Version,
+    Config, Event, Heap, Id, Owner, Property, Rpc, Scene, Script, Session, Source, Spawner,
+    Synchronizer, Target, Variant, Version,
 };
 use senet_proto::{Delivery, Instant, SendError, Transport};
 

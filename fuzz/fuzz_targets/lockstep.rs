@@ -3,7 +3,6 @@
 
 #![no_main]
 
-
 use senet_fixtures::lockstep::script::{self, Manners};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

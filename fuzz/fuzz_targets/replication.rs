@@ -3,14 +3,13 @@
 
 #![no_main]
 
-
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use libfuzzer_sys::arbitrary::{self, Arbitrary};
-use senet_proto::replication::{Handled, Object, ObjectId, ServerConfig, ViewEvent};
 use senet_fixtures::replication::game::{Input, Thing, Unit};
 use senet_fixtures::replication::pair::{CLIENT, Pair, VIEW};
+use senet_proto::replication::{Handled, Object, ObjectId, ServerConfig, ViewEvent};
 
 /// Few enough that no avatar walks out of its range, and no number wraps twice.
 const MAX_ACTIONS: usize = 1000;

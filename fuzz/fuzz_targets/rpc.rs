@@ -2,14 +2,13 @@
 
 #![no_main]
 
-
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use senet_fixtures::outbox::Outbox;
+use senet_fixtures::rpc::{ChatRpc, Game, ShipsRpc};
 use senet_proto::Instant;
 use senet_proto::rpc::{CallError, Endpoint, Event, Party, Target};
-use senet_fixtures::rpc::{ChatRpc, Game, ShipsRpc};
-use senet_fixtures::outbox::Outbox;
 
 const CLIENT: u8 = 1;
 
