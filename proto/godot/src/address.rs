@@ -3,7 +3,7 @@
 use core::fmt;
 
 use super::{Variant, Version};
-use senet_transport::Delivery;
+use senet_transport::{Delivery, SendError, Transport};
 
 /// A peer's number in a Godot game: 1 for the server, and up to 2³¹ - 1 for a client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -135,7 +135,7 @@ impl Transfer {
 }
 
 /// A transfer in ENet's terms.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct SendMode {
     pub channel: u8,
     pub delivery: Delivery,
@@ -147,4 +147,13 @@ impl SendMode {
         channel: 0,
         delivery: Delivery::Reliable,
     };
+
+    pub fn send<H: Transport>(
+        self,
+        host: &mut H,
+        link: H::Peer,
+        packet: &[u8],
+    ) -> Result<(), SendError> {
+        host.send(link, self.channel, self.delivery, packet)
+    }
 }

@@ -29,7 +29,7 @@
 //! ```
 //!
 //! Everything but `Value` and Godot 4's spawners and synchronizers works without an allocator: see
-//! [`Fixed`]. DTLS is not supported.
+//! [`Fixed`].
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -40,8 +40,12 @@ extern crate alloc;
 extern crate std;
 
 mod address;
+#[cfg(feature = "alloc")]
+mod backlog;
 mod bytes;
 mod packet;
+#[cfg(feature = "alloc")]
+mod relay;
 #[cfg(feature = "alloc")]
 mod replication;
 mod script;
@@ -51,9 +55,13 @@ mod variant;
 
 pub use address::{Id, Target, Transfer};
 pub use bytes::{DecodeError, EncodeError};
+pub use packet::WrongVersion;
+#[cfg(feature = "alloc")]
+pub use relay::{Relay, RelayEvent, RelayRefusal};
 #[cfg(feature = "alloc")]
 pub use replication::{
-    Change, Owner, Property, ReplicationError, Scene, Source, Spawner, Synchronizer,
+    Change, Node, Owner, Property, ReplicationError, Scene, SceneSource, Source, Spawner,
+    Synchronizer,
 };
 pub use script::{Rpc, Script};
 pub use session::{

@@ -164,7 +164,11 @@ impl Rpc {
 /// assert!(PLAYER.methods().eq(["explode", "steer"]));
 /// ```
 #[derive(Debug, PartialEq, Eq)]
-pub struct Script<Rpcs: ?Sized = [Rpc]>(Rpcs);
+pub struct Script<Rpcs: ?Sized = [Rpc]> {
+    /// Stands in for `rpcs` in a script of `leak`, since safe code cannot size that at run time.
+    leaked: &'static [Rpc],
+    rpcs: Rpcs,
+}
 
 impl<const N: usize> Script<[Rpc; N]> {
     /// A script with these RPCs, in any order.
@@ -184,17 +188,43 @@ impl<const N: usize> Script<[Rpc; N]> {
             }
             sorted += 1;
         }
-        Self(rpcs)
+        Self { leaked: &[], rpcs }
     }
 }
 
 impl Script {
+    /// As [`new`](Self::new), for a list that is made while the program runs. It is never freed.
+    /// Of two RPCs with one name the later counts, as when a script overrides its parent.
+    #[cfg(feature = "alloc")]
+    pub fn leak(rpcs: impl IntoIterator<Item = Rpc>) -> &'static Self {
+        let sorted: alloc::collections::BTreeMap<_, _> = rpcs
+            .into_iter()
+            .map(|rpc| ((rpc.kind as u8, rpc.name), rpc))
+            .collect();
+        let rpcs: alloc::vec::Vec<_> = sorted.into_values().collect();
+        alloc::boxed::Box::leak(alloc::boxed::Box::new(Script {
+            leaked: rpcs.leak(),
+            rpcs: [],
+        }))
+    }
+
+    fn rpcs(&self) -> &[Rpc] {
+        if self.rpcs.is_empty() {
+            self.leaked
+        } else {
+            &self.rpcs
+        }
+    }
+
     /// For a node without RPCs.
-    pub const EMPTY: &'static Self = &Script([]);
+    pub const EMPTY: &'static Self = &Script {
+        leaked: &[],
+        rpcs: [],
+    };
 
     /// The names of the methods, in Godot 4's order.
     pub fn methods(&self) -> impl Iterator<Item = &'static str> {
-        self.0
+        self.rpcs()
             .iter()
             .filter(|rpc| !rpc.is_property())
             .map(|rpc| rpc.name)
@@ -214,16 +244,16 @@ impl Script {
     pub(super) fn by_name(&self, name: &str, is_property: bool) -> Option<(&Rpc, u16)> {
         let wanted = |rpc: &Rpc| rpc.name == name && rpc.is_property() == is_property;
         // A script's own entry comes later, and overrides one from `rpc_config()`.
-        let at = self.0.iter().rposition(wanted)?;
+        let at = self.rpcs().iter().rposition(wanted)?;
         let number = match at.checked_sub(self.node_config_len()) {
             Some(index) => index as u16,
             None => at as u16 | NODE_CONFIG_FLAG,
         };
-        Some((&self.0[at], number))
+        Some((&self.rpcs()[at], number))
     }
 
     pub(super) fn by_number(&self, number: u16) -> Option<&Rpc> {
-        let (node_config, own) = self.0.split_at(self.node_config_len());
+        let (node_config, own) = self.rpcs().split_at(self.node_config_len());
         let list = if number & NODE_CONFIG_FLAG == 0 {
             own
         } else {
@@ -234,6 +264,7 @@ impl Script {
     }
 
     fn node_config_len(&self) -> usize {
-        self.0.partition_point(|rpc| rpc.kind == Kind::NodeConfig)
+        self.rpcs()
+            .partition_point(|rpc| rpc.kind == Kind::NodeConfig)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use senet_std::godot::{self, Refusal, Session, Version};
-use senet_std::{Config, Event, Host, Instant, PeerId, SendError, Waiting};
+use senet_std::{Config, Event, Host, Instant, PeerId, SendError, Transport, Waiting};
 
 use super::Mode;
 use crate::output;
@@ -18,7 +18,7 @@ pub enum Generation {
 }
 
 /// A Godot server without nodes. While a client has no room, reliable messages wait, so a burst
-/// costs nobody a connection. After `max_lag` they go on, and the session drops whom they overflow.
+/// costs nobody a connection. After `max_lag` those who still have none are dropped.
 pub struct Godot {
     session: Session,
     max_lag: Duration,
@@ -66,16 +66,21 @@ impl Mode for Godot {
             .session
             .peers()
             .filter_map(|peer| self.session.link(peer));
-        let all_have_room = links.filter(|&link| link != message.peer).all(|link| {
-            host.check_send(link, message.channel, message.delivery, message.len)
-                != Err(SendError::Full)
-        });
-        if all_have_room {
+        let full: Vec<_> = links
+            .filter(|&link| {
+                link != message.peer
+                    && host.check_send(link, message.channel, message.delivery, message.len)
+                        == Err(SendError::Full)
+            })
+            .collect();
+        if full.is_empty() {
             self.deadline.take_if(|_| self.held.is_empty());
             return true;
         }
         let is_overdue = *self.deadline.get_or_insert(host.now() + self.max_lag) <= host.now();
-        if !is_overdue {
+        if is_overdue {
+            full.into_iter().for_each(|link| host.close_peer(link));
+        } else {
             self.held.push(message.peer);
         }
         is_overdue
@@ -96,9 +101,9 @@ impl Mode for Godot {
             }
             Some(godot::Event::Refused {
                 from,
-                reason: reason @ (Refusal::Malformed(_) | Refusal::Forged),
+                reason: reason @ (Refusal::Malformed(_) | Refusal::Forged | Refusal::Version(_)),
                 ..
-            }) if !self.has_warned => {
+            }) if !self.has_warned || matches!(reason, Refusal::Version(_)) => {
                 self.has_warned = true;
                 output::note(format_args!(
                     "warning: Godot peer {from}: {reason}; check that --godot is the game's version"

@@ -2,9 +2,12 @@
 
 mod v3;
 mod v4;
+mod version;
 
 #[cfg(feature = "alloc")]
 pub use v4::{DESPAWN, SPAWN, SYNC, command};
+
+pub use version::WrongVersion;
 
 use super::bytes::{Reader, Writer};
 use super::script::Checksum;

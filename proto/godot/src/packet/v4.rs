@@ -14,6 +14,8 @@ pub const DESPAWN: u8 = 5;
 pub const SYNC: u8 = 6;
 pub const SYSTEM: u8 = 7;
 
+pub const CONFIRM_LEN: usize = 6;
+
 // The second byte of a system packet.
 pub const AUTH: u8 = 0;
 pub const ADD_PEER: u8 = 1;
@@ -95,9 +97,7 @@ pub fn parse_message(bytes: &[u8]) -> Result<Message<'_>, DecodeError> {
         CONFIRM => {
             let (checksum_matches, id) = (reader.get::<u8>()? != 0, reader.get()?);
             if !reader.rest().is_empty() {
-                return Err(DecodeError::Invalid(
-                    "confirmation, perhaps from a Godot before 4.3",
-                ));
+                return Err(DecodeError::Invalid("confirmation"));
             }
             Message::ConfirmId {
                 id,

@@ -7,16 +7,18 @@ mod state;
 mod synchronize;
 pub(super) mod wire;
 
+use alloc::boxed::Box;
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 
 pub use receive::Change;
-pub use scene::{Owner, Property, Scene, Source, Spawner, Synchronizer};
+pub use scene::{Node, Owner, Property, Scene, SceneSource, Source, Spawner, Synchronizer};
 use state::State;
 
 use super::packet::Envelope;
 use super::session::nodes::check_path;
+use super::session::outbox::Policy;
 use super::storage::Storage;
 use super::{
     EncodeError, Id, NodeError, NodeId, Session, Target, Transfer, Value, Variant, Version,
@@ -70,11 +72,20 @@ pub struct Replication {
 struct SpawnerState {
     spawner: &'static Spawner,
     parent: String,
+    function: Option<Box<SpawnFunction>>,
+    /// How many of its nodes there are.
+    spawned: usize,
 }
+
+type SpawnFunction = dyn Fn(Variant<'_>) -> Option<&'static Scene> + Send + Sync;
 
 /// A scene in the tree.
 struct Instance {
     synchronizers: Vec<NodeId>,
+    /// Its spawners and other declared nodes.
+    nodes: Vec<NodeId>,
+    /// Its nodes whose authority is a property, and the name of that.
+    followers: Vec<(NodeId, &'static str)>,
     origin: Option<Origin>,
     is_public: bool,
     /// The peers for whom the opposite of `is_public` holds.
@@ -109,23 +120,35 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         self.require_godot_4()?;
         check_path(spawn_path)?;
         let node = self.add_node(path, spawner.script)?;
-        self.replication.spawners.insert(
-            node,
-            SpawnerState {
-                spawner,
-                parent: spawn_path.into(),
-            },
-        );
+        self.replication
+            .spawners
+            .insert(node, SpawnerState::new(spawner, spawn_path.into()));
         Ok(node)
     }
 
+    /// Gives a declared spawner a `spawn_function` in place of its own: says which scene the game
+    /// makes of an argument.
+    pub fn set_spawn_function(
+        &mut self,
+        spawner: NodeId,
+        function: impl Fn(Variant<'_>) -> Option<&'static Scene> + Send + Sync + 'static,
+    ) -> Result<(), ReplicationError> {
+        let state = self.replication.spawners.get_mut(&spawner);
+        state.ok_or(ReplicationError::NoSuchSpawner)?.function = Some(Box::new(function));
+        Ok(())
+    }
+
     /// Declares a scene that every peer has at `path` without its being spawned, and returns its root.
+    /// In Godot 3 it can have only plain nodes.
     pub fn add_scene(
         &mut self,
         path: &str,
         scene: &'static Scene,
     ) -> Result<NodeId, ReplicationError> {
-        self.require_godot_4()?;
+        if !scene.synchronizers.is_empty() || scene.nodes.iter().any(|node| node.spawner.is_some())
+        {
+            self.require_godot_4()?;
+        }
         let root = self.instantiate(path, scene, Variant::Nil)?;
         self.show_unspawned(root);
         Ok(root)
@@ -152,11 +175,31 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         if !self.owns(synchronizer) {
             return Err(ReplicationError::NotAuthority);
         }
-        let bytes = self.within_limit(wire::compact(value.into())?)?;
+        let value = value.into();
+        let bytes = self.within_limit(wire::compact(value)?)?;
         if let Some(state) = self.replication.synchronizers.get_mut(&synchronizer) {
             state.set(index, &bytes);
         }
+        self.follow_property(root, name, value);
         Ok(())
+    }
+
+    /// Gives the nodes whose owner is the property `name` to the peer that it now holds.
+    fn follow_property(&mut self, root: NodeId, name: &str, value: Variant<'_>) {
+        let (Some(instance), Some(peer)) = (
+            self.replication.instances.get(&root),
+            value.to().ok().and_then(Id::new),
+        ) else {
+            return;
+        };
+        let followers = instance
+            .followers
+            .iter()
+            .filter(|&&(_, property)| property == name);
+        for node in Vec::from_iter(followers.map(|&(node, _)| node)) {
+            self.restart_synchronizer(node, peer);
+            self.nodes.set_own_authority(node, peer);
+        }
     }
 
     fn find_property(&self, root: NodeId, name: &str) -> Result<(NodeId, usize), ReplicationError> {
@@ -228,13 +271,79 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             let node = added.inspect_err(|_| self.discard(root))?;
             self.replication
                 .synchronizers
-                .insert(node, State::new(root, synchronizer.properties));
+                .insert(node, State::new(root, synchronizer));
             self.replication
                 .instances
                 .entry(root)
                 .and_modify(|instance| instance.synchronizers.push(node));
         }
+        for declared in scene.nodes {
+            let owner = declared
+                .owner
+                .unwrap_or(scene.owner)
+                .resolve(name, argument);
+            self.add_scene_node(root, path, declared, owner)
+                .inspect_err(|_| self.discard(root))?;
+        }
+        if let Some(instance) = self.replication.instances.get_mut(&root) {
+            let declared = scene
+                .synchronizers
+                .iter()
+                .map(|node| node.owner)
+                .chain(scene.nodes.iter().map(|node| node.owner));
+            let nodes = instance
+                .synchronizers
+                .iter()
+                .chain(&instance.nodes)
+                .copied()
+                .zip(declared)
+                .chain([(root, None)]);
+            let followers = nodes.filter_map(|(node, owner)| match owner.unwrap_or(scene.owner) {
+                Owner::Property(name) => Some((node, name)),
+                _ => None,
+            });
+            instance.followers = followers.collect();
+        }
         Ok(root)
+    }
+
+    fn add_scene_node(
+        &mut self,
+        root: NodeId,
+        root_path: &str,
+        declared: &Node,
+        owner: Id,
+    ) -> Result<(), NodeError> {
+        let script = declared
+            .spawner
+            .map_or(declared.script, |(_, spawner)| spawner.script);
+        let node = match declared.path {
+            "." => root,
+            path => self.nodes.add(&join(root_path, path), script, owner)?,
+        };
+        self.replication
+            .instances
+            .entry(root)
+            .and_modify(|instance| instance.nodes.push(node));
+        if let Some((spawn_path, spawner)) = declared.spawner {
+            let state = SpawnerState::new(spawner, resolve(root_path, spawn_path)?);
+            self.replication.spawners.insert(node, state);
+        }
+        Ok(())
+    }
+
+    /// `node` is about to pass to `authority`. As in Godot, a synchronizer that changes hands starts
+    /// afresh: peers forget the number that its spawn gave it.
+    pub(super) fn restart_synchronizer(&mut self, node: NodeId, authority: Id) {
+        if self.authority(node) != Some(authority)
+            && let Some(net_id) = self
+                .replication
+                .synchronizers
+                .get_mut(&node)
+                .and_then(State::restart)
+        {
+            self.replication.by_net_id.remove(&net_id);
+        }
     }
 
     /// Undoes [`Self::instantiate`].
@@ -242,10 +351,11 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let instance = self.replication.instances.remove(&root);
         for node in instance
             .into_iter()
-            .flat_map(|instance| instance.synchronizers)
+            .flat_map(|instance| [instance.synchronizers, instance.nodes].concat())
             .chain([root])
         {
             self.replication.synchronizers.remove(&node);
+            self.replication.spawners.remove(&node);
             self.nodes.remove(node);
         }
     }
@@ -267,6 +377,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         }) = replication.instances.remove(&node)
         {
             replication.by_net_id.remove(&(origin.by, origin.net_id));
+            replication
+                .spawners
+                .entry(origin.spawner)
+                .and_modify(|state| state.spawned -= 1);
             if origin.by == self.id() {
                 for peer in viewers {
                     self.send_internal_update(
@@ -325,7 +439,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         peer: Id,
         update: &wire::Update<'_>,
     ) {
-        let sent = self.send_update(host, peer, Transfer::RELIABLE, update);
+        let sent = self.send_update(host, peer, Transfer::RELIABLE, update, Policy::Wait);
         self.network.close_if_failed(host, peer, sent);
     }
 }
@@ -334,6 +448,8 @@ impl Instance {
     fn new() -> Self {
         Self {
             synchronizers: Vec::new(),
+            nodes: Vec::new(),
+            followers: Vec::new(),
             origin: None,
             is_public: true,
             exceptions: BTreeSet::new(),
@@ -343,8 +459,27 @@ impl Instance {
 }
 
 impl SpawnerState {
-    /// The path of a node that it spawns.
+    fn new(spawner: &'static Spawner, parent: String) -> Self {
+        Self {
+            spawner,
+            parent,
+            function: None,
+            spawned: 0,
+        }
+    }
+
+    fn scene(&self, source: Source<'_>) -> Option<&'static Scene> {
+        match (&self.function, source) {
+            (Some(function), Source::Custom(argument)) => function(argument),
+            _ => self.spawner.scene(source),
+        }
+    }
+
+    /// The path of a node that it is to spawn.
     fn path_of(&self, name: &str) -> Result<String, NodeError> {
+        if self.spawner.limit != 0 && self.spawned >= self.spawner.limit {
+            return Err(NodeError::SpawnLimit);
+        }
         if name.contains(['/', '@', '.']) {
             return Err(NodeError::InvalidPath);
         }
@@ -358,6 +493,26 @@ fn join(parent: &str, child: &str) -> String {
     } else {
         [parent, child].join("/")
     }
+}
+
+/// Follows a Godot `NodePath` from the node at `start`.
+fn resolve(start: &str, path: &str) -> Result<String, NodeError> {
+    let (start, path) = path
+        .strip_prefix("/root")
+        .map_or((start, path), |rest| (".", rest));
+    let mut names = Vec::new();
+    for name in start.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => _ = names.pop().ok_or(NodeError::InvalidPath)?,
+            name => names.push(name),
+        }
+    }
+    Ok(if names.is_empty() {
+        ".".into()
+    } else {
+        names.join("/")
+    })
 }
 
 fn name_of(path: &str) -> &str {

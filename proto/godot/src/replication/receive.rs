@@ -56,7 +56,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             .spawners
             .get(&spawner)
             .ok_or(mismatch.clone())?;
-        let scene = spawner_state.spawner.scene(spawn.source).ok_or(mismatch)?;
+        let scene = spawner_state.scene(spawn.source).ok_or(mismatch)?;
 
         let root = self.instantiate(
             &spawner_state.path_of(spawn.name)?,
@@ -75,6 +75,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             .instances
             .entry(root)
             .and_modify(|instance| instance.origin = Some(origin));
+        self.replication
+            .spawners
+            .entry(spawner)
+            .and_modify(|state| state.spawned += 1);
         self.show_unspawned(root);
         Ok(Event::Spawned {
             from,
@@ -93,8 +97,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     ) -> Result<(), Refusal> {
         let theirs: Vec<_> = self
             .states(root)
+            .filter(|&(node, state)| state.is_in_spawn && self.authority(node) == Some(from))
             .map(|(node, _)| node)
-            .filter(|&node| self.authority(node) == Some(from))
+            // The sender leaves out one that it has since given away, and Godot spawns all the same.
+            .take(spawn.synchronizers.len())
             .collect();
         let mut rest = spawn.state;
         for &node in &theirs {
@@ -213,6 +219,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let Some(state) = self.replication.synchronizers.get_mut(&node) else {
             return;
         };
+        let first_new = changes.len();
         for Incoming {
             index,
             value,
@@ -226,6 +233,9 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                     value,
                 });
             }
+        }
+        for change in &changes[first_new..] {
+            self.follow_property(change.node, change.property, change.value);
         }
     }
 

@@ -1,5 +1,7 @@
 //! What the program declares of its scenes. None of it travels, so it must match the game's.
 
+use core::fmt;
+
 use crate::{Id, Script, Variant};
 
 /// One row of a `MultiplayerSynchronizer`'s replication list.
@@ -61,8 +63,14 @@ pub enum Owner {
     /// The server, which is Godot's default.
     Server,
     /// The peer that the scene's root is named after: `set_multiplayer_authority(name.to_int())`.
-    /// The server, if the name is no id.
+    /// As in Godot, all but the digits is skipped, so `Player_42` is peer 42. The server, if that
+    /// gives no id.
     NamedPeer,
+    /// As [`NamedPeer`](Self::NamedPeer), behind `if name.is_valid_int()`: `Enemy2` is the server's.
+    NumericName,
+    /// The peer whose id is in this property of the scene, from the moment that it is set or
+    /// arrives: a setter with `set_multiplayer_authority(id)`. The server until then.
+    Property(&'static str),
     /// Whoever this function finds from the root's name and a custom spawn's argument.
     Computed(fn(&str, Variant<'_>) -> Id),
 }
@@ -70,9 +78,73 @@ pub enum Owner {
 impl Owner {
     pub(super) fn resolve(self, name: &str, argument: Variant<'_>) -> Id {
         match self {
-            Self::Server => Id::SERVER,
-            Self::NamedPeer => name.parse().ok().and_then(Id::new).unwrap_or(Id::SERVER),
+            Self::Server | Self::Property(_) => Id::SERVER,
+            Self::NumericName if name.parse::<i64>().is_err() => Id::SERVER,
+            // Godot keeps an authority in 32 bits.
+            Self::NamedPeer | Self::NumericName => {
+                Id::new(to_int(name) as u32).unwrap_or(Id::SERVER)
+            }
             Self::Computed(find) => find(name, argument),
+        }
+    }
+}
+
+/// GDScript's `to_int` of a node's name: its digits, with the sign of the `-`s before them.
+fn to_int(name: &str) -> i64 {
+    let prefix = name.bytes().take_while(|byte| !matches!(byte, b'1'..=b'9'));
+    let sign = if prefix.filter(|&byte| byte == b'-').count() % 2 == 0 {
+        1
+    } else {
+        -1
+    };
+    let digits = name.chars().filter_map(|character| character.to_digit(10));
+    digits.fold(0, |number: i64, digit| {
+        number
+            .saturating_mul(10)
+            .saturating_add(sign * i64::from(digit))
+    })
+}
+
+/// A node of a [`Scene`] that has RPCs, or is a spawner.
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub(super) path: &'static str,
+    pub(super) script: &'static Script,
+    pub(super) spawner: Option<(&'static str, &'static Spawner)>,
+    pub(super) owner: Option<Owner>,
+}
+
+impl Node {
+    /// The node at `path` below the scene's root.
+    pub const fn new(path: &'static str, script: &'static Script) -> Self {
+        Self {
+            path,
+            script,
+            spawner: None,
+            owner: None,
+        }
+    }
+
+    /// The `MultiplayerSpawner` at `path`, whose nodes go below `spawn_path`. Both start at the
+    /// scene's root, which is `.`; the second may also leave it with `..`, or start at `/root`.
+    pub const fn spawner(
+        path: &'static str,
+        spawn_path: &'static str,
+        spawner: &'static Spawner,
+    ) -> Self {
+        Self {
+            path,
+            script: Script::EMPTY,
+            spawner: Some((spawn_path, spawner)),
+            owner: None,
+        }
+    }
+
+    /// Another authority than the root's.
+    pub const fn with_owner(self, owner: Owner) -> Self {
+        Self {
+            owner: Some(owner),
+            ..self
         }
     }
 }
@@ -84,6 +156,7 @@ pub struct Synchronizer {
     pub(super) properties: &'static [Property],
     pub(super) script: &'static Script,
     pub(super) owner: Option<Owner>,
+    root: Option<&'static str>,
 }
 
 impl Synchronizer {
@@ -107,7 +180,23 @@ impl Synchronizer {
             properties,
             script: Script::EMPTY,
             owner: None,
+            root: None,
         }
+    }
+
+    /// Its "Root Path", written from the scene's root, which is `.`. As in Godot it is the
+    /// synchronizer's parent unless this is set. Only one whose root is the scene's takes part in
+    /// the spawn; any other sends its values a round trip later.
+    pub const fn with_root(self, root: &'static str) -> Self {
+        Self {
+            root: Some(root),
+            ..self
+        }
+    }
+
+    pub(super) fn is_of_scene_root(&self) -> bool {
+        self.root
+            .map_or(!self.path.contains('/'), |root| root == ".")
     }
 
     /// The RPCs of the synchronizer node itself.
@@ -139,19 +228,26 @@ impl Synchronizer {
 #[derive(Clone, Copy, Debug)]
 pub struct Scene {
     pub(super) synchronizers: &'static [Synchronizer],
+    pub(super) nodes: &'static [Node],
     pub(super) script: &'static Script,
     pub(super) owner: Owner,
 }
 
 impl Scene {
-    /// A scene with these synchronizers of its root, in the order of the tree. No two of its
+    /// A scene with these synchronizers, in the order of the tree. No two of its
     /// properties should share a name.
     pub const fn new(synchronizers: &'static [Synchronizer]) -> Self {
         Self {
             synchronizers,
+            nodes: &[],
             script: Script::EMPTY,
             owner: Owner::Server,
         }
+    }
+
+    /// Its spawners, and the other nodes below the root that have RPCs. They come and go with it.
+    pub const fn with_nodes(self, nodes: &'static [Node]) -> Self {
+        Self { nodes, ..self }
     }
 
     /// The RPCs of the root.
@@ -159,18 +255,36 @@ impl Scene {
         Self { script, ..self }
     }
 
-    /// The authority of the root, and of each synchronizer that has none of its own.
+    /// The authority of the root, and of each node that has none of its own.
     pub const fn with_owner(self, owner: Owner) -> Self {
         Self { owner, ..self }
     }
 }
 
+/// Finds a spawner's scenes in a table that is made while the program runs.
+pub trait SceneSource: Sync {
+    /// The scene that the spawner makes of `source`.
+    fn scene(&self, source: Source<'_>) -> Option<&'static Scene>;
+}
+
 /// A `MultiplayerSpawner`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Spawner {
     scenes: &'static [&'static Scene],
     function: fn(Variant<'_>) -> Option<&'static Scene>,
+    source: Option<&'static dyn SceneSource>,
     pub(super) script: &'static Script,
+    pub(super) limit: usize,
+}
+
+/// Leaves the scenes out, since one of them may hold this spawner.
+impl fmt::Debug for Spawner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Spawner")
+            .field("script", &self.script)
+            .field("limit", &self.limit)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Spawner {
@@ -187,6 +301,8 @@ impl Spawner {
         Self {
             scenes,
             function: |_| None,
+            source: None,
+            limit: 0,
             script: Script::EMPTY,
         }
     }
@@ -194,6 +310,19 @@ impl Spawner {
     /// Stands for the game's `spawn_function`: says which scene it makes of an argument.
     pub const fn with_function(self, function: fn(Variant<'_>) -> Option<&'static Scene>) -> Self {
         Self { function, ..self }
+    }
+
+    /// Has `source` find the scenes that the list and the function do not.
+    pub const fn with_source(self, source: &'static dyn SceneSource) -> Self {
+        Self {
+            source: Some(source),
+            ..self
+        }
+    }
+
+    /// Its "Spawn Limit": the most of its nodes at once. Zero is no limit.
+    pub const fn with_limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
     }
 
     /// The RPCs of the spawner node itself.
@@ -206,6 +335,7 @@ impl Spawner {
             Source::Listed(index) => self.scenes.get(usize::from(index)).copied(),
             Source::Custom(argument) => (self.function)(argument),
         }
+        .or_else(|| self.source?.scene(source))
     }
 }
 

@@ -3,9 +3,10 @@
 use alloc::vec::Vec;
 
 use super::state::Selection;
-use super::wire::{Spawn, Update};
+use super::wire::{BY_PATH, Spawn, Update};
 use super::{Origin, OwnedSource, ReplicationError, Source, name_of};
 use crate::packet::Message;
+use crate::session::outbox::Policy;
 use crate::storage::Storage;
 use crate::{Id, NodeId, Session, Target, Variant};
 use senet_transport::Transport;
@@ -33,13 +34,16 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             return Err(ReplicationError::NotAuthority);
         }
         let scene = spawner_state
-            .spawner
             .scene(source)
             .ok_or(ReplicationError::NoSuchScene)?;
         let root = self.instantiate(&spawner_state.path_of(name)?, scene, source.argument())?;
         self.prepare(root, spawner, source, values)
             .inspect_err(|_| self.discard(root))?;
 
+        self.replication
+            .spawners
+            .entry(spawner)
+            .and_modify(|state| state.spawned += 1);
         if let Some(instance) = self.replication.instances.get_mut(&root) {
             instance.is_public = false;
         }
@@ -69,8 +73,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let (us, net_id) = (self.id(), self.replication.last_net_id + 1);
         let owned: Vec<_> = self
             .states(root)
+            .filter(|&(node, state)| state.is_in_spawn && self.owns(node))
             .map(|(node, _)| node)
-            .filter(|&node| self.owns(node))
             .collect();
         let replication = &mut self.replication;
         replication.last_net_id = net_id;
@@ -119,15 +123,28 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             .ok_or(ReplicationError::NoSuchSpawner)?;
 
         let (mut synchronizers, mut state) = (Vec::new(), Vec::new());
-        for (_, synchronizer) in self.states(root) {
-            if let Some((_, id)) = synchronizer.net_id {
-                synchronizers.push(id);
-                state.extend(
-                    synchronizer
-                        .write(Selection::Spawn)
-                        .map_err(ReplicationError::MissingValue)?,
-                );
-            }
+        let nodes = self
+            .replication
+            .instances
+            .get(&root)
+            .map_or(&[][..], |instance| &instance.synchronizers);
+        for &node in nodes {
+            let Some(synchronizer) = self
+                .replication
+                .synchronizers
+                .get(&node)
+                .filter(|state| state.is_in_spawn && self.owns(node))
+            else {
+                continue;
+            };
+            // One that has changed hands goes by its path, for the peers that saw that happen.
+            let by_path = || self.nodes.cached(node).map(|(_, id)| BY_PATH | id);
+            synchronizers.extend(synchronizer.net_id.map(|(_, id)| id).or_else(by_path));
+            state.extend(
+                synchronizer
+                    .write(Selection::Spawn)
+                    .map_err(ReplicationError::MissingValue)?,
+            );
         }
         let source = match source {
             OwnedSource::Listed(index) => Source::Listed(*index),
@@ -188,7 +205,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             .filter(|&peer| target.includes(peer))
             .collect::<Vec<_>>()
         {
-            self.update_view(host, peer, &subtree);
+            self.update_view(host, peer, &subtree, Policy::Wait);
         }
         Ok(())
     }
@@ -196,7 +213,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Brings a newcomer up to date.
     pub(crate) fn show_scenes(&mut self, host: &mut impl Transport<Peer = P>, peer: Id) {
         let roots: Vec<_> = self.replication.instances.keys().copied().collect();
-        self.update_view(host, peer, &roots);
+        self.update_view(host, peer, &roots, Policy::CatchUp);
     }
 
     /// Shows a new scene that needs no spawn message from us.
@@ -212,7 +229,13 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
     }
 
     /// Makes `peer` see those of `nodes` that it should. Parents must come before their children.
-    fn update_view(&mut self, host: &mut impl Transport<Peer = P>, peer: Id, nodes: &[NodeId]) {
+    fn update_view(
+        &mut self,
+        host: &mut impl Transport<Peer = P>,
+        peer: Id,
+        nodes: &[NodeId],
+        policy: Policy,
+    ) {
         for &root in nodes.iter().rev() {
             if !self.should_see(peer, root) {
                 self.hide(host, peer, root);
@@ -220,12 +243,18 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         }
         for &root in nodes {
             if self.should_see(peer, root) {
-                self.show(host, peer, root);
+                self.show(host, peer, root, policy);
             }
         }
     }
 
-    fn show(&mut self, host: &mut impl Transport<Peer = P>, peer: Id, root: NodeId) {
+    fn show(
+        &mut self,
+        host: &mut impl Transport<Peer = P>,
+        peer: Id,
+        root: NodeId,
+        policy: Policy,
+    ) {
         let instance = self.replication.instances.get_mut(&root);
         if !instance.is_some_and(|instance| instance.viewers.insert(peer)) {
             return;
@@ -233,10 +262,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         match self.spawn_message(root) {
             Ok(None) => {}
             Ok(Some((spawner, message))) => {
-                let announced = self.announce_to(host, peer, spawner);
+                let announced = self.announce_to(host, peer, spawner, policy);
                 self.network.close_if_failed(host, peer, announced);
                 self.network
-                    .send_internal(host, peer, &Message::Replication(&message));
+                    .send_internal(host, peer, &Message::Replication(&message), policy);
             }
             // `spawn` checked all else, so the values have since outgrown a packet.
             Err(_) => self.network.close_link_to(host, peer),

@@ -4,7 +4,7 @@ use alloc::borrow::ToOwned;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use super::scene::{Mode, Property};
+use super::scene::{Mode, Property, Synchronizer};
 use super::wire;
 use crate::{DecodeError, Id, NodeId, Variant};
 
@@ -40,6 +40,8 @@ pub struct State {
     /// The root of its scene.
     pub root: NodeId,
     pub properties: &'static [Property],
+    /// Whether a spawn message holds its number and its values.
+    pub is_in_spawn: bool,
     /// The peer whose spawn message numbered it, and the number.
     pub net_id: Option<(Id, u32)>,
     /// The revision that each peer has had a delta for.
@@ -51,17 +53,26 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(root: NodeId, properties: &'static [Property]) -> Self {
+    pub fn new(root: NodeId, declared: &Synchronizer) -> Self {
+        let properties = declared.properties;
         let slots = alloc::vec![Slot::default(); properties.len()];
         Self {
             root,
             properties,
+            is_in_spawn: declared.is_of_scene_root(),
             net_id: None,
             delivered: BTreeMap::new(),
             latest_sync: None,
             slots,
             revision: 0,
         }
+    }
+
+    /// Forgets what was sent and received, but not the values. Returns the number that it had.
+    pub fn restart(&mut self) -> Option<(Id, u32)> {
+        self.delivered.clear();
+        self.latest_sync = None;
+        self.net_id.take()
     }
 
     pub fn get(&self, index: usize) -> Option<Variant<'_>> {

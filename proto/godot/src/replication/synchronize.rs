@@ -6,8 +6,9 @@ use super::state::Selection;
 use super::wire::{BY_PATH, Entry, Update};
 use crate::packet::{Envelope, Message};
 use crate::session::network::is_gone;
+use crate::session::outbox::Policy;
 use crate::session::paths::PathState;
-use crate::storage::Storage;
+use crate::storage::{Map, Storage};
 use crate::{Id, NodeId, SendError, Session, Target, Transfer};
 use senet_transport::Transport;
 
@@ -66,6 +67,15 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         peer: Id,
         owned: &[NodeId],
     ) -> Result<(), SendError> {
+        // These would only take the room that older packets wait for.
+        if self
+            .network
+            .peers
+            .lookup(peer)
+            .is_some_and(|peer| peer.outbox.is_blocked())
+        {
+            return Ok(());
+        }
         let (mut syncs, mut deltas, mut sees_any) = (Vec::new(), Vec::new(), false);
         for &node in owned {
             let root = self.replication.synchronizers[&node].root;
@@ -118,11 +128,18 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 peer,
                 Transfer::UNRELIABLE,
                 &Update::Sync { counter, entries },
+                Policy::Drop,
             ));
         }
         for batch in batches(&deltas, MAX_DELTA.min(self.network.max_packet())) {
             let entries = batch.iter().map(Outgoing::entry).collect();
-            let sent = self.send_update(host, peer, Transfer::RELIABLE, &Update::Delta(entries));
+            let sent = self.send_update(
+                host,
+                peer,
+                Transfer::RELIABLE,
+                &Update::Delta(entries),
+                Policy::Report,
+            );
             for delta in batch.iter().filter(|_| sent.is_ok()) {
                 self.replication
                     .synchronizers
@@ -147,8 +164,11 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         {
             return Ok(Some(id));
         }
-        self.announce_to(host, peer, node)?;
-        let is_known = self.path_state(peer, node) != Some(PathState::Announced);
+        self.announce_to(host, peer, node, Policy::Report)?;
+        let is_known = matches!(
+            self.path_state(peer, node),
+            Some(PathState::Confirmed | PathState::Mismatched)
+        );
         Ok(self
             .nodes
             .cached(node)
@@ -162,12 +182,14 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         peer: Id,
         transfer: Transfer,
         update: &Update<'_>,
+        policy: Policy,
     ) -> Result<(), SendError> {
         self.network.send(
             host,
             Target::Peer(peer),
             transfer,
             &Message::Replication(&update.to_bytes()?),
+            policy,
         )
     }
 }

@@ -1,12 +1,13 @@
 //! Remote calls in both directions, and Godot 3's `rset`.
 
 use super::network::is_gone;
+use super::outbox::Policy;
 use super::paths::PathState;
 use super::{Event, Mismatch, NodeId, Refusal, SendError, Session};
 use crate::address::SendMode;
 use crate::packet::{Member, Message, NodeRef};
 use crate::storage::Storage;
-use crate::{Id, List, Target, Transfer, Variant, Version};
+use crate::{Id, List, Rpc, Target, Transfer, Variant, Version};
 use senet_transport::Transport;
 
 /// A call has been sent.
@@ -71,8 +72,9 @@ impl<'a> Call<'a> {
 impl<S: Storage, P: Copy + Ord> Session<S, P> {
     /// Godot's `rpc` and `rpc_id`: calls `method` of `node` on the peers of `target` that see it.
     ///
-    /// The first call on a node sets out before a Godot 4 peer has compared its methods with ours.
-    /// To be sure of that one too, [`announce`](Self::announce) the node first.
+    /// The first call on a script waits a round trip, and all that follows it too, while a Godot 4
+    /// peer compares its methods with ours. If they differ it is dropped, and [`Event::Mismatch`]
+    /// says so. Without an allocator nothing waits: [`announce`](Self::announce) the node first.
     pub fn call(
         &mut self,
         host: &mut impl Transport<Peer = P>,
@@ -133,7 +135,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         self.nodes.get(node).ok_or(CallError::NoSuchNode)?;
         self.network.check_reachable(target)?;
         self.for_each_viewer(target, node, |session, peer| {
-            Ok(session.announce_to(host, peer, node)?)
+            Ok(session.announce_to(host, peer, node, Policy::Report)?)
         })
     }
 
@@ -196,25 +198,34 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         }
 
         let mut send = |session: &mut Self, target, confirmed| -> Result<(), CallError> {
-            let (state, id) = session.nodes.cached(node).ok_or(CallError::NoSuchNode)?;
-            let node = if confirmed {
-                NodeRef::Cached {
+            let (_, id) = session.nodes.cached(node).ok_or(CallError::NoSuchNode)?;
+            let reference = match confirmed {
+                true => NodeRef::Cached {
                     id,
                     wide: !all_confirmed,
-                }
-            } else {
-                NodeRef::Path(&state.path)
-            };
-            Ok(session.network.send(
-                host,
-                target,
-                transfer,
-                &Message::Call {
-                    node,
-                    member,
-                    arguments,
                 },
-            )?)
+                false => NodeRef::Path(session.nodes.path(node)),
+            };
+            let call = Message::Call {
+                node: reference,
+                member,
+                arguments,
+            };
+            #[cfg(feature = "alloc")]
+            if let Target::Peer(peer) = target
+                && session.needs_check(peer, node)
+            {
+                let ours = (id, session.nodes.checksum(Some(node)));
+                let root = session
+                    .nodes
+                    .checksum(session.nodes.find(super::paths::ROOT));
+                return Ok(session
+                    .network
+                    .send_when_checked(host, peer, transfer, &call, ours, &root)?);
+            }
+            Ok(session
+                .network
+                .send(host, target, transfer, &call, Policy::Report)?)
         };
         // A Godot 4 client addresses each peer by itself even when one packet would do, so we do too.
         let one_packet = self.config().version == Version::V3 || self.network.is_server();
@@ -273,6 +284,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         member: Member<'a>,
         arguments: List<'a, Variant<'a>>,
     ) -> Result<Event<'a>, Refusal> {
+        let is_unverified = self.is_unverified(from, node, member);
         let (node, checksum) = self.resolve(from, node)?;
         let state = self
             .nodes
@@ -282,15 +294,21 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             Member::Method(name) => state.script.by_name(name, false).map(|(rpc, _)| rpc),
             Member::Property(name) => state.script.by_name(name, true).map(|(rpc, _)| rpc),
             Member::Numbered(number) => {
-                // Without a checksum, the call has overtaken its announcement on another channel.
-                // A reliable one must not be lost to that, so only a known mismatch stops it.
                 match checksum {
                     Some(theirs) => self.compare(from, node, theirs),
-                    None if mode.delivery.is_reliable() => self.check_methods(from, node),
-                    None => return Err(Refusal::Unverified(self.label(node))),
+                    None => self.check_methods(from, node),
                 }
                 .map_err(Refusal::Mismatch)?;
-                state.script.by_number(number)
+                // It has overtaken its announcement, and could not be deferred. So that a reliable
+                // one is not lost to that, its channel stands in for the checksum.
+                let is_plausible = |rpc: &Rpc| {
+                    mode.delivery.is_reliable() && rpc.transfer.send_mode(Version::V4) == mode
+                };
+                let rpc = state.script.by_number(number);
+                if is_unverified && !rpc.is_some_and(is_plausible) {
+                    return Err(Refusal::Unverified(self.label(node)));
+                }
+                rpc
             }
         };
         let rpc = rpc.ok_or_else(|| Refusal::UnknownRpc(self.label(node)))?;

@@ -16,8 +16,11 @@ pub struct Config {
     /// Default: on.
     pub relay: bool,
     /// How long a peer has for Godot 4's authentication step, which a game turns on by setting
-    /// `auth_callback`. Godot allows 3 s. Default: no such step. Ignored for Godot 3.
+    /// `auth_callback`. Godot allows 3 s; zero is no limit. Default: no such step. Ignored for Godot 3.
     pub authentication: Option<Duration>,
+    /// Godot 4's mesh mode: each pair of peers has a connection, and nobody relays. See
+    /// [`Session::add_mesh_peer`](super::Session::add_mesh_peer). Default: off.
+    pub mesh: bool,
     /// The most other peers. Default: 4095.
     pub max_peers: usize,
     /// The most nodes, those that peers spawn included. Default: 65,536.
@@ -27,6 +30,9 @@ pub struct Config {
     pub max_paths: usize,
     /// The longest packet sent, read or relayed. Default: 8 MiB.
     pub max_packet: usize,
+    /// How many bytes may wait for a peer whose queue is full, before it is disconnected. What a
+    /// newcomer is sent on joining does not count. Default: 16 MiB.
+    pub max_backlog: usize,
 }
 
 impl Config {
@@ -36,10 +42,12 @@ impl Config {
             version,
             relay: true,
             authentication: None,
+            mesh: false,
             max_peers: 4095,
             max_nodes: 1 << 16,
             max_paths: 4096,
             max_packet: 8 << 20,
+            max_backlog: 16 << 20,
         }
     }
 
@@ -52,6 +60,19 @@ impl Config {
     pub const fn with_authentication(self, timeout: Duration) -> Self {
         Self {
             authentication: Some(timeout),
+            ..self
+        }
+    }
+
+    /// Turns [`Self::mesh`] on.
+    pub const fn with_mesh(self) -> Self {
+        Self { mesh: true, ..self }
+    }
+
+    /// Sets [`Self::max_backlog`].
+    pub const fn with_max_backlog(self, max_backlog: usize) -> Self {
+        Self {
+            max_backlog,
             ..self
         }
     }

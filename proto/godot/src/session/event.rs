@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::{NodeError, NodeId};
-use crate::{DecodeError, Id, List, Script, Variant};
+use crate::{DecodeError, Id, List, Script, Variant, WrongVersion};
 
 /// Something that happened in the game. It borrows the packet and not the session, so the program
 /// can answer at once.
@@ -164,6 +164,9 @@ pub enum Refusal {
     /// It is not what this version of Godot sends.
     #[error("malformed packet: {0}")]
     Malformed(#[from] DecodeError),
+    /// It is what another version of Godot sends. Its sender is disconnected.
+    #[error(transparent)]
+    Version(#[from] WrongVersion),
     /// It is longer than [`Config::max_packet`](super::Config::max_packet).
     #[error("the packet is too long")]
     TooLarge,
@@ -176,7 +179,7 @@ pub enum Refusal {
     /// It is for other clients, and [`Config::relay`](super::Config::relay) is off.
     #[error("relaying is off")]
     RelayOff,
-    /// It is for a peer whose connection cannot carry it.
+    /// It, or a packet that had waited, is for a peer whose connection cannot carry it.
     #[error("cannot relay to peer {0}: {1}")]
     Undeliverable(Id, senet_transport::SendError),
     /// A table of peers or of paths is at its limit, or the path is too long.
@@ -202,7 +205,7 @@ pub enum Refusal {
     /// The sender's script has other methods, so the call's number may mean another one.
     #[error(transparent)]
     Mismatch(Mismatch),
-    /// An unreliable call came ahead of the checksum that vouches for its number.
+    /// A call came ahead of the checksum that vouches for its number.
     #[error("the methods of {0} have not been compared yet")]
     Unverified(PathLabel),
     /// The sender is not the authority of this spawner or synchronizer.

@@ -1,6 +1,7 @@
 //! Who is in the game: connecting, authenticating, joining and leaving.
 
 use super::network::{AuthState, Peer};
+use super::outbox::Policy;
 use super::{Event, Outcome, Refusal, Rejection, SendError, Session};
 use crate::packet::Packet;
 use crate::storage::{Map, Storage};
@@ -43,12 +44,13 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         self.accepting = accepting;
     }
 
-    /// Disconnects a client, or on a client the server. What is queued for it is dropped and nothing
-    /// more from it is read; [`Event::Left`] or [`Event::AuthFailed`] follows.
+    /// Disconnects a peer that we have a connection to, once all that it was sent has arrived.
+    /// Nothing more from it is read; [`Event::Left`] or [`Event::AuthFailed`] follows.
     pub fn kick(&mut self, host: &mut impl Transport<Peer = P>, peer: Id) -> Result<(), SendError> {
-        let is_direct = self.network.is_server() || peer == Id::SERVER;
-        let state = self.network.peers.lookup_mut(peer).filter(|_| is_direct);
-        state.ok_or(SendError::NoSuchPeer(peer))?.close(host);
+        if self.link(peer).is_none() || self.network.first_hop(peer) != peer {
+            return Err(SendError::NoSuchPeer(peer));
+        }
+        self.network.close_later(host, peer);
         Ok(())
     }
 
@@ -60,22 +62,53 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         link: P,
         data: u32,
     ) -> Option<Event<'static>> {
-        let is_server = self.network.is_server();
-        if self.peer_at(link).is_some() || (!is_server && !self.network.links.is_empty()) {
+        let peer = if self.network.is_server() {
+            Id::new(data)
+                .ok_or(Rejection::InvalidId)
+                .and_then(|peer| self.validate_id(peer))
+        } else if self.network.is_client() && self.network.links.is_empty() {
+            Ok(Id::SERVER)
+        } else {
+            return None;
+        };
+        self.open_link(now, host, link, peer, data)
+    }
+
+    /// Godot 4's `add_mesh_peer`: the open connection `link` leads to `peer`. Call it on the host's
+    /// `Connected`, whichever end dialled; how the ends learn each other's ids is up to the game.
+    ///
+    /// Gives nothing if [`Config::mesh`](super::Config::mesh) is off, or `link` has been added.
+    pub fn add_mesh_peer(
+        &mut self,
+        now: Instant,
+        host: &mut impl Transport<Peer = P>,
+        link: P,
+        peer: Id,
+    ) -> Option<Event<'static>> {
+        if !self.config().mesh {
+            return None;
+        }
+        self.open_link(now, host, link, self.validate_id(peer), peer.get())
+    }
+
+    fn open_link(
+        &mut self,
+        now: Instant,
+        host: &mut impl Transport<Peer = P>,
+        link: P,
+        peer: Result<Id, Rejection>,
+        requested: u32,
+    ) -> Option<Event<'static>> {
+        if self.peer_at(link).is_some() {
             return None;
         }
         let auth_state = match (self.config().version, self.config().authentication) {
             (Version::V4, Some(timeout)) => AuthState::Authenticating {
-                deadline: now + timeout,
+                deadline: (!timeout.is_zero()).then(|| now + timeout),
                 we_completed: false,
                 they_completed: false,
             },
             _ => AuthState::Joined,
-        };
-        let peer = if is_server {
-            self.validate_id(data)
-        } else {
-            Ok(Id::SERVER)
         };
         Some(
             match peer.and_then(|peer| self.insert_peer(peer, link, auth_state)) {
@@ -83,21 +116,18 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 Ok(peer) => Event::Authenticating { peer },
                 Err(reason) => {
                     host.close_peer(link);
-                    Event::Rejected {
-                        requested: data,
-                        reason,
-                    }
+                    Event::Rejected { requested, reason }
                 }
             },
         )
     }
 
-    fn validate_id(&self, requested: u32) -> Result<Id, Rejection> {
-        match Id::new(requested) {
-            None | Some(Id::SERVER) => Err(Rejection::InvalidId),
-            Some(_) if !self.accepting => Err(Rejection::NotAccepting),
-            Some(peer) if self.link(peer).is_some() => Err(Rejection::IdTaken),
-            Some(peer) => Ok(peer),
+    fn validate_id(&self, peer: Id) -> Result<Id, Rejection> {
+        match peer {
+            _ if peer == self.id() => Err(Rejection::InvalidId),
+            _ if !self.accepting => Err(Rejection::NotAccepting),
+            _ if self.link(peer).is_some() => Err(Rejection::IdTaken),
+            _ => Ok(peer),
         }
     }
 
@@ -137,7 +167,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     fn notify(&mut self, host: &mut impl Transport<Peer = P>, peer: Id, notice: Packet<'_>) {
         if self.network.is_present(peer) {
-            let sent = self.network.send_system(host, peer, notice);
+            let sent = self.network.send_system(host, peer, notice, Policy::Wait);
             self.network.close_if_failed(host, peer, sent);
         }
     }
@@ -175,9 +205,12 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         if self.network.peers.take(peer)?.auth_state != AuthState::Joined {
             return Some(Event::AuthFailed { peer });
         }
-        if peer == Id::SERVER {
+        let is_over = peer == Id::SERVER && self.network.is_client();
+        if is_over {
             self.network.peers = Default::default();
         }
+        #[cfg(feature = "alloc")]
+        self.deferred.retain(|sender| sender != peer && !is_over);
         let mut other = None;
         while self.announces_peers()
             && let Some(next) = self.network.next_addressee(Target::All, other)
@@ -190,7 +223,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             #[cfg(feature = "alloc")]
             despawned: self.forget_peers(
                 host,
-                if peer == Id::SERVER {
+                if is_over {
                     Target::All
                 } else {
                     Target::Peer(peer)
@@ -210,7 +243,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             return Err(SendError::Empty);
         }
         self.check_authenticating(peer)?;
-        self.network.send_system(host, peer, Packet::Auth(data))
+        self.network
+            .send_system(host, peer, Packet::Auth(data), Policy::Report)
     }
 
     /// Godot 4's `complete_auth`: we accept `peer`. To turn it down, [`kick`](Self::kick) it.
@@ -220,7 +254,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         peer: Id,
     ) -> Result<Admission, SendError> {
         self.check_authenticating(peer)?;
-        self.network.send_system(host, peer, Packet::Auth(&[]))?;
+        self.network
+            .send_system(host, peer, Packet::Auth(&[]), Policy::Report)?;
         if let Some(AuthState::Authenticating {
             we_completed,
             they_completed: false,
@@ -239,7 +274,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             .network
             .peers
             .lookup_mut(peer)
-            .filter(|state| !state.closing)?;
+            .filter(|state| !state.is_closing())?;
         Some(&mut state.auth_state)
     }
 
@@ -298,7 +333,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
 fn deadline<S: Storage, P>(peer: &Peer<S, P>) -> Option<Instant> {
     match peer.auth_state {
-        AuthState::Authenticating { deadline, .. } if !peer.closing => Some(deadline),
+        AuthState::Authenticating { deadline, .. } if !peer.is_closing() => deadline,
         _ => None,
     }
 }

@@ -2,11 +2,15 @@
 
 mod calls;
 mod config;
+#[cfg(feature = "alloc")]
+mod deferred;
 mod event;
 mod membership;
 pub(super) mod network;
 pub(super) mod nodes;
+pub(super) mod outbox;
 pub(super) mod paths;
+mod scratch;
 
 use core::fmt;
 
@@ -14,15 +18,16 @@ pub use calls::{CallError, Called};
 pub use config::Config;
 pub use event::{Event, Mismatch, PathLabel, Refusal, Rejection};
 pub use membership::Admission;
+use network::Network;
 pub use network::SendError;
-use network::{AuthState, Network};
 use nodes::Nodes;
 pub use nodes::{NodeError, NodeId};
+use outbox::Policy;
 
 use super::address::SendMode;
 use super::packet::{Envelope, Message, Packet};
 use super::storage::{Map, Storage};
-use super::{DecodeError, Id, Script, Target, Transfer, Version};
+use super::{DecodeError, Id, Script, Target, Transfer, Version, WrongVersion};
 #[cfg(feature = "alloc")]
 use super::{Heap, replication::Replication};
 use senet_transport::{Delivery, Instant, PeerId, Transport};
@@ -43,6 +48,8 @@ pub struct Session<
     pub(super) nodes: Nodes<S>,
     #[cfg(feature = "alloc")]
     pub(super) replication: Replication,
+    #[cfg(feature = "alloc")]
+    deferred: deferred::Deferred,
     accepting: bool,
 }
 
@@ -64,7 +71,8 @@ impl Session {
 
 impl<S: Storage> Session<S> {
     /// Takes an event of the host. A server takes the connections that come in, and a client the
-    /// first that it dialled; events of any others give nothing.
+    /// first that it dialled; events of any others give nothing. A peer of a mesh takes those that
+    /// it is given with [`add_mesh_peer`](Self::add_mesh_peer).
     pub fn handle_event<'a, A>(
         &mut self,
         now: Instant,
@@ -90,19 +98,23 @@ impl<S: Storage> Session<S> {
                 payload,
                 ..
             } => self.handle_message(host, peer, channel, delivery, payload),
+            senet_transport::Event::Writable { peer, .. } => self.handle_writable(host, peer),
             _ => None,
         }
     }
 }
 
 impl<S: Storage, P: Copy + Ord> Session<S, P> {
-    /// The session of the peer `id`: a server if that is [`Id::SERVER`], else a client.
+    /// The session of the peer `id`: a server if that is [`Id::SERVER`], else a client, unless
+    /// [`Config::mesh`] is on.
     pub fn new(config: Config, id: Id) -> Self {
         Self {
             network: Network::new(config, id),
             nodes: Nodes::new(config.max_nodes),
             #[cfg(feature = "alloc")]
             replication: Replication::default(),
+            #[cfg(feature = "alloc")]
+            deferred: Default::default(),
             accepting: true,
         }
     }
@@ -133,6 +145,18 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         )
     }
 
+    /// Takes the news that the connection `link` has room again. For transports with events of their own.
+    pub fn handle_writable(
+        &mut self,
+        host: &mut impl Transport<Peer = P>,
+        link: P,
+    ) -> Option<Event<'static>> {
+        into_event(
+            self.peer_at(link)?,
+            self.network.flush(host, link).map(|()| None),
+        )
+    }
+
     fn handle_packet<'a>(
         &mut self,
         host: &mut impl Transport<Peer = P>,
@@ -140,17 +164,29 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         mode: SendMode,
         bytes: &'a [u8],
     ) -> Outcome<'a> {
-        let Some(sender) = self.network.peers.lookup(from).filter(|peer| !peer.closing) else {
+        let Some(sender) = self
+            .network
+            .peers
+            .lookup_mut(from)
+            .filter(|peer| !peer.is_closing())
+        else {
             return Ok(None);
         };
+        let (has_joined, version) = (sender.is_present(), self.network.config.version);
+        if !core::mem::replace(&mut sender.has_sent, true)
+            && let Some(wrong) = WrongVersion::of_first_packet(version, from, mode.channel, bytes)
+        {
+            sender.close(host);
+            return Err(wrong.into());
+        }
         if bytes.len() > self.config().max_packet {
             return Err(Refusal::TooLarge);
         }
-        let is_server = self.network.is_server();
-        match Packet::parse(self.config().version, mode.channel, bytes)? {
+        let (is_server, is_client) = (self.network.is_server(), self.network.is_client());
+        match Packet::parse(version, mode.channel, bytes)? {
             Packet::Auth(data) => self.handle_auth(host, from, data),
-            _ if sender.auth_state != AuthState::Joined => Err(Refusal::Authentication),
-            Packet::AddPeer(_) | Packet::RemovePeer(_) if is_server => Err(Refusal::Forged),
+            _ if !has_joined => Err(Refusal::Authentication),
+            Packet::AddPeer(_) | Packet::RemovePeer(_) if !is_client => Err(Refusal::Forged),
             Packet::AddPeer(peer) => self.handle_add_peer(host, peer),
             Packet::RemovePeer(Id::SERVER) => Err(DecodeError::Invalid("peer id").into()),
             Packet::RemovePeer(peer) => Ok(self.remove_peer(host, peer)),
@@ -160,6 +196,8 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             Packet::Data(envelope, message) => {
                 let source = match envelope {
                     Envelope::Bare => from,
+                    Envelope::Addressed { source, .. } if source == from => from,
+                    _ if !is_client => return Err(Refusal::Forged),
                     Envelope::Addressed { source, .. } | Envelope::Relay(Target::Peer(source)) => {
                         source
                     }
@@ -210,6 +248,35 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         mode: SendMode,
         message: &'a [u8],
     ) -> Outcome<'a> {
+        if self.config().version == Version::V4
+            && let Some(wrong) = WrongVersion::of_message(message)
+        {
+            self.drop_unsupported(host, from);
+            return Err(wrong.into());
+        }
+        #[cfg(feature = "alloc")]
+        if self.defer(from, mode, message)? {
+            return Ok(None);
+        }
+        self.handle_addressed(host, from, mode, message)
+    }
+
+    /// Disconnects a peer whose answers we cannot read or, if that is up to the server, stops waiting for them.
+    fn drop_unsupported(&mut self, host: &mut impl Transport<Peer = P>, peer: Id) {
+        if self.network.first_hop(peer) == peer {
+            self.network.close_link_to(host, peer);
+        } else if let Some(state) = self.network.peers.lookup_mut(peer) {
+            state.outbox = Default::default();
+        }
+    }
+
+    fn handle_addressed<'a>(
+        &mut self,
+        host: &mut impl Transport<Peer = P>,
+        from: Id,
+        mode: SendMode,
+        message: &'a [u8],
+    ) -> Outcome<'a> {
         match Message::parse(self.config().version, message)? {
             Message::Raw(bytes) => Ok(Some(Event::Bytes { from, bytes })),
             Message::Call {
@@ -224,14 +291,14 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             }
             Message::ConfirmPath(path) => {
                 let node = self.nodes.find(path).and_then(|node| self.nodes.get(node));
-                Ok(node
-                    .and_then(|node| node.cache_id)
-                    .and_then(|id| self.handle_confirmation(from, id, true)))
+                node.and_then(|node| node.cache_id).map_or(Ok(None), |id| {
+                    self.handle_confirmation(host, from, id, true)
+                })
             }
             Message::ConfirmId {
                 id,
                 checksum_matches,
-            } => Ok(self.handle_confirmation(from, id, checksum_matches)),
+            } => self.handle_confirmation(host, from, id, checksum_matches),
             #[cfg(feature = "alloc")]
             Message::Replication(bytes) => self.handle_replication(host, from, bytes),
             #[cfg(not(feature = "alloc"))]
@@ -251,7 +318,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             return Err(SendError::Empty);
         }
         self.network
-            .send(host, target, transfer, &Message::Raw(bytes))
+            .send(host, target, transfer, &Message::Raw(bytes), Policy::Report)
     }
 
     /// Declares a node that peers have at `path`, which starts below the multiplayer root:
@@ -304,7 +371,14 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
     /// Sets the authority of a node and of all now below it. As in Godot, peers are not told.
     pub fn set_authority(&mut self, node: NodeId, authority: Id) -> Result<(), NodeError> {
-        self.nodes.set_authority(node, authority)
+        self.nodes.get(node).ok_or(NodeError::NoSuchNode)?;
+        for index in 0..=self.nodes.below(node).len() {
+            let next = self.nodes.below(node).get(index).copied().unwrap_or(node);
+            #[cfg(feature = "alloc")]
+            self.restart_synchronizer(next, authority);
+            self.nodes.set_own_authority(next, authority);
+        }
+        Ok(())
     }
 }
 

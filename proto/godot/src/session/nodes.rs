@@ -29,6 +29,9 @@ pub enum NodeError {
     /// There are as many nodes as the limit allows, or 2³¹ have been added in all.
     #[error("no room for another node")]
     Full,
+    /// The spawner has as many nodes as its limit allows.
+    #[error("the spawner is at its limit")]
+    SpawnLimit,
     /// The node has been removed.
     #[error("no such node")]
     NoSuchNode,
@@ -71,6 +74,13 @@ impl<S: Storage> Nodes<S> {
     /// The node's path, or nothing if it has been removed.
     pub fn path(&self, node: NodeId) -> &str {
         self.get(node).map_or("", |node| &node.path)
+    }
+
+    /// The checksum of a node's methods. One that was not declared has none.
+    #[cfg(feature = "alloc")]
+    pub fn checksum(&self, node: Option<NodeId>) -> Checksum {
+        let node = node.and_then(|node| self.get(node));
+        node.map_or_else(|| Script::EMPTY.checksum(), |node| node.checksum)
     }
 
     pub fn find(&self, path: &str) -> Option<NodeId> {
@@ -133,19 +143,11 @@ impl<S: Storage> Nodes<S> {
         self.by_id.take(node)
     }
 
-    /// Sets the authority of `node` and of all below it.
-    pub fn set_authority(&mut self, node: NodeId, authority: Id) -> Result<(), NodeError> {
-        self.by_id
-            .lookup_mut(node)
-            .ok_or(NodeError::NoSuchNode)?
-            .authority = authority;
-        for index in 0..self.below(node).len() {
-            let descendant = self.below(node)[index];
-            if let Some(descendant) = self.by_id.lookup_mut(descendant) {
-                descendant.authority = authority;
-            }
+    /// Sets the authority of `node` alone.
+    pub fn set_own_authority(&mut self, node: NodeId, authority: Id) {
+        if let Some(node) = self.by_id.lookup_mut(node) {
+            node.authority = authority;
         }
-        Ok(())
     }
 
     /// The node and its cache id, which it is given now if it has none.

@@ -2,17 +2,25 @@
 //! path out until that peer confirms it.
 
 use super::nodes::{MAX_PATH, Nodes};
+use super::outbox::Policy;
 use super::{Event, Mismatch, NodeId, Outcome, PathLabel, Refusal, SendError, Session};
-use crate::packet::{Message, NodeRef};
+use crate::packet::{Member, Message, NodeRef};
 use crate::script::Checksum;
 use crate::storage::{Map, Storage, Table};
 use crate::{Id, Target, Transfer, Version};
 use senet_transport::Transport;
 
+/// The path of the multiplayer root.
+pub const ROOT: &str = ".";
+/// Set in the number of a probe, and in no node's. See [`super::outbox`].
+pub const PROBE_FLAG: u32 = 1 << 31;
+
 /// How far a peer has come with one of our paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PathState {
     Announced,
+    /// It had no such node, and will not answer.
+    Missing,
     Confirmed,
     /// It has the path, and other methods there.
     Mismatched,
@@ -95,6 +103,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         host: &mut impl Transport<Peer = P>,
         peer: Id,
         node: NodeId,
+        policy: Policy,
     ) -> Result<(), SendError> {
         if self.path_state(peer, node).is_some() {
             return Ok(());
@@ -108,8 +117,13 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             path: &state.path,
             checksum,
         };
-        self.network
-            .send(host, Target::Peer(peer), Transfer::RELIABLE, &message)?;
+        self.network.send(
+            host,
+            Target::Peer(peer),
+            Transfer::RELIABLE,
+            &message,
+            policy,
+        )?;
         if let Some(peer) = self.network.peers.lookup_mut(peer) {
             let noted = peer.paths.ours.put(id, (node, PathState::Announced));
             debug_assert!(noted.is_ok(), "the table has a place for every node");
@@ -129,6 +143,15 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         let Some(peer) = self.network.peers.lookup_mut(from) else {
             return Ok(None);
         };
+        if checksum.is_some() && id & PROBE_FLAG != 0 && path == ROOT {
+            let answer = Message::ConfirmId {
+                id,
+                checksum_matches: true,
+            };
+            self.network
+                .send_internal(host, from, &answer, Policy::Urgent);
+            return Ok(None);
+        }
         let stored = (path.len() <= MAX_PATH)
             .then(|| S::Path::try_from(path).ok())
             .flatten();
@@ -141,7 +164,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
 
         let Some(checksum) = checksum else {
             self.network
-                .send_internal(host, from, &Message::ConfirmPath(path));
+                .send_internal(host, from, &Message::ConfirmPath(path), Policy::Urgent);
             return Ok(None);
         };
         let Some(node) = self.nodes.find(path) else {
@@ -155,31 +178,71 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 id,
                 checksum_matches: mismatch.is_none(),
             },
+            Policy::Urgent,
         );
         Ok(mismatch.map(Event::Mismatch))
     }
 
     pub(super) fn handle_confirmation(
         &mut self,
-        peer: Id,
+        host: &mut impl Transport<Peer = P>,
+        from: Id,
         id: u32,
         checksum_matches: bool,
-    ) -> Option<Event<'static>> {
-        let (node, path_state) = self
-            .network
-            .peers
-            .lookup_mut(peer)?
-            .paths
-            .ours
-            .lookup_mut(id)?;
-        let node = *node;
-        if checksum_matches {
-            *path_state = PathState::Confirmed;
-            Some(Event::Confirmed { peer, node })
-        } else {
-            *path_state = PathState::Mismatched;
-            self.mismatch(peer, node).map(Event::Mismatch)
+    ) -> Outcome<'static> {
+        let Some(peer) = self.network.peers.lookup_mut(from) else {
+            return Ok(None);
+        };
+        let (link, mut answered) = (peer.link, None);
+        if id & PROBE_FLAG == 0 {
+            if let Some((node, state)) = peer.paths.ours.lookup_mut(id) {
+                *state = if checksum_matches {
+                    PathState::Confirmed
+                } else {
+                    PathState::Mismatched
+                };
+                answered = Some(*node);
+            }
+            let checksum = answered
+                .and_then(|node| self.nodes.get(node))
+                .map(|node| node.checksum);
+            peer.outbox
+                .handle_confirmation(id, checksum, checksum_matches);
+        } else if let Some(missing) = peer.outbox.handle_probe_answer(id)
+            && let Some((_, state)) = peer.paths.ours.lookup_mut(missing)
+        {
+            *state = PathState::Missing;
         }
+        self.network.flush(host, link)?;
+        Ok(answered.and_then(|node| match checksum_matches {
+            true => Some(Event::Confirmed { peer: from, node }),
+            false => self.mismatch(from, node).map(Event::Mismatch),
+        }))
+    }
+
+    /// Whether a call from `from` is by a number that no checksum has vouched for.
+    pub(super) fn is_unverified(&self, from: Id, node: NodeRef<'_>, member: Member<'_>) -> bool {
+        let has_answered = |node| {
+            matches!(
+                self.path_state(from, node),
+                Some(PathState::Confirmed | PathState::Mismatched)
+            )
+        };
+        matches!(member, Member::Numbered(_))
+            && matches!(self.resolve(from, node), Ok((node, None)) if !has_answered(node))
+    }
+
+    /// Whether a call on `node` must wait for `peer` to answer its announcement.
+    #[cfg(feature = "alloc")]
+    pub(super) fn needs_check(&self, peer: Id, node: NodeId) -> bool {
+        let (Some(state), Some(ours)) = (self.network.peers.lookup(peer), self.nodes.get(node))
+        else {
+            return false;
+        };
+        self.config().version == Version::V4
+            && self.path_state(peer, node) == Some(PathState::Announced)
+            && !state.outbox.has_agreed(&ours.checksum)
+            && state.paths.their_checksum(&ours.path).is_none()
     }
 
     /// The node that `from` means, and the checksum that it announced for it.
@@ -230,7 +293,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         match self.path_state(peer, node) {
             Some(PathState::Confirmed) => Ok(()),
             Some(PathState::Mismatched) => self.mismatch(peer, node).map_or(Ok(()), Err),
-            Some(PathState::Announced) | None => {
+            Some(PathState::Announced | PathState::Missing) | None => {
                 let theirs = self
                     .paths(peer)
                     .and_then(|paths| paths.their_checksum(self.nodes.path(node)));

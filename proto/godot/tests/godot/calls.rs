@@ -5,7 +5,9 @@ use senet_godot::{
     Variant, Version,
 };
 
-use crate::game::{A, B, Game, S};
+use senet_transport::Delivery;
+
+use crate::game::{A, B, Game, S, Sent};
 use crate::scenes::{BASE, GAME_3, GAME_4, ORDER};
 use crate::{VERSIONS, vectors};
 
@@ -119,10 +121,7 @@ fn a_mismatch_names_the_node_and_our_methods_and_stops_calls_both_ways() {
     let mut game = mismatched();
     game.call(A, Target::SERVER, "Game", "by_authority", &[])
         .unwrap();
-    assert_eq!(
-        game.events()[S],
-        format!("error: {MISMATCH}; error: {MISMATCH}")
-    );
+    assert_eq!(game.events()[S], format!("error: {MISMATCH}"));
 
     let error = game
         .call(S, Target::All, "Game", "m_base", &[])
@@ -163,23 +162,23 @@ fn a_node_added_after_its_announcement_is_still_compared() {
 }
 
 #[test]
-fn a_call_that_overtakes_its_announcement_runs_only_if_it_is_reliable() {
-    for (method, expected) in [
-        ("chan3", "chan3[] from A"),
-        (
-            "pos",
-            r#"error: the methods of "Game" have not been compared yet"#,
-        ),
+fn a_call_that_overtakes_its_announcement_and_cannot_wait_must_fit_its_channel() {
+    const UNVERIFIED: &str = r#"error: the methods of "Game" have not been compared yet"#;
+    for (channel, delivery, number, expected) in [
+        (4, Delivery::Reliable, 1, "chan3[] from A"),
+        (4, Delivery::Reliable, 3, UNVERIFIED),
+        (1, Delivery::Unsequenced, 7, UNVERIFIED),
     ] {
         let mut game = Game::joined(Config::new(Version::V4));
         game.add_everywhere("Game", GAME_4);
-        let node = game.node(A, "Game");
-        let (session, host) = game.at(A);
-        session
-            .call(host, Target::SERVER, node, method, &[])
-            .unwrap();
-        host.sent.reverse();
-        game.settle();
+        let bytes = [&[0xa0, 6, 0, 0, 0x80, number][..], b"Game\0"].concat();
+        game.deliver(Sent {
+            from: A,
+            to: S,
+            channel,
+            delivery,
+            bytes,
+        });
         assert_eq!(game.events()[S], expected);
     }
 }

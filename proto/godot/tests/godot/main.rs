@@ -1,9 +1,11 @@
 //! The Godot module against bytes captured from Godot, and against itself.
 
+mod backlog;
 mod calls;
 mod game;
 mod hosts;
 mod membership;
+mod relay;
 mod replication;
 mod scenes;
 mod transcripts;

@@ -170,16 +170,90 @@ fn without_relaying_clients_know_only_the_server() {
 }
 
 #[test]
-fn a_peer_with_no_room_for_a_reliable_relay_is_closed() {
-    let mut game = Game::joined(Config::new(Version::V4));
+fn a_peer_with_no_room_for_a_reliable_relay_is_closed_once_its_backlog_is_full() {
+    let mut game = Game::joined(Config::new(Version::V4).with_max_backlog(1));
     game.at(S).1.fault = Some((B, senet_transport::SendError::Full));
-    send(&mut game, A, Target::All, Transfer::UNRELIABLE).unwrap();
-    assert_eq!(game.events(), ["raw 1 bytes from A", "", ""]);
+    for transfer in [
+        Transfer::UNRELIABLE,
+        Transfer::RELIABLE,
+        Transfer::UNRELIABLE,
+    ] {
+        send(&mut game, A, Target::All, transfer).unwrap();
+        assert_eq!(game.events(), ["raw 1 bytes from A", "", ""]);
+    }
     send(&mut game, A, Target::All, Transfer::RELIABLE).unwrap();
     assert_eq!(
         game.events(),
         ["raw 1 bytes from A; left B", "left B", "left S"]
     );
+}
+
+#[test]
+fn a_client_of_another_version_is_named_and_closed() {
+    for (version, channel, packet, cause) in [
+        (
+            Version::V4,
+            1,
+            "78563412 01000000 0478",
+            "Godot 3, and this is a Godot 4 game",
+        ),
+        (
+            Version::V3,
+            0,
+            "0378",
+            "Godot 4, and this is a Godot 3 game",
+        ),
+        (
+            Version::V4,
+            0,
+            "0201 47616d6500",
+            "Godot 4.0, 4.1 or 4.2; 4.3 or later is needed",
+        ),
+        (
+            Version::V4,
+            0,
+            "0201 2e00",
+            "Godot 4.0, 4.1 or 4.2; 4.3 or later is needed",
+        ),
+    ] {
+        let mut game: Game = Game::new(Config::new(version), [0x1234_5678, 3]);
+        game.join(A);
+        game.clear();
+        game.inject(A, S, channel, packet);
+        assert_eq!(
+            game.events()[S],
+            format!("error: the peer runs {cause}; left A")
+        );
+    }
+}
+
+#[test]
+fn a_mesh_has_no_server_and_no_relay() {
+    let mut game: Game = Game::new(Config::new(Version::V4).with_mesh(), [2, 3]);
+    for (end, other) in [(S, A), (A, S), (S, B), (B, S), (A, B), (B, A)] {
+        let id = game.ids[other];
+        let (session, host) = game.at(end);
+        let event = session.add_mesh_peer(senet_transport::Instant::ZERO, host, other, id);
+        assert!(matches!(event, Some(senet_godot::Event::Joined { peer, .. }) if peer == id));
+        assert_eq!(host.sent, []);
+    }
+    send(&mut game, A, Target::All, Transfer::RELIABLE).unwrap();
+    assert_eq!(
+        game.events(),
+        ["raw 1 bytes from A", "", "raw 1 bytes from A"]
+    );
+    assert!(
+        game.traffic
+            .iter()
+            .all(|sent| sent.from == A && sent.bytes == b"\x03x")
+    );
+    for packet in ["0703 03000000 0378", "0701 09000000", "0702 03000000"] {
+        game.inject(S, A, 0, packet);
+        assert_eq!(game.events(), ["", FORGED, ""]);
+    }
+    game.leave(A);
+    send(&mut game, A, Target::All, Transfer::RELIABLE).unwrap();
+    assert_eq!(game.events(), ["left A", "left S", "raw 1 bytes from A"]);
 }
 
 #[test]

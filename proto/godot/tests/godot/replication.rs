@@ -1,7 +1,7 @@
 //! Spawners and synchronizers, beyond what the transcript holds.
 
 use senet_godot::{
-    CallError, Config, NodeError, NodeId, Owner, Property, ReplicationError, Scene, Source,
+    CallError, Config, Node, NodeError, NodeId, Owner, Property, ReplicationError, Scene, Source,
     Spawner, Synchronizer, Target, Version,
 };
 use senet_transport::Delivery;
@@ -387,4 +387,120 @@ fn godot_3_has_no_spawners() {
         game.at(S).0.add_spawner("Spawner", "Units", &UNITS),
         Err(ReplicationError::NeedsGodot4)
     );
+}
+
+#[test]
+fn a_name_is_read_as_godots_to_int_reads_it() {
+    static SCENES: [Scene; 2] = [
+        Scene::new(&[]).with_owner(Owner::NamedPeer),
+        Scene::new(&[]).with_owner(Owner::NumericName),
+    ];
+    for (name, expected) in [
+        ("42", [42, 42]),
+        ("Player_42", [42, 1]),
+        ("P4x2", [42, 1]),
+        ("4-2", [42, 1]),
+        ("Player-42", [1, 1]),
+        ("A--042", [42, 1]),
+        ("Player", [1, 1]),
+        ("4294967338", [42, 42]),
+        ("99999999999999999999", [1, 1]),
+    ] {
+        let authorities = SCENES.each_ref().map(|scene| {
+            let mut session = senet_godot::Session::server(Config::new(Version::V4));
+            let root = session.add_scene(name, scene).unwrap();
+            session.authority(root).unwrap().get()
+        });
+        assert_eq!(authorities, expected, "{name}");
+    }
+}
+
+#[test]
+fn a_synchronizer_follows_its_authority_there_and_back() {
+    let (mut game, _) = with_unit();
+    for (hp, owner) in [(2, A), (3, S), (4, B), (5, S)] {
+        for end in [S, A, B] {
+            let (node, id) = (game.node(end, "Units/U/Sync"), game.ids[owner]);
+            game.at(end).0.set_authority(node, id).unwrap();
+        }
+        let unit = game.node(owner, "Units/U");
+        game.at(owner).0.set_property(unit, "hp", hp).unwrap();
+        if hp == 5 {
+            game.leave(B);
+            game.join(B);
+        }
+        tick(&mut game, owner);
+        tick(&mut game, owner);
+        for end in [S, A, B] {
+            let unit = game.node(end, "Units/U");
+            assert_eq!(game.at(end).0.property(unit, "hp"), Some(hp.into()));
+        }
+    }
+}
+
+#[test]
+fn a_scene_brings_its_nodes_and_spawners_and_a_spawner_keeps_its_limit() {
+    static TOWER: Scene = Scene::new(&[]).with_nodes(&[
+        Node::new("Gun", crate::scenes::BASE).with_owner(Owner::NamedPeer),
+        Node::spawner(
+            "Gun/Spawner",
+            "../../Shots",
+            &Spawner::new(&[&Scene::new(&[])]).with_limit(1),
+        ),
+    ]);
+    static TOWERS: Spawner = Spawner::new(&[&TOWER]);
+    let mut game = with_spawner(Config::new(Version::V4), &TOWERS);
+    let spawner = game.node(S, "Spawner");
+    let (session, host) = game.at(S);
+    let tower = session
+        .spawn(host, Target::All, spawner, Source::Listed(0), "2", &[])
+        .unwrap();
+    let [gun, inner] =
+        ["Units/2/Gun", "Units/2/Gun/Spawner"].map(|path| session.node(path).unwrap());
+    assert_eq!(session.authority(gun).unwrap().get(), 2);
+    for name in ["X", "Y"] {
+        let shot = session
+            .spawn(host, Target::All, inner, Source::Listed(0), name, &[])
+            .unwrap();
+        let surplus = session.spawn(host, Target::All, inner, Source::Listed(0), "Z", &[]);
+        assert_eq!(surplus, Err(NodeError::SpawnLimit.into()));
+        session.remove_node(host, shot).unwrap();
+    }
+    session.remove_node(host, tower).unwrap();
+    game.settle();
+    assert_eq!(
+        game.events()[A],
+        "spawned Units/2; spawned Shots/X; despawned; spawned Shots/Y; despawned; despawned"
+    );
+}
+
+#[test]
+fn an_authority_can_follow_a_property() {
+    static PLAYERS: Spawner = Spawner::new(&[&Scene::new(&[
+        Synchronizer::new("State", &[Property::on_change("player")]),
+        Synchronizer::new("Input", &[Property::always("steer")])
+            .with_owner(Owner::Property("player")),
+    ])]);
+    let mut game = with_spawner(Config::new(Version::V4), &PLAYERS);
+    let ([_, a, b], spawner) = (game.ids, game.node(S, "Spawner"));
+    let (session, host) = game.at(S);
+    let root = session
+        .spawn(
+            host,
+            Target::All,
+            spawner,
+            Source::Listed(0),
+            "P",
+            &[("player", a.into())],
+        )
+        .unwrap();
+    game.settle();
+    for (owner, next) in [(a, b), (b, a)] {
+        for end in [S, A, B] {
+            let input = game.node(end, "Units/P/Input");
+            assert_eq!(game.at(end).0.authority(input), Some(owner));
+        }
+        game.at(S).0.set_property(root, "player", next).unwrap();
+        tick(&mut game, S);
+    }
 }

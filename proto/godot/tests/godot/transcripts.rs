@@ -51,6 +51,7 @@ impl<T: Storage> Replay<T> {
             .game
             .traffic
             .drain(..)
+            .filter(|sent| !is_probe(&sent.bytes))
             .map(|sent| outline(&sent))
             .collect();
         for traffic in [&mut theirs, &mut ours] {
@@ -123,6 +124,14 @@ impl<T: Storage> Replay<T> {
         session.kick(host, a).unwrap();
         assert_eq!(self.check().1, ["left A", "left S", ""]);
         assert_eq!(self.steps.len(), 0);
+    }
+}
+
+/// Whether it is an announcement of the multiplayer root, or its answer. Godot sends none.
+fn is_probe(packet: &[u8]) -> bool {
+    match packet {
+        [7, 3, _, _, _, _, message @ ..] => is_probe(message),
+        _ => matches!(packet, [1, .., 0x80, b'.', 0] | [2, 1, _, _, _, 0x80]),
     }
 }
 
@@ -349,7 +358,8 @@ fn numbering<T: Storage>(replay: &mut Replay<T>) {
         .game
         .call(A, Target::SERVER, "Game/Odd", "m_base", &[])
         .unwrap();
-    let (_, [server, ..]) = replay.check();
+    let [server, ..] = replay.game.events();
+    replay.steps.next().unwrap();
     assert!(
         server.starts_with("error") && !server.contains("Upper[]"),
         "{server}"
