@@ -71,6 +71,12 @@ impl Host {
         })
     }
 
+    /// Puts DTLS around every connection. Call it before the first. See [`Socket::with_dtls`].
+    #[cfg(feature = "dtls")]
+    pub fn set_dtls(&mut self, dtls: crate::dtls::Dtls) {
+        self.socket.set_dtls(dtls);
+    }
+
     /// The address that the socket is bound to.
     pub fn local_addr(&self) -> SocketAddr {
         self.socket.local_addr()

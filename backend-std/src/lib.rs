@@ -18,6 +18,8 @@ pub mod asynchronous;
 mod closing;
 #[cfg(any(feature = "fastlz", feature = "zlib", feature = "zstd"))]
 pub mod compress;
+#[cfg(feature = "dtls")]
+pub mod dtls;
 mod error;
 mod host;
 mod poller;

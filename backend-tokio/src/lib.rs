@@ -22,6 +22,8 @@ pub use senet_std::asynchronous::{
 pub use senet_std::asynchronous::{Notice, RpcError};
 #[cfg(any(feature = "fastlz", feature = "zlib", feature = "zstd"))]
 pub use senet_std::compress;
+#[cfg(feature = "dtls")]
+pub use senet_std::dtls;
 pub use senet_std::proto::{self, *};
 #[cfg(feature = "encryption")]
 pub use senet_std::random_key;

@@ -6,6 +6,8 @@ mod apple;
 mod cmsg;
 mod coalescing;
 mod dial;
+#[cfg(feature = "dtls")]
+mod encrypted;
 mod failures;
 mod foreign;
 #[cfg(target_os = "linux")]
@@ -94,6 +96,8 @@ pub struct Socket {
     last_read: Instant,
     next_dial_check: Instant,
     catch_up: u32,
+    #[cfg(feature = "dtls")]
+    dtls: Option<Box<crate::dtls::Sessions>>,
 }
 
 impl Socket {
@@ -126,6 +130,8 @@ impl Socket {
             last_read: Instant::ZERO,
             next_dial_check: Instant::ZERO,
             catch_up: 0,
+            #[cfg(feature = "dtls")]
+            dtls: None,
             udp,
         })
     }
@@ -233,6 +239,10 @@ impl Socket {
         for &address in &candidates {
             self.failures.clear(address);
         }
+        #[cfg(feature = "dtls")]
+        if let Some(dtls) = &mut self.dtls {
+            dtls.handle_dial(now, core, &candidates);
+        }
         self.dials.forget_settled(core);
         self.dials.add(peer, candidates);
         Ok(peer)
@@ -279,6 +289,13 @@ impl Socket {
             .read(&self.udp, &mut self.stats, |route, bytes| {
                 self.dials.handle_answer(core, route.remote);
                 self.coalescing.handle_datagram(route.remote);
+                #[cfg(feature = "dtls")]
+                if let Some(dtls) = &mut self.dtls {
+                    if !dtls.read(now, core, route, bytes) {
+                        foreign_dropped += u64::from(!self.foreign.push(route, bytes));
+                    }
+                    return;
+                }
                 if core.handle_datagram(now, route, bytes) == Received::Foreign {
                     foreign_dropped += u64::from(!self.foreign.push(route, bytes));
                 }
@@ -301,20 +318,7 @@ impl Socket {
         let mut progress = Progress::More;
         if self.outbox.is_empty() {
             self.dials.forget_settled(core);
-            while let Some(room) = self.outbox.room() {
-                let Some(transmit) = core.poll_transmit(now, room) else {
-                    progress = Progress::Done;
-                    break;
-                };
-                let (route, len, segment_size) =
-                    (transmit.route, transmit.bytes.len(), transmit.segment_size);
-                let copies = self.dials.handle_transmit(route.remote).iter().copied();
-                self.outbox.commit(
-                    len,
-                    segment_size,
-                    [route].into_iter().chain(copies.map(Route::from)),
-                );
-            }
+            progress = self.fill_outbox(now, core);
         }
         let errors = self.stats.send_errors;
         let sent = self.outbox.drain(&mut self.stats, |bytes, packets| {
@@ -338,6 +342,27 @@ impl Socket {
             self.end_unreachable_dials(core);
         }
         if sent { progress } else { Progress::Blocked }
+    }
+
+    fn fill_outbox(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
+        #[cfg(feature = "dtls")]
+        if let Some(progress) = self.fill_encrypted(now, core) {
+            return progress;
+        }
+        while let Some(room) = self.outbox.room() {
+            let Some(transmit) = core.poll_transmit(now, room) else {
+                return Progress::Done;
+            };
+            let (route, len, segment_size) =
+                (transmit.route, transmit.bytes.len(), transmit.segment_size);
+            let copies = self.dials.handle_transmit(route.remote).iter().copied();
+            self.outbox.commit(
+                len,
+                segment_size,
+                [route].into_iter().chain(copies.map(Route::from)),
+            );
+        }
+        Progress::More
     }
 
     fn end_unreachable_dials(&self, core: &mut proto::Host<'_>) {
