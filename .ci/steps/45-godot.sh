@@ -1,4 +1,4 @@
-# Headless Godot of three versions, against senet in both roles.
+# Headless Godot of three versions, against senet in both roles and through the relay.
 . .ci/godot.sh
 need_debian godot3-server
 

@@ -103,7 +103,7 @@ impl Client {
                 "{address} refused the connection, with data {data}; check --data, and that it is not full"
             ),
             DisconnectReason::Encryption => anyhow!(
-                "only one end of the connection to {address} encrypts, or the keys do not match; give --server-key the public half of the server's --key"
+                "only one end of the connection to {address} encrypts, or the keys do not match; give --server-key the public half of the server's --key, or --dtls-pin its --dtls-cert"
             ),
             DisconnectReason::Token => anyhow!(
                 "{address} requires a connect token, which this command cannot give; use the game's own client"

@@ -15,6 +15,9 @@ pub struct ServerKey {
     // Parsed later: clap would print a bad value, and it may be the secret key.
     #[arg(long, value_name = "KEY", conflicts_with = "classic")]
     server_key: Option<String>,
+    #[cfg(feature = "dtls")]
+    #[command(flatten)]
+    dtls: crate::dtls::DtlsClient,
 }
 
 impl ServerKey {
@@ -24,6 +27,8 @@ impl ServerKey {
 
     /// If the flag was given, makes `host` encrypt and adds the key to `dial`.
     pub fn require(&self, host: &mut Host, dial: ConnectOptions) -> Result<ConnectOptions> {
+        #[cfg(feature = "dtls")]
+        self.dtls.apply(host)?;
         let Some(text) = &self.server_key else {
             return Ok(dial);
         };

@@ -2,6 +2,8 @@
 
 mod address;
 mod client;
+#[cfg(feature = "dtls")]
+mod dtls;
 mod failure;
 mod files;
 mod interrupt;
@@ -15,6 +17,7 @@ mod bridge;
 mod connect;
 mod demo;
 mod dump;
+mod godot;
 mod keygen;
 mod ping;
 mod proxy;
@@ -50,6 +53,9 @@ enum Command {
     Dump(dump::Args),
     /// Join a serial line to UDP
     Bridge(bridge::Args),
+    /// Read a Godot project, or print the script for the Godot relay
+    #[command(subcommand)]
+    Godot(godot::Command),
 }
 
 fn main() -> ExitCode {
@@ -62,5 +68,6 @@ fn main() -> ExitCode {
         Command::Proxy(args) => proxy::run(args),
         Command::Dump(args) => dump::run(args),
         Command::Bridge(args) => bridge::run(args),
+        Command::Godot(command) => godot::run(command),
     })
 }

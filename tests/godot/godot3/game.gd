@@ -64,6 +64,14 @@ func join(port):
 	return peer.get_unique_id()
 
 
+func dtls():
+	if not has_node("Dtls"):
+		var bridge = load("res://dtls.gd").new()
+		bridge.name = "Dtls"
+		add_child(bridge)
+	return $Dtls
+
+
 func leave():
 	peer.close_connection()
 

@@ -69,10 +69,44 @@ func join(port: int) -> int:
 	return start()
 
 
+# A mesh has a connection for each peer.
+func create_mesh(id: int) -> void:
+	peer.create_mesh(id)
+	multiplayer.multiplayer_peer = peer
+
+
+func dial_mesh_peer(id: int, port: int) -> void:
+	var connection := ENetConnection.new()
+	connection.create_host_bound("127.0.0.1", 0, 1)
+	connection.connect_to_host("127.0.0.1", port)
+	add_when_connected(id, connection)
+
+
+func accept_mesh_peer(id: int) -> int:
+	var connection := ENetConnection.new()
+	connection.create_host_bound("127.0.0.1", 0, 1)
+	add_when_connected(id, connection)
+	return connection.get_local_port()
+
+
+func add_when_connected(id: int, connection: ENetConnection) -> void:
+	while connection.service()[0] != ENetConnection.EVENT_CONNECT:
+		await get_tree().process_frame
+	peer.add_mesh_peer(id, connection)
+
+
 func start() -> int:
 	peer.host.compress(compression)
 	multiplayer.multiplayer_peer = peer
 	return peer.get_unique_id()
+
+
+func dtls() -> Node:
+	if not has_node("Dtls"):
+		var bridge = load("res://dtls.gd").new()
+		bridge.name = "Dtls"
+		add_child(bridge)
+	return $Dtls
 
 
 func leave() -> void:
@@ -87,6 +121,18 @@ func send(count: int, target: int, mode: MultiplayerPeer.TransferMode) -> void:
 	multiplayer.send_bytes("x".repeat(count).to_ascii_buffer(), target, mode)
 
 
+# Each packet is a byte longer than the last, and takes the next of `channels`.
+func burst(target: int, size: int, count: int, channels: Array) -> void:
+	for index in count:
+		var bytes := "x".repeat(size + index).to_ascii_buffer()
+		multiplayer.send_bytes(bytes, target, MultiplayerPeer.TRANSFER_MODE_RELIABLE, channels[index % channels.size()])
+
+
+func stall(milliseconds: int) -> int:
+	OS.delay_msec(milliseconds)
+	return 0
+
+
 func on_bytes(id: int, bytes: PackedByteArray) -> void:
 	say("%d bytes from %d" % [bytes.size(), id])
 
@@ -96,6 +142,19 @@ func make_unit(unit_name: String, hp: int) -> Node:
 	unit.name = unit_name
 	unit.hp = hp
 	return unit
+
+
+func add_unit(scene: int, unit_name: String) -> Node:
+	var unit: Node = load($Spawner.get_spawnable_scene(scene)).instantiate()
+	unit.name = unit_name
+	unit.hp = 1
+	$Units.add_child(unit)
+	return unit
+
+
+func add_units(prefix: String, count: int) -> void:
+	for index in count:
+		add_unit(1, prefix + str(index))
 
 
 func on_spawned(unit: Node) -> void:

@@ -16,7 +16,7 @@ var steer := 0:
 
 
 func _enter_tree() -> void:
-	if name.is_valid_int():
+	if name.is_valid_int() or name.begins_with("Player"):
 		$Input.set_multiplayer_authority(name.to_int())
 
 
@@ -29,3 +29,8 @@ func changed(property: String, old: Variant, new: Variant) -> Variant:
 @rpc("any_peer", "reliable")
 func poke() -> void:
 	$/root/Game.called("%s.poke" % name)
+
+
+@rpc("any_peer", "reliable", "call_remote", 3)
+func prod() -> void:
+	$/root/Game.called("%s.prod" % name)

@@ -6,6 +6,7 @@
 mod broadcast;
 mod echo;
 mod godot;
+mod godot_relay;
 mod room;
 mod server;
 
@@ -37,6 +38,9 @@ pub struct Args {
     /// Take only encrypted connections, with this secret key from `senet keygen`
     #[arg(long, value_name = "FILE", conflicts_with = "classic")]
     key: Option<PathBuf>,
+    #[cfg(feature = "dtls")]
+    #[command(flatten)]
+    dtls: crate::dtls::DtlsServer,
     /// Print no message events
     #[arg(long, short)]
     quiet: bool,
@@ -53,6 +57,9 @@ pub struct Args {
     /// Admit, announce and relay for clients of this version of Godot; 3.4 to 3.6 need --compress
     #[arg(long, value_name = "VERSION", groups = ["mode", "relay"])]
     godot: Option<Generation>,
+    /// Carry games of Godot 4.3 or later whose host dials out too, with `senet godot relay-script`
+    #[arg(long, group = "mode")]
+    godot_relay: bool,
     /// Carry rooms, and introduce the members of meshes; --timeout defaults to 5s, --max-message to 1MiB
     #[arg(long, group = "mode")]
     room: bool,
@@ -71,6 +78,8 @@ impl Args {
             Box::new(Broadcast::new(self.max_lag))
         } else if let Some(generation) = self.godot {
             Box::new(Godot::new(generation, self.max_lag))
+        } else if self.godot_relay {
+            Box::new(senet_std::godot::Relay::new())
         } else if self.room {
             Box::new(Rooms::new(&self.rooms, self.host.format)?)
         } else {
@@ -95,13 +104,15 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(path) = &args.key {
         host.set_encryption(keys::encryption()?.with_secret_key(keys::read(path)?))?;
     }
+    #[cfg(feature = "dtls")]
+    args.dtls.apply(&mut host)?;
     let waker = host.waker();
     let interrupt = Interrupt::on_signal(move || waker.wake())?;
 
     let format = args.host.format;
     format.listening(host.local_addr())?;
     serve(&mut host, &mut *mode, &interrupt, |event| match event {
-        Event::Message { .. } if args.quiet || args.room => Ok(()),
+        Event::Message { .. } if args.quiet || args.room || args.godot_relay => Ok(()),
         _ => format.event(event).map_or(Ok(()), output::print),
     })
 }

@@ -97,3 +97,23 @@ fn a_burst_loses_nothing_and_costs_only_the_client_that_stays_behind() {
     );
     assert_eq!(server.event("disconnected")["peer"], 2);
 }
+
+#[test]
+fn the_relay_turns_away_a_client_whose_host_is_not_there() {
+    let (server, address) = Senet::listening("serve --godot-relay");
+    assert_eq!(dial(&server, address, 2).end(), DisconnectReason::Remote);
+    let stderr = server.stop(Signal::TERM).success().stderr;
+    assert!(stderr.contains("the room has no host"), "{stderr}");
+}
+
+#[cfg(feature = "godot-project")]
+#[test]
+fn check_prints_what_a_project_declares() {
+    let output = run("godot check ../examples/godot/godot4", b"").success();
+    let stdout = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        stdout.contains("starts with /root/Game: res://game.tscn")
+            && stdout.contains("welcome(text: String): authority, reliable"),
+        "{stdout}"
+    );
+}

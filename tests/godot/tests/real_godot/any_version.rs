@@ -40,7 +40,7 @@ fn all_meet(stage: &mut Stage, ends: [(usize, Id); 3]) {
 }
 
 /// Every end calls, and sends bytes, with every form of target. `finish` finds what went astray.
-fn everyone_reaches_everyone(stage: &mut Stage, ends: [(usize, Id); 3]) {
+pub fn everyone_reaches_everyone(stage: &mut Stage, ends: [(usize, Id); 3]) {
     let targets = ends.iter().flat_map(|&(_, id)| {
         [
             (i64::from(id.get()), Target::Peer(id)),

@@ -62,9 +62,12 @@ impl Engine {
 
     /// Runs this version's project in `folder`, which is relative to the test crate.
     pub fn command(&self, folder: &str) -> Command {
-        let project = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(folder)
-            .join(format!("godot{}", self.major()));
+        self.command_in(&format!("{folder}/godot{}", self.major()))
+    }
+
+    /// Runs the project that is `folder`.
+    pub fn command_in(&self, folder: &str) -> Command {
+        let project = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
         let mut command = Command::new(&self.program);
         command
             .arg("--path")
@@ -90,13 +93,17 @@ fn fresh_home() -> PathBuf {
 /// A child whose output comes as lines, and which ends with its test.
 pub struct Process {
     child: Child,
+    quit_file: PathBuf,
     sender: Sender<String>,
     pub lines: Receiver<String>,
 }
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
+        let quit_file = fresh_home().join("quit");
+        let _ = fs::remove_file(&quit_file);
         let spawned = command
+            .env("QUIT_FILE", &quit_file)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -106,6 +113,7 @@ impl Process {
         let (sender, lines) = mpsc::channel();
         let process = Self {
             child,
+            quit_file,
             sender,
             lines,
         };
@@ -120,6 +128,30 @@ impl Process {
             let mut lines = BufReader::new(output).lines().map_while(Result::ok);
             lines.try_for_each(|line| sender.send(format!("{prefix}{line}")))
         });
+    }
+
+    /// Has the game in `game/` leave in good order.
+    pub fn quit(&self) {
+        fs::write(&self.quit_file, "").unwrap();
+    }
+
+    /// Waits for each of these whole lines, in any order.
+    #[track_caller]
+    pub fn prints_without_errors(&self, lines: &[&str]) {
+        let mut missing = lines.to_vec();
+        while !missing.is_empty() {
+            let line = self
+                .lines
+                .recv_timeout(TIMEOUT)
+                .unwrap_or_else(|_| panic!("no {missing:?}"));
+            println!("{line}");
+            assert!(
+                !line.contains("ERROR"),
+                "{line} {:?}",
+                self.lines.recv_timeout(TIMEOUT)
+            );
+            missing.retain(|&wanted| wanted != line);
+        }
     }
 
     /// Waits for a line with `words` in it, and returns what follows them.

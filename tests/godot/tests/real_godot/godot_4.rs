@@ -2,7 +2,7 @@
 
 use senet_std::godot::{Admission, CallError, Id, Rpc, Script, Session, Source, Target, Variant};
 
-use crate::any_version::{as_client, as_server};
+use crate::any_version::{as_client, as_server, everyone_reaches_everyone};
 use crate::engine::TIMEOUT;
 use crate::stage::{A, B, SENET, Stage};
 
@@ -193,4 +193,68 @@ fn senet_authenticates_to_a_server() {
     stage.expect(&[SENET], "joined 1");
     stage.expect(&[A], format!("joined {us}"));
     stage.finish();
+}
+
+#[test]
+fn senet_is_one_peer_of_a_mesh() {
+    for numbers in [[1, 20, 30], [30, 1, 20]] {
+        let [us, a, b] = numbers.map(|number| Id::new(number).unwrap());
+        let mut stage = Stage::new(Session::new(Stage::config().with_mesh(), us), 2);
+        stage.run(A, &format!("create_mesh({a})"));
+        stage.run(B, &format!("create_mesh({b})"));
+        let port = stage.run(A, &format!("accept_mesh_peer({b})"));
+        stage.run(B, &format!("dial_mesh_peer({a}, {port})"));
+
+        stage.mesh_peer = Some(a);
+        stage.run(A, &format!("dial_mesh_peer({us}, {})", stage.port()));
+        stage.expect(&[SENET], format!("joined {a}"));
+        stage.mesh_peer = Some(b);
+        let port: u16 = stage
+            .run(B, &format!("accept_mesh_peer({us})"))
+            .parse()
+            .unwrap();
+        stage.host.connect(("127.0.0.1", port), 0).unwrap();
+
+        stage.expect(&[SENET, A], format!("joined {b}"));
+        stage.expect(&[A, B], format!("joined {us}"));
+        stage.expect(&[B], format!("joined {a}"));
+        everyone_reaches_everyone(&mut stage, [(SENET, us), (A, a), (B, b)]);
+
+        if us == Id::SERVER {
+            let spawner = stage.session.node("Game/Spawner").unwrap();
+            let values = [("pos", Variant::from([1.0, 2.0])), ("hp", 3.into())];
+            let name = a.to_string();
+            stage
+                .session
+                .spawn(
+                    &mut stage.host,
+                    Target::All,
+                    spawner,
+                    Source::Listed(0),
+                    &name,
+                    &values,
+                )
+                .unwrap();
+            stage.expect(&[A, B], format!("spawned {a} at (1.0, 2.0) with 3 hp"));
+            stage.run(A, &format!("get_node('Units/{a}').set('steer', -1)"));
+            stage.expect(&[SENET, B], format!("{a}.steer = -1"));
+        }
+        stage.run(A, "leave()");
+        stage.expect(&[SENET, B], format!("left {a}"));
+        stage.call(Target::All, "hello", &[1.into(), "still".into()]);
+        stage.expect(&[B], format!("hello 1 still from {us}"));
+    }
+}
+
+#[test]
+fn a_call_on_a_node_that_godot_lacks_holds_nothing_up() {
+    static LONELY: &Script = &Script::new([Rpc::any_peer("wave")]);
+    let (mut stage, a, _) = as_server();
+    let node = stage.session.add_node("Game/Lonely", LONELY).unwrap();
+    stage
+        .session
+        .call(&mut stage.host, Target::Peer(a), node, "wave", &[])
+        .unwrap();
+    stage.call(Target::Peer(a), "by_authority", &[]);
+    stage.expect(&[A], "by_authority from 1");
 }

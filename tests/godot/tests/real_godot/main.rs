@@ -4,8 +4,12 @@
 //! The tests in `godot_3` and `godot_4` are each for that version alone.
 
 mod any_version;
+#[cfg(feature = "dtls")]
+mod dtls;
 mod engine;
 mod godot_3;
 mod godot_4;
 mod programs;
+mod same_as_godot;
 mod stage;
+mod whole_game;

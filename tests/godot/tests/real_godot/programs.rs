@@ -1,6 +1,5 @@
 //! The example and the command, as a reader of the manual would run them.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use senet_std::godot::Session;
@@ -8,11 +7,15 @@ use senet_std::godot::Session;
 use crate::engine::{Engine, Process};
 use crate::stage::{A, B, Stage};
 
-/// Starts a program of this workspace, which must have been built, and returns its port.
-fn start(program: &str, arguments: &[&str]) -> (Process, u16) {
+/// A program of this workspace, which must have been built.
+pub fn program(name: &str) -> Command {
     let test = std::env::current_exe().unwrap();
-    let program: PathBuf = test.ancestors().nth(2).unwrap().join(program);
-    let server = Process::spawn(Command::new(program).args(arguments));
+    Command::new(test.ancestors().nth(2).unwrap().join(name))
+}
+
+/// Starts a server, and returns its port.
+pub fn start(name: &str, arguments: &[&str]) -> (Process, u16) {
+    let server = Process::spawn(program(name).args(arguments));
     let port = server.prints("listening on 127.0.0.1:").parse().unwrap();
     (server, port)
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use senet_std::godot::{
     self, Event, Id, NodeId, Owner, Property, Rpc, Scene, Script, Session, Spawner, Synchronizer,
-    Target, Variant, Version,
+    Target, Transfer, Variant, Version,
 };
 use senet_std::wire::RangeCoder;
 use senet_std::{Config, Host};
@@ -32,21 +32,33 @@ static UNIT: Scene = Scene::new(&[
     Synchronizer::new("Input", &[Property::always("steer").without_spawn()])
         .with_owner(Owner::NamedPeer),
 ])
-.with_script(&Script::new([Rpc::any_peer("poke")]));
-static UNITS: Spawner = Spawner::new(&[&UNIT]).with_function(|_| Some(&UNIT));
+.with_script(UNIT_SCRIPT);
+static UNIT_SCRIPT: &Script = &Script::new([
+    Rpc::any_peer("poke"),
+    Rpc::any_peer("prod").with_transfer(Transfer::RELIABLE.with_channel(3)),
+]);
+static HERO: Scene = Scene::new(&[
+    Synchronizer::new("Inputs/Sync", &[Property::always("steer")]),
+    Synchronizer::new("State", &[Property::on_change("hp")]),
+])
+.with_script(UNIT_SCRIPT);
+static UNITS: Spawner = Spawner::new(&[&UNIT, &HERO]).with_function(|_| Some(&UNIT));
 
 /// Indexes of [`Stage::reports`].
 pub const A: usize = 0;
 pub const B: usize = 1;
-pub const SENET: usize = 2;
+pub const C: usize = 2;
+pub const SENET: usize = 3;
 
 pub struct Stage {
     pub host: Host,
     pub session: Session,
     pub game: NodeId,
+    /// In a mesh, the peer that the next connection leads to.
+    pub mesh_peer: Option<Id>,
     inbox: Box<[u8]>,
-    godots: Vec<Puppet>,
-    reports: [Vec<String>; 3],
+    godots: [Option<Puppet>; 3],
+    reports: [Vec<String>; 4],
 }
 
 impl Stage {
@@ -55,10 +67,15 @@ impl Stage {
     }
 
     /// Starts `godots` of them, none connected yet. Compression is left at Godot's default.
-    pub fn new(mut session: Session, godots: usize) -> Self {
+    pub fn new(session: Session, godots: usize) -> Self {
+        Self::with_host(Config::new(), session, godots)
+    }
+
+    /// Further Godots start when they are first used.
+    pub fn with_host(config: Config, mut session: Session, godots: usize) -> Self {
         let mut host = Host::bind(
             "127.0.0.1:0",
-            Config::new().with_channels(255).with_timeout(Some(TIMEOUT)),
+            config.with_channels(255).with_timeout(Some(TIMEOUT)),
         )
         .unwrap();
         if Engine::get().compresses {
@@ -70,12 +87,13 @@ impl Stage {
                 .add_spawner("Game/Spawner", "Game/Units", &UNITS)
                 .unwrap();
         }
-        let godots = (0..godots).map(|_| Puppet::start()).collect();
+        let godots = [A, B, C].map(|godot| (godot < godots).then(Puppet::start));
         Self {
             inbox: host.inbox(),
             host,
             session,
             game,
+            mesh_peer: None,
             godots,
             reports: Default::default(),
         }
@@ -85,10 +103,17 @@ impl Stage {
         self.host.local_addr().port()
     }
 
+    /// As [`Self::run`], without waiting for the result.
+    pub fn start(&mut self, godot: usize, expression: &str) {
+        self.godots[godot]
+            .get_or_insert_with(Puppet::start)
+            .send(expression);
+    }
+
     /// Has a Godot evaluate `expression`, and returns the result.
     #[track_caller]
     pub fn run(&mut self, godot: usize, expression: &str) -> String {
-        self.godots[godot].send(expression);
+        self.start(godot, expression);
         let result = self.wait(godot, expression, |line| {
             line.starts_with("= ") || line == "failed"
         });
@@ -142,10 +167,26 @@ impl Stage {
     /// Takes the first report that is `wanted`, running the game until there is one.
     #[track_caller]
     pub fn wait(&mut self, end: usize, what: &str, wanted: impl Fn(&str) -> bool) -> String {
+        let at = self.position(end, what, wanted);
+        self.reports[end].remove(at)
+    }
+
+    /// Takes the reports and errors of `end`, in order, up to and with `last`.
+    #[track_caller]
+    pub fn reports_until(&mut self, end: usize, last: &str) -> Vec<String> {
+        let at = self.position(end, last, |line| line == last);
+        self.reports[end]
+            .drain(..=at)
+            .filter(|line| is_news(line))
+            .collect()
+    }
+
+    #[track_caller]
+    fn position(&mut self, end: usize, what: &str, wanted: impl Fn(&str) -> bool) -> usize {
         let started = Instant::now();
         loop {
             if let Some(at) = self.reports[end].iter().position(|line| wanted(line)) {
-                return self.reports[end].remove(at);
+                return at;
             }
             assert!(
                 started.elapsed() < TIMEOUT,
@@ -156,21 +197,33 @@ impl Stage {
         }
     }
 
+    /// Runs the game for a while.
+    pub fn idle(&mut self, time: Duration) {
+        let started = Instant::now();
+        while started.elapsed() < time {
+            self.tick();
+        }
+    }
+
     /// Every report has been expected, and no Godot has logged an error that was not.
     #[track_caller]
     pub fn finish(mut self) {
         for godot in 0..self.godots.len() {
-            self.run(godot, "0");
+            if self.godots[godot].is_some() {
+                self.run(godot, "0");
+            }
         }
-        let is_news = |line: &&String| !line.starts_with('|') || line.contains("ERROR");
-        let unexpected = self
-            .reports
-            .each_ref()
-            .map(|lines| lines.iter().filter(is_news).collect::<Vec<_>>());
+        let unexpected = self.reports.each_ref().map(|lines| {
+            lines
+                .iter()
+                .filter(|line| is_news(line))
+                .collect::<Vec<_>>()
+        });
         assert!(unexpected.iter().all(Vec::is_empty), "{:#?}", self.reports);
     }
 
     fn tick(&mut self) {
+        self.session.handle_timeout(self.host.now(), &mut self.host);
         self.session.synchronize(&mut self.host).unwrap();
         let mut timeout = Duration::from_millis(5);
         while let Some(event) = self
@@ -179,14 +232,36 @@ impl Stage {
             .unwrap()
         {
             let now = self.host.now();
-            if let Some(event) = self.session.handle_event(now, &mut self.host, event) {
+            let event = match (event, self.mesh_peer) {
+                (senet_std::Event::Connected { peer, .. }, Some(id)) => {
+                    self.session.add_mesh_peer(now, &mut self.host, peer, id)
+                }
+                _ => self.session.handle_event(now, &mut self.host, event),
+            };
+            if let Some(event) = event {
                 self.reports[SENET].extend(describe(&self.session, event));
             }
         }
+        while let Some(event) = self
+            .session
+            .poll_event(&mut self.host, &mut Vec::new())
+            .map(|event| describe(&self.session, event))
+        {
+            self.reports[SENET].extend(event);
+        }
         for (godot, reports) in self.godots.iter().zip(&mut self.reports) {
-            reports.extend(godot.process.lines.try_iter());
+            reports.extend(
+                godot
+                    .iter()
+                    .flat_map(|godot| godot.process.lines.try_iter()),
+            );
         }
     }
+}
+
+/// Whether a line is a report or an error, as opposed to the rest of Godot's console.
+fn is_news(line: &str) -> bool {
+    !line.starts_with('|') || line.contains("ERROR")
 }
 
 /// An event in the words that game.gd has for it.
@@ -219,10 +294,10 @@ fn describe(session: &Session, event: Event<'_>) -> Vec<String> {
         }
         Event::Call {
             from,
-            method: "poke",
+            method: method @ ("poke" | "prod"),
             node,
             ..
-        } => format!("{}.poke from {from}", name(node)),
+        } => format!("{}.{method} from {from}", name(node)),
         Event::Call {
             from,
             method,

@@ -18,8 +18,8 @@ fn compressors() -> [Box<dyn Compressor>; 4] {
 #[test]
 fn every_captured_datagram_is_decompressed() {
     for vectors in [
-        include_str!("../../../proto/godot/tests/godot/vectors/godot3.json"),
-        include_str!("../../../proto/godot/tests/godot/vectors/godot4.json"),
+        include_str!("../../../../proto/godot/tests/godot/vectors/godot3.json"),
+        include_str!("../../../../proto/godot/tests/godot/vectors/godot4.json"),
     ] {
         let vectors: Value = serde_json::from_str(vectors).unwrap();
         for (index, mut compressor) in compressors().into_iter().enumerate() {

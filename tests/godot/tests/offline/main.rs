@@ -1,0 +1,6 @@
+//! What needs no Godot to run.
+
+mod compression;
+#[cfg(feature = "dtls")]
+mod dtls;
+mod generated;
