@@ -23,7 +23,7 @@ for server in echo_server mio_loop async_std_echo tokio_echo per_core; do
 done
 [[ $(ask tokio_chat 2) == 127.0.0.1:* ]]
 [[ $(timeout 60 "$examples/lockstep" | uniq -c) == *'2 gold: '* ]]
-[[ $(timeout 60 "$examples/rollback" | grep -c '^rope: 7,') == 2 ]]
+[[ $(timeout 60 "$examples/rollback" | grep -c '^rope: 8,') == 2 ]]
 [[ $(timeout 60 "$examples/state_sync") == *'jumps: 3'* ]]
 [[ $(timeout 60 "$examples/calls") == 'bang, shown at 20 of 20' ]]
 for backend in std tokio; do
