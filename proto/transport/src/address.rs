@@ -37,6 +37,24 @@ impl PackedAddress {
         Self { port: 0, ..*self }
     }
 
+    /// What one party is taken to control: an IPv4 address or an IPv6 /64. None for loopback, and for
+    /// what is not IP.
+    pub(crate) fn network(&self) -> Option<Self> {
+        let ip = Ipv6Addr::from(self.host);
+        let is_subnet = ip.to_ipv4_mapped().is_none() && !ip.is_unicast_link_local();
+        let host = (ip.to_bits()
+            & if is_subnet {
+                u128::MAX << 64
+            } else {
+                u128::MAX
+            })
+        .to_be_bytes();
+        (matches!(self.family, 4 | 6) && !ip.to_canonical().is_loopback()).then_some(Self {
+            host,
+            ..Self::default()
+        })
+    }
+
     /// The address that reaches this port on every machine nearby.
     pub(crate) fn broadcast(&self) -> Self {
         SocketAddrV4::new(Ipv4Addr::BROADCAST, self.port).pack()

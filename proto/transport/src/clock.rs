@@ -1,6 +1,7 @@
 //! The caller's time, in the forms that the transport needs.
 
-use crate::Instant;
+use crate::features::ADAPTIVE;
+use crate::time::Instant;
 
 pub(crate) const MILLISECOND: u32 = 1000;
 pub(crate) const SECOND: u32 = 1_000_000;
@@ -11,17 +12,14 @@ const ABSENCE: u32 = 250 * MILLISECOND;
 const END_OF_TIME: Instant = Instant::from_micros(1 << 62);
 
 impl Instant {
-    #[inline]
     pub(crate) const fn after(self, micros: u32) -> Self {
         Self::from_micros(self.as_micros() + micros as u64)
     }
 
-    #[inline]
     pub(crate) const fn before(self, micros: u32) -> Self {
         Self::from_micros(self.as_micros().saturating_sub(micros as u64))
     }
 
-    #[inline]
     pub(crate) fn micros_since(self, earlier: Self) -> u32 {
         self.as_micros()
             .saturating_sub(earlier.as_micros())
@@ -37,36 +35,31 @@ pub(crate) struct Stamp(pub(crate) u32);
 
 /// A deadline that may be unset, and is so when all zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
-pub(crate) struct Alarm(
+pub(crate) struct Deadline(
     /// The complement of the time, so that a sooner one is greater and "never" is zero.
     u64,
 );
 
-impl Alarm {
+impl Deadline {
     pub(crate) const NEVER: Self = Self(0);
 
-    #[inline]
     pub(crate) const fn at(time: Instant) -> Self {
         Self(!time.as_micros())
     }
 
-    #[inline]
     pub(crate) const fn time(self) -> Instant {
         Instant::from_micros(!self.0)
     }
 
-    #[inline]
     pub(crate) fn is_set(self) -> bool {
         self != Self::NEVER
     }
 
-    #[inline]
     pub(crate) fn is_due(self, now: Instant) -> bool {
         self.time() <= now
     }
 
-    /// Unsets the alarm if it is due, and says whether it was.
-    #[inline]
+    /// Unsets the deadline if it is due, and says whether it was.
     pub(crate) fn fire(&mut self, now: Instant) -> bool {
         let due = self.is_due(now);
         if due {
@@ -75,7 +68,6 @@ impl Alarm {
         due
     }
 
-    #[inline]
     pub(crate) fn or_sooner(self, other: Self) -> Self {
         Self(self.0.max(other.0))
     }
@@ -108,7 +100,7 @@ impl Clock {
             ),
             _ => split_by_long_division(self.now),
         };
-        if cfg!(feature = "adaptive")
+        if ADAPTIVE
             && deadline
                 .is_some_and(|deadline| self.now.micros_since(deadline.max(before)) > ABSENCE)
         {
@@ -117,28 +109,22 @@ impl Clock {
     }
 
     pub(crate) fn just_resumed(&self) -> bool {
-        cfg!(feature = "adaptive")
-            && self.resumed != Instant::ZERO
-            && self.now.micros_since(self.resumed) <= ABSENCE
+        ADAPTIVE && self.resumed != Instant::ZERO && self.now.micros_since(self.resumed) <= ABSENCE
     }
 
-    #[inline]
-    pub(crate) fn alarm_in(&self, micros: u32) -> Alarm {
-        Alarm::at(self.now.after(micros))
+    pub(crate) fn deadline_in(&self, micros: u32) -> Deadline {
+        Deadline::at(self.now.after(micros))
     }
 
-    #[inline]
     pub(crate) fn stamp(&self) -> Stamp {
         Stamp(self.now.as_micros() as u32)
     }
 
-    #[inline]
     pub(crate) fn age(&self, stamp: Stamp) -> u32 {
         self.stamp().0.wrapping_sub(stamp.0)
     }
 
     /// How long ago the millisecond that an ack echoes began.
-    #[inline]
     pub(crate) fn age_of_echo(&self, sent_time: u16) -> u32 {
         u32::from(self.millis.wrapping_sub(sent_time)) * MILLISECOND
             + u32::from(self.micros_into_milli)

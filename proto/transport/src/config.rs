@@ -2,8 +2,9 @@
 
 use core::time::Duration;
 
-use super::ConfigError;
-use super::store::{MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
+use crate::error::ConfigError;
+use crate::features::{ADAPTIVE, CHECKSUM, EXTENSIONS, STREAMING};
+use crate::store::{MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
 use crate::wire::{Bandwidth, MAX_MTU, MIN_MTU, NO_SLOT, Throttle};
 
 /// What decides how fast reliable data leaves.
@@ -26,15 +27,16 @@ pub struct Config {
     pub peers: usize,
     /// The most channels granted to a client, and what a dial asks for. From 1 to 255, default 8.
     pub channels: u8,
-    /// The longest datagram, from 576 to 4096. The default, 1200, survives tunnels.
+    /// The longest datagram, from 576 to 4096. The default, 1200, survives most tunnels. A path that
+    /// carries less is found out, and gets shorter datagrams.
     pub mtu: usize,
     /// The longest message held whole, in either direction. From 1 byte to 1 GiB, default 32 MiB.
     pub max_message: usize,
     /// Reliable messages longer than `max_message`, up to this, arrive in
     /// [pieces](crate::Event::Piece). At most 1 GiB. Default 0: none. Needs the feature `streaming`.
     pub max_stream: usize,
-    /// The whole pool in bytes, from [`Config::min_memory`] to under 4 GiB. By default it is sized
-    /// from the other settings. Only the part that gets used is ever touched.
+    /// The whole pool in bytes, from [`Config::min_memory`] to under 4 GiB. By default it has room
+    /// for every peer to be busy at once. Only the part that gets used is ever touched.
     pub memory: Option<usize>,
     /// The most that one peer may have of the pool in each direction, one largest message aside.
     /// At least 8 KiB, default 8 MiB.
@@ -46,9 +48,12 @@ pub struct Config {
     /// Unfinished handshakes remembered, up to 65,000. The oldest gives way. Default 8192. With 0
     /// the host only dials.
     pub handshakes: usize,
-    /// The most connections accepted from one machine, whatever their ports. Default: no cap.
+    /// The most connections accepted from one machine, whatever their ports. By default, on a host of
+    /// more than 16 peers, the last eighth of the slots is kept from an address (or IPv6 /64) that has an
+    /// eighth already, unless it is loopback.
     pub peers_per_address: Option<usize>,
-    /// How long a connection lives without an ack of anything. Default 20 s.
+    /// How long a connection lives without an ack of anything. With a `keep_alive` of over a second it
+    /// counts from the oldest sending that is unanswered. Default 20 s.
     pub timeout: Option<Duration>,
     /// How long after the last ack a PING is sent. From 1 ms to 10 minutes, default 500 ms.
     pub keep_alive: Duration,
@@ -144,15 +149,13 @@ impl Config {
         with_accept_csharp => accept_csharp: bool,
     }
 
-    #[inline]
     pub(crate) fn offers_extensions(&self) -> bool {
-        cfg!(feature = "extensions") && self.extensions
+        EXTENSIONS && self.extensions
     }
 
     /// The limits that are in force.
-    #[inline]
     pub(crate) fn bandwidth(&self) -> Bandwidth {
-        match cfg!(feature = "adaptive") {
+        match ADAPTIVE {
             true => Bandwidth {
                 incoming: self.incoming_bandwidth,
                 outgoing: self.outgoing_bandwidth,
@@ -162,14 +165,14 @@ impl Config {
     }
 
     /// The longest reliable message that is received, whole or in pieces.
-    #[inline]
     pub(crate) fn max_incoming(&self) -> u32 {
-        let stream = if cfg!(feature = "streaming") {
-            self.max_stream
-        } else {
-            0
-        };
+        let stream = if STREAMING { self.max_stream } else { 0 };
         self.max_message.max(stream) as u32
+    }
+
+    /// Whether a reliable message of `total` bytes is received in pieces.
+    pub(crate) fn streams(&self, total: u32) -> bool {
+        STREAMING && total as usize > self.max_message
     }
 
     #[inline(always)]
@@ -191,7 +194,7 @@ impl Config {
             "checksum, without its feature,",
             self.checksum.into(),
             0,
-            cfg!(feature = "checksum").into(),
+            CHECKSUM.into(),
         )?;
         within("receive_percent", self.receive_percent.into(), 0, 100)?;
         within("handshakes", self.handshakes, 0, 65_000)?;

@@ -46,7 +46,6 @@ pub enum ConnectError {
     NoFreeSlot,
     /// The host encrypts and has no key for this dial, or the dial has a key or token and the host
     /// does not encrypt.
-    #[cfg(feature = "encryption")]
     #[error("an encrypted dial needs a host with encryption on, and a server key or shared key")]
     NoKey,
 }

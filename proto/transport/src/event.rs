@@ -3,8 +3,9 @@
 use core::fmt;
 use core::net::SocketAddr;
 
-use super::{Delivery, MessageId, PeerId};
-use crate::Instant;
+use crate::id::{MessageId, PeerId};
+use crate::options::Delivery;
+use crate::time::Instant;
 
 /// Something that happened to a connection. A payload borrows the caller's inbox, not the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,7 +195,8 @@ pub enum DisconnectReason {
     Local = 0,
     /// The other end closed it.
     Remote = 1,
-    /// Nothing was acked for the whole timeout.
+    /// Nothing was acked for the whole timeout, or the server has shown that it no longer knows the
+    /// connection, as after a restart.
     Timeout = 2,
     /// The server's program, or its cap on one address, turned the dial down.
     Refused = 3,
@@ -202,7 +204,7 @@ pub enum DisconnectReason {
     ServerFull = 4,
     /// A message was longer than its receiver takes.
     MessageTooLarge = 5,
-    /// Small datagrams got through and full ones never did.
+    /// Small datagrams got through, and a message that could not be cut smaller never did.
     MtuTooLarge = 6,
     /// A sender without flow control gave up while its receiver had no room.
     Overrun = 7,
@@ -271,7 +273,6 @@ impl DisconnectReason {
             9 => Self::ProtocolViolation,
             10 => Self::Replaced,
             11 => Self::Encryption,
-            #[cfg(feature = "encryption")]
             12 => Self::Token,
             _ => Self::Remote,
         }

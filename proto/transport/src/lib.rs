@@ -4,6 +4,18 @@
 
 #![no_std]
 #![forbid(unsafe_code)]
+// The engine is compiled whole, and a feature that is off only leaves out the calls that lead to its part.
+#![cfg_attr(
+    not(all(
+        feature = "alloc",
+        feature = "compression",
+        feature = "encryption",
+        feature = "fec",
+        feature = "stats",
+        feature = "streaming"
+    )),
+    allow(dead_code, unused_imports)
+)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
@@ -14,27 +26,31 @@ mod address;
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod audit;
-mod budget;
 mod clock;
+mod compression;
 mod config;
 mod connection;
 mod context;
 mod engine;
 mod error;
 mod event;
-#[cfg(feature = "fec")]
+mod features;
 mod fec;
+mod framing;
 mod host;
 mod id;
 mod layers;
 mod log;
+mod memory;
 mod options;
+mod params;
 mod path;
-mod progress;
 mod receive;
+mod rng;
 #[cfg(feature = "encryption")]
 pub mod secure;
 mod send;
+mod settings;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod stats;
@@ -42,6 +58,7 @@ mod storage;
 mod store;
 mod time;
 mod transport;
+mod wakeups;
 pub mod wire;
 
 pub use address::{Address, PackedAddress, Received, Route, Transmit};
@@ -51,19 +68,17 @@ pub use error::{
     ConfigError, ConnectError, EnableError, InboxTooSmall, InvariantError, NoSuchPeer, SendError,
 };
 pub use event::{DisconnectReason, Event, Waiting};
-#[cfg(feature = "fec")]
-pub use fec::Fec;
 pub use host::{Host, MemoryUse, PeerInfo, PeerState};
 pub use id::{MessageId, PeerId};
 #[cfg(feature = "encryption")]
 pub use layers::EncryptionMemory;
-#[cfg(feature = "fec")]
-pub use layers::FecMemory;
 pub use options::{ConnectOptions, Delivery, SendOptions};
 pub use stats::{DropCause, Drops, Stats};
 pub use time::Instant;
 pub use transport::{Handled, Input, Transport};
 pub use wire::{Dialect, Throttle};
+#[cfg(feature = "fec")]
+pub use {fec::Fec, layers::FecMemory};
 
 /// What senet's other crates share with this one. No part of the public API.
 #[doc(hidden)]

@@ -24,6 +24,16 @@ pub enum Delivery {
 }
 
 impl Delivery {
+    /// Undoes `as u8`.
+    pub(crate) const fn from_byte(byte: u8) -> Self {
+        match byte {
+            0 => Self::Reliable,
+            1 => Self::ReliableUnordered,
+            2 => Self::Unreliable,
+            _ => Self::Unsequenced,
+        }
+    }
+
     /// Whether a lost message is sent again.
     pub const fn is_reliable(self) -> bool {
         matches!(self, Self::Reliable | Self::ReliableUnordered)

@@ -1,6 +1,6 @@
 //! Counters of traffic, and of everything that was dropped.
 
-use super::store::Gated;
+use crate::features::IfStats;
 
 /// Why something was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,12 +50,11 @@ pub enum DropCause {
     /// A message was unsent, unacked or out of turn when its connection ended.
     Closed,
     /// A datagram from an encrypted connection's address was not sealed with its key.
-    #[cfg(feature = "encryption")]
     Unauthentic,
 }
 
 impl DropCause {
-    const NAMES: [(Self, &'static str); 21 + cfg!(feature = "encryption") as usize] = [
+    const NAMES: [(Self, &'static str); 22] = [
         (Self::Foreign, "foreign"),
         (Self::Malformed, "malformed"),
         (Self::Checksum, "checksum"),
@@ -77,7 +76,6 @@ impl DropCause {
         (Self::Expired, "expired"),
         (Self::Replaced, "replaced"),
         (Self::Closed, "closed"),
-        #[cfg(feature = "encryption")]
         (Self::Unauthentic, "unauthentic"),
     ];
 
@@ -130,11 +128,9 @@ pub struct Stats {
     pub resent_bytes: u64,
     /// Payload repeated ahead of any loss, as [redundancy](crate::Config::redundancy).
     pub repeated_bytes: u64,
-    /// Repair datagrams sent, for [error correction](crate::Fec).
-    #[cfg(feature = "fec")]
+    /// Repair datagrams sent, for error correction.
     pub repairs_sent: u64,
     /// Datagrams rebuilt from the peer's repairs.
-    #[cfg(feature = "fec")]
     pub datagrams_rebuilt: u64,
     /// PINGs sent.
     pub pings_sent: u64,
@@ -155,11 +151,8 @@ impl Stats {
         self.resends += other.resends;
         self.resent_bytes += other.resent_bytes;
         self.repeated_bytes += other.repeated_bytes;
-        #[cfg(feature = "fec")]
-        {
-            self.repairs_sent += other.repairs_sent;
-            self.datagrams_rebuilt += other.datagrams_rebuilt;
-        }
+        self.repairs_sent += other.repairs_sent;
+        self.datagrams_rebuilt += other.datagrams_rebuilt;
         self.pings_sent += other.pings_sent;
         self.pings_answered += other.pings_answered;
         for (sum, count) in self.drops.0.iter_mut().zip(other.drops.0) {
@@ -169,27 +162,28 @@ impl Stats {
 }
 
 /// [`Stats`] that are kept only with the feature `stats`.
-pub(crate) type Counters = Gated<Stats, { cfg!(feature = "stats") as usize }>;
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(crate) struct Counters(IfStats<Stats>);
 
 impl Counters {
-    #[inline]
-    pub(crate) fn update(&mut self, update: impl FnOnce(&mut Stats)) {
-        self.get_mut().map(update);
+    pub(crate) fn get(&self) -> Stats {
+        self.0.get().copied().unwrap_or_default()
     }
 
-    #[inline]
+    pub(crate) fn update(&mut self, update: impl FnOnce(&mut Stats)) {
+        self.0.get_mut().map(update);
+    }
+
     pub(crate) fn dropped(&mut self, cause: DropCause) {
         self.dropped_many(cause, 1);
     }
 
-    #[inline]
     pub(crate) fn dropped_many(&mut self, cause: DropCause, count: u32) {
         self.update(|stats| {
             stats.drops.0[cause as usize] = stats.drops.0[cause as usize].saturating_add(count)
         });
     }
 
-    #[inline]
     pub(crate) fn sent(&mut self, len: usize) {
         self.update(|stats| {
             stats.datagrams_sent += 1;
@@ -197,12 +191,31 @@ impl Counters {
         });
     }
 
-    #[inline]
     pub(crate) fn received(&mut self, len: usize) {
         self.update(|stats| {
             stats.datagrams_received += 1;
             stats.bytes_received += len as u64;
         });
+    }
+
+    pub(crate) fn message_sent(&mut self) {
+        self.update(|stats| stats.messages_sent += 1);
+    }
+
+    /// Counts a message if the program has now `taken` all of it.
+    pub(crate) fn message_received(&mut self, taken: bool) {
+        self.update(|stats| stats.messages_received += u64::from(taken));
+    }
+
+    pub(crate) fn resent(&mut self, commands: u8, payload_len: u16) {
+        self.update(|stats| {
+            stats.resends += u64::from(commands);
+            stats.resent_bytes += u64::from(payload_len);
+        });
+    }
+
+    pub(crate) fn repeated(&mut self, payload_len: u16) {
+        self.update(|stats| stats.repeated_bytes += u64::from(payload_len));
     }
 }
 

@@ -16,6 +16,18 @@ pub enum Storage<'m, T: ?Sized> {
     Owned(alloc::boxed::Box<T>),
 }
 
+/// A fixed slice that starts as all zeros, so that a static lies in `.bss` and an allocation costs
+/// no resident memory until it is used.
+pub(crate) type Table<'m, T> = Storage<'m, [T]>;
+
+#[cfg(feature = "alloc")]
+impl<T: bytemuck::Zeroable> Table<'_, T> {
+    /// Gives `None` if the system will not reserve that much.
+    pub(crate) fn zeroed(len: usize) -> Option<Self> {
+        bytemuck::try_zeroed_slice_box(len).ok().map(Self::Owned)
+    }
+}
+
 impl<'m, T> Storage<'m, [T]> {
     /// The caller's table, cleared of what an earlier borrower left.
     pub fn lent(table: &'m mut [T], vacant: impl FnMut() -> T) -> Self {
@@ -33,7 +45,6 @@ impl<'m, T> Storage<'m, [T]> {
 impl<T: ?Sized> Deref for Storage<'_, T> {
     type Target = T;
 
-    #[inline(always)]
     fn deref(&self) -> &T {
         match self {
             Self::Lent(value) => value,
@@ -44,7 +55,6 @@ impl<T: ?Sized> Deref for Storage<'_, T> {
 }
 
 impl<T: ?Sized> DerefMut for Storage<'_, T> {
-    #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         match self {
             Self::Lent(value) => value,

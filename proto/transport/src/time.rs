@@ -41,7 +41,7 @@ impl Instant {
 }
 
 /// `duration` in microseconds, without the 128-bit arithmetic that small chips lack.
-#[inline(always)]
+#[inline]
 pub const fn micros(duration: Duration) -> u64 {
     duration
         .as_secs()
@@ -50,7 +50,7 @@ pub const fn micros(duration: Duration) -> u64 {
 }
 
 /// `duration` in microseconds, or `limit` if that is shorter. `limit` is under an hour.
-#[inline(always)]
+#[inline]
 pub(crate) const fn micros_up_to(duration: Duration, limit: Duration) -> u32 {
     let (duration, limit) = (micros(duration), micros(limit));
     (if duration < limit { duration } else { limit }) as u32

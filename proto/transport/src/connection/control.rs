@@ -3,18 +3,25 @@
 //! Control commands take effect on arrival whatever their number, so a repeat simply takes a new
 //! number and the latest values.
 
-use crate::Instant;
-use crate::clock::{Alarm, Clock, SECOND, Stamp};
+use crate::clock::{Clock, SECOND, Stamp};
+use crate::context::Context;
+use crate::features::IfAdaptive;
 use crate::path::Rtt;
+use crate::wakeups::{Due, Timer};
 use crate::wire::{Bandwidth, Body, BufferFull, Command, Sequence, Writer};
+
+/// The settings that the peer is being told.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Announcements {
+    bandwidth: Bandwidth,
+    /// Bandwidth is announced at most once a second.
+    last: Stamp,
+    bandwidth_unacked: bool,
+    throttle_unacked: bool,
+}
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(crate) struct Control {
-    /// When what is unacked is sent again.
-    resend: Alarm,
-    /// Bandwidth is announced at most once a second.
-    quiet_until: Instant,
-    announced: Bandwidth,
     /// When the latest command was sent, and in which datagram.
     sent: Stamp,
     order: u32,
@@ -22,11 +29,8 @@ pub(crate) struct Control {
     answered: Sequence,
     /// The first command of the latest attempt to send what must arrive.
     awaited: Sequence,
-    pub(super) attempts: u8,
-    /// CONNECT, DISCONNECT or the settings are to be sent now.
-    pub(super) due: bool,
-    pub(super) bandwidth_unacked: bool,
-    pub(super) throttle_unacked: bool,
+    attempts: u8,
+    announcements: IfAdaptive<Announcements>,
 }
 
 /// What an ack of a control command means.
@@ -42,55 +46,79 @@ impl Control {
     /// CONNECT and VERIFY_CONNECT have this number however often they are sent.
     pub(crate) const HANDSHAKE: Sequence = Sequence(1);
 
-    pub(super) fn open(&mut self, announced: Bandwidth) {
+    /// `bandwidth` is what the handshake told the peer.
+    pub(super) fn open(&mut self, cx: &mut Context<'_, '_>, bandwidth: Bandwidth) {
         *self = Self {
             latest: Self::HANDSHAKE,
             answered: Self::HANDSHAKE,
-            announced,
             ..bytemuck::zeroed()
         };
+        if let Some(told) = self.announcements.get_mut() {
+            (told.bandwidth, told.last) =
+                (bandwidth, Stamp(cx.clock.stamp().0.wrapping_sub(SECOND)));
+        }
+        self.stop(cx);
     }
 
-    #[inline]
-    pub(super) fn deadline(&self) -> Alarm {
-        self.resend
+    pub(super) fn attempts(&self) -> u8 {
+        self.attempts
     }
 
-    pub(super) fn on_timer(&mut self, clock: &Clock) {
-        self.due |= self.resend.fire(clock.now);
+    /// Whether the bandwidth and the throttle have yet to be acked.
+    pub(super) fn unacked_settings(&self) -> (bool, bool) {
+        self.announcements.get().map_or((false, false), |told| {
+            (told.bandwidth_unacked, told.throttle_unacked)
+        })
     }
 
     /// Something new must arrive. An ack of an earlier attempt does not vouch for it.
-    pub(super) fn restart(&mut self) {
-        (self.due, self.attempts, self.resend) = (true, 0, Alarm::NEVER);
+    pub(crate) fn restart(&mut self, cx: &mut Context<'_, '_>) {
+        self.attempts = 0;
+        cx.wakeups.stop(Timer::Control);
+        cx.wakeups.raise(Due::CONTROL);
     }
 
+    /// What was being attempted has been answered, or matters no more.
+    pub(super) fn stop(&mut self, cx: &mut Context<'_, '_>) {
+        if let Some(told) = self.announcements.get_mut() {
+            (told.bandwidth_unacked, told.throttle_unacked) = (false, false);
+        }
+        self.attempts = 0;
+        cx.wakeups.stop(Timer::Control);
+        cx.wakeups.clear(Due::CONTROL);
+    }
+
+    /// Tells the peer if its part of the host's bandwidth has changed.
     #[inline]
-    pub(super) fn announce(&mut self, clock: &Clock, bandwidth: Bandwidth) {
-        if cfg!(feature = "adaptive")
-            && self.announced != bandwidth
-            && clock.now >= self.quiet_until
+    pub(super) fn announce_bandwidth(&mut self, cx: &mut Context<'_, '_>) {
+        if let Some(told) = self.announcements.get_mut()
+            && told.bandwidth != cx.settings.advertised()
+            && cx.clock.age(told.last) >= SECOND
         {
-            (self.announced, self.quiet_until) = (bandwidth, clock.now.after(SECOND));
-            self.bandwidth_unacked = true;
-            self.restart();
+            (told.bandwidth, told.last, told.bandwidth_unacked) =
+                (cx.settings.advertised(), cx.clock.stamp(), true);
+            self.restart(cx);
+        }
+    }
+
+    pub(super) fn announce_throttle(&mut self, cx: &mut Context<'_, '_>) {
+        if let Some(told) = self.announcements.get_mut() {
+            told.throttle_unacked = true;
+            self.restart(cx);
         }
     }
 
     /// Starts an attempt. It is repeated after a back-off, or after `longest_wait` if that is less.
-    pub(super) fn attempt(&mut self, clock: &Clock, rtt: &Rtt, longest_wait: u32) {
-        if self.attempts == 0 || self.bandwidth_unacked || self.throttle_unacked {
+    pub(crate) fn attempt(&mut self, cx: &mut Context<'_, '_>, rtt: &Rtt, longest_wait: u32) {
+        if self.attempts == 0 || self.unacked_settings() != (false, false) {
             self.awaited = self.latest.plus(1);
         }
-        self.resend = clock.alarm_in(rtt.timeout(self.attempts, 0).min(longest_wait));
-        (self.due, self.attempts, self.sent) =
-            (false, self.attempts.saturating_add(1), clock.stamp());
-    }
-
-    /// What was being attempted has been answered by other means than an ack.
-    #[cfg(feature = "encryption")]
-    pub(super) fn end_attempts(&mut self) {
-        (self.due, self.attempts, self.resend) = (false, 0, Alarm::NEVER);
+        cx.start(
+            Timer::Control,
+            rtt.timeout(self.attempts, 0).min(longest_wait),
+        );
+        cx.wakeups.clear(Due::CONTROL);
+        (self.attempts, self.sent) = (self.attempts.saturating_add(1), cx.clock.stamp());
     }
 
     /// How long ago the only attempt so far was made.
@@ -98,6 +126,7 @@ impl Control {
         (self.attempts == 1).then(|| clock.age(self.sent))
     }
 
+    /// `order` is that of the datagram.
     pub(super) fn write(
         &mut self,
         clock: &Clock,
@@ -116,11 +145,14 @@ impl Control {
     }
 
     /// Gives `None` for an ack that says nothing new.
-    pub(super) fn on_ack(&mut self, sequence: Sequence) -> Option<Answer> {
+    pub(super) fn on_ack(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        sequence: Sequence,
+    ) -> Option<Answer> {
         let is_settings = sequence == self.awaited && self.attempts > 0;
         if is_settings {
-            (self.bandwidth_unacked, self.throttle_unacked) = (false, false);
-            (self.due, self.attempts, self.resend) = (false, 0, Alarm::NEVER);
+            self.stop(cx);
         }
         let ahead = sequence.since(self.answered);
         if !(1..=self.latest.since(self.answered)).contains(&ahead) {

@@ -1,154 +1,141 @@
 //! The client's side of the handshake.
 
-use super::incoming::{Halt, MALFORMED, Reading};
-use super::{Agreement, Control, Ending, Farewell, Peer, State, our_offer};
+use super::close::Close;
+use super::control::Control;
+use super::negotiation::Agreement;
+use crate::context::Context;
+use crate::event::DisconnectReason;
+use crate::framing::{Framing, Opened};
+use crate::stats::DropCause;
+use crate::wakeups::Due;
 use crate::wire::extension::Extension;
 use crate::wire::{
-    Bandwidth, Body, BufferFull, CONTROL_CHANNEL, Command, Commands, Dialect, NO_SLOT, Parameters,
+    Bandwidth, Body, BufferFull, CONTROL_CHANNEL, Command, Commands, Dialect, Parameters, Throttle,
     Writer,
 };
-use crate::{DisconnectReason, DropCause};
 
-/// The rest of the engine reaches this file only through these pointers, which the first dial sets.
-/// So a program that never dials links none of it.
-#[derive(Clone, Copy)]
-pub(crate) struct Dialler {
-    pub(super) read_answer:
-        fn(&mut Peer<'_, '_>, &mut Commands<'_>, u8, &mut Reading) -> Result<(), Halt>,
-    pub(super) write_handshake: fn(&mut Peer<'_, '_>, &mut Writer<'_>) -> Result<(), BufferFull>,
+/// What a server has made of a CONNECT.
+pub(super) enum Answer {
+    Accepted(Agreement, Parameters),
+    Refused(Close),
 }
 
-impl Dialler {
-    pub(super) const LINKED: Self = Self {
-        read_answer: |peer, commands, session, reading| {
-            peer.read_answer(commands, session, reading)
-        },
-        write_handshake: |peer, writer| peer.write_handshake(writer),
-    };
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct Dial {
+    /// The sent time of the server's VERIFY_CONNECT.
+    verify_time: u16,
+    /// The server may not have had our ack of that.
+    is_unconfirmed: bool,
+    /// The sessions of this slot's last dial, inverted so that zero is ENet's "none".
+    last_sessions: [u8; 2],
 }
 
-impl Peer<'_, '_> {
-    /// Writes CONNECT, or the ack that completes the handshake.
-    fn write_handshake(&mut self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
-        if self.session.state == State::Dialling {
-            return self.write_connect(writer);
+impl Dial {
+    /// What is left for the slot's next connection.
+    pub(super) fn for_next(self) -> Self {
+        Self {
+            last_sessions: self.last_sessions,
+            ..bytemuck::zeroed()
         }
-        self.confirmation().emit_control(writer)?;
-        self.session.owes_confirmation = false;
-        Ok(())
+    }
+
+    pub(super) fn is_unconfirmed(&self) -> bool {
+        self.is_unconfirmed
+    }
+
+    /// The server has shown that it holds the connection.
+    pub(super) fn on_confirmed(&mut self) {
+        self.is_unconfirmed = false;
+    }
+
+    /// VERIFY_CONNECT has come, for the first time or again.
+    pub(super) fn owe_confirmation(&mut self, cx: &mut Context<'_, '_>, sent_time: Option<u16>) {
+        (self.verify_time, self.is_unconfirmed) = (sent_time.unwrap_or(0), true);
+        cx.wakeups.raise(Due::CONFIRMATION);
     }
 
     pub(super) fn confirmation(&self) -> Command<'static> {
-        Command::ack(
-            CONTROL_CHANNEL,
-            Control::HANDSHAKE,
-            self.session.verify_time,
-        )
+        Command::ack(CONTROL_CHANNEL, Control::HANDSHAKE, self.verify_time)
     }
 
-    fn write_connect(&mut self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
-        let shared = &*self.cx.shared;
+    /// Writes CONNECT for the `attempt`th time. `id` is our name for the connection.
+    #[expect(clippy::too_many_arguments, reason = "they are CONNECT's fields")]
+    pub(super) fn write_connect(
+        &self,
+        cx: &Context<'_, '_>,
+        framing: &Framing,
+        id: u16,
+        data: u32,
+        throttle: Throttle,
+        attempt: u8,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), BufferFull> {
         let parameters = Parameters {
-            slot: self.session.label,
-            incoming_session: !self.history.sessions[0],
-            outgoing_session: !self.history.sessions[1],
-            mtu: self.cx.terms.mtu.into(),
-            window: Bandwidth::window(shared.config.bandwidth().outgoing),
-            channels: self.cx.terms.channels.into(),
-            bandwidth: shared.bandwidth_implying_window(),
-            throttle: self.path.throttle(),
-            connect_id: self.session.framing.connect_id,
+            slot: id,
+            incoming_session: !self.last_sessions[0],
+            outgoing_session: !self.last_sessions[1],
+            mtu: cx.params.agreed_mtu.into(),
+            window: Bandwidth::window(cx.settings.config.bandwidth().outgoing),
+            channels: cx.params.channels.into(),
+            bandwidth: cx.settings.bandwidth_implying_window(),
+            throttle,
+            connect_id: framing.connect_id,
         };
-        Command::control(
-            Control::HANDSHAKE,
-            Body::Connect(parameters, self.session.connect_data),
-        )
-        .emit_control(writer)?;
-        self.session
-            .control
-            .attempt(&shared.clock, self.path.rtt(), u32::MAX);
-        if shared.config.offers_extensions() && self.risks_offer() {
-            our_offer(shared).emit(writer)?;
+        Command::control(Control::HANDSHAKE, Body::Connect(parameters, data))
+            .emit_control(writer)?;
+        // ENet-CSharp and zpl-c/enet ignore a CONNECT with an offer, and only the first can be told in
+        // advance. So some later attempts go without.
+        let goes_without =
+            attempt >= 4 && attempt.is_multiple_of(2) && !cx.settings.has_admission();
+        match cx.settings.offer() {
+            Some(offer) if framing.dialect == Dialect::Stock && !goes_without => offer.emit(writer),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
-    /// Whether the latest CONNECT carries an offer. ENet-CSharp and zpl-c/enet ignore one that does,
-    /// and only the first can be told in advance, so some later attempts go without.
-    fn risks_offer(&self) -> bool {
-        let attempts = self.session.control.attempts;
-        let goes_without = attempts >= 4 && attempts.is_multiple_of(2);
-        self.session.framing.dialect == Dialect::Stock
-            && (!goes_without || self.cx.shared.layers.encrypts())
-    }
-
-    /// Looks for the server's answer to our CONNECT.
+    /// Looks for the server's answer, and completes `framing` from it.
     #[cold]
-    fn read_answer(
+    pub(super) fn read_answer(
         &mut self,
-        commands: &mut Commands<'_>,
-        session: u8,
-        reading: &mut Reading,
-    ) -> Result<(), Halt> {
+        cx: &Context<'_, '_>,
+        framing: &mut Framing,
+        datagram: &Opened<'_>,
+    ) -> Result<Answer, DropCause> {
+        let (mut commands, mut reason) =
+            (Commands::new(datagram.commands), DisconnectReason::Refused);
         while let Some(command) = commands.next() {
-            match command.map_err(|_| MALFORMED)?.body {
-                Body::VerifyConnect(theirs)
-                    if theirs.connect_id == self.session.framing.connect_id =>
-                {
-                    return self.on_verify(&theirs, commands, reading);
+            match command.map_err(|_| DropCause::Malformed)?.body {
+                Body::VerifyConnect(theirs) if theirs.connect_id == framing.connect_id => {
+                    let agreement = Agreement::reach(
+                        cx.settings,
+                        framing,
+                        &theirs,
+                        cx.params.channels,
+                        &commands,
+                    )
+                    .ok_or(DropCause::Malformed)?;
+                    framing.remote_slot = theirs.slot;
+                    (framing.incoming_session, framing.outgoing_session) =
+                        (theirs.incoming_session & 3, theirs.outgoing_session & 3);
+                    self.last_sessions = [!framing.incoming_session, !framing.outgoing_session];
+                    return Ok(Answer::Accepted(agreement, theirs));
                 }
                 // A close of this slot's last connection may still be on its way.
-                Body::Disconnect(_) if !session == self.history.sessions[0] => {
-                    return Err(Halt::Dropped(DropCause::WrongSession));
+                Body::Disconnect(_) if !datagram.header.session == self.last_sessions[0] => {
+                    return Err(DropCause::WrongSession);
                 }
-                Body::Disconnect(data) => {
-                    let reason = reading
-                        .close_reason
-                        .map_or(DisconnectReason::Refused, DisconnectReason::heard);
-                    return Err(Halt::Ended(Ending {
-                        reason,
-                        data,
-                        farewell: Farewell::Nothing,
-                    }));
-                }
+                Body::Disconnect(data) => return Ok(Answer::Refused(Close::silent(reason, data))),
                 Body::Extension(Extension {
                     kind: Extension::CLOSE_REASON,
                     body,
-                }) if self.cx.shared.config.offers_extensions() => {
-                    reading.close_reason = body.first().copied();
+                }) if cx.settings.config.offers_extensions() => {
+                    reason = body
+                        .first()
+                        .map_or(reason, |&code| DisconnectReason::heard(code));
                 }
                 _ => break,
             }
         }
-        Err(Halt::Dropped(DropCause::NotConnected))
-    }
-
-    fn on_verify(
-        &mut self,
-        theirs: &Parameters,
-        rest: &Commands<'_>,
-        reading: &Reading,
-    ) -> Result<(), Halt> {
-        let shared = &*self.cx.shared;
-        let agreement = Agreement::reach(
-            shared,
-            &self.session.framing,
-            theirs,
-            self.cx.terms.channels,
-            rest,
-        );
-        let agreement = agreement
-            .filter(|_| theirs.slot < NO_SLOT)
-            .ok_or(MALFORMED)?;
-        let framing = &mut self.session.framing;
-        framing.remote_slot = theirs.slot;
-        (framing.incoming_session, framing.outgoing_session) =
-            (theirs.incoming_session & 3, theirs.outgoing_session & 3);
-        self.history.sessions = [!framing.incoming_session, !framing.outgoing_session];
-        let round_trip = self.session.control.age_of_only_attempt(&shared.clock);
-        self.open(&agreement, theirs, shared.advertised, round_trip);
-        self.session.liveness.ping_due = false;
-        self.owe_confirmation(reading);
-        Ok(())
+        Err(DropCause::NotConnected)
     }
 }

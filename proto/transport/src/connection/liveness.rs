@@ -1,188 +1,254 @@
-//! Keep-alive, the timeout, and telling a peer that holds back from a path that drops long datagrams.
+//! Keep-alive, the timeout, and finding out that the server has forgotten the connection.
 
-use core::time::Duration;
-
-use crate::DisconnectReason;
-use crate::Instant;
-use crate::clock::{Alarm, Clock, MILLISECOND, SECOND};
+use crate::clock::{Deadline, MILLISECOND, SECOND};
+use crate::context::Context;
+use crate::features::{ADAPTIVE, IfExtensions};
+use crate::params::{ACK_DELAY, Extensions};
 use crate::path::Rtt;
-use crate::time::micros;
-use crate::wire::Sequence;
-
-/// Without this there is no grace and no padded ping. Pings then wait while data is unacked, as in
-/// stock ENet, so a path that drops long datagrams ends in a plain timeout.
-const ADAPTIVE: bool = cfg!(feature = "adaptive");
+use crate::rng::Rng;
+use crate::settings::Timeouts;
+use crate::time::Instant;
+use crate::wakeups::{Due, Timer};
+use crate::wire::extension::{self, Extension};
+use crate::wire::{BufferFull, Reader, Writer};
 
 /// After the program was away, a peer has this long and two round trips to be heard.
 const GRACE: u32 = SECOND;
-/// A short timeout still allows this many pings.
-const PINGS_PER_TIMEOUT: u64 = 8;
-/// The MTU is blamed only once this many small pings have passed and no padded one.
-const PINGS_TO_BLAME_MTU: u8 = 6;
+/// After a reset that anyone on the path could have sent, it has this long and three round trips.
+const RESET_GRACE: u32 = 250 * MILLISECOND;
+/// An end that leaves the pinging to its peer waits this many of the peer's intervals at most.
+const MOST_MISSED_PINGS: u64 = 5;
 
-/// A timeout in microseconds, or zero for none, and the time between pings that suits it.
+/// What a senet end says with a PING, so that the other need send none.
 #[derive(Clone, Copy)]
-pub(crate) struct Patience {
-    timeout: u64,
+pub(super) struct KeepAlive {
     interval: u32,
+    pub(super) round_trip: u32,
 }
 
-impl Patience {
-    #[inline(always)]
-    pub(crate) fn new(timeout: Option<Duration>, keep_alive: Duration) -> Self {
-        let timeout = timeout.map_or(0, |timeout| micros(timeout).clamp(1, 1 << 60));
-        let fraction = timeout.wrapping_sub(1) / PINGS_PER_TIMEOUT;
-        let interval = micros(keep_alive).min(fraction.max(MILLISECOND.into())) as u32;
-        Self { timeout, interval }
+impl KeepAlive {
+    pub(super) fn parse(body: &[u8]) -> Option<Self> {
+        let mut reader = Reader::new(body);
+        Some(Self {
+            interval: reader.u32().ok()?,
+            round_trip: reader.u32().ok()?,
+        })
     }
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Liveness {
-    last_ack: Instant,
-    /// In microseconds, or zero for none.
-    timeout: u64,
-    grace_until: Instant,
-    next_ping: Instant,
-    /// Since when data has been stalled with no padded ping acked.
-    stalled_since: Instant,
-    next_probe: Alarm,
-    interval: u32,
-    /// The numbers of the last two padded pings.
-    probes: [Sequence; 2],
-    pings_passed: u8,
-    graced: bool,
-    pub(super) ping_due: bool,
-    pub(super) probe_due: bool,
+pub(super) struct Liveness {
+    /// The start of the silence that can end the connection. For one that rests it lies ahead.
+    silent_since: Instant,
+    timeouts: Timeouts,
+    /// That of the queries in the present silence, or zero.
+    nonce: IfExtensions<u32>,
+    /// The pings since the last ack.
+    pings: u8,
+    /// Something has been sent since the last ack that wants one.
+    is_awaiting: bool,
+    /// Messages have been sent since the peer's last ping.
+    is_busy: bool,
+    is_graced: bool,
 }
 
 impl Liveness {
-    pub(crate) fn set_patience(&mut self, patience: Patience) {
-        (self.timeout, self.interval) = (patience.timeout, patience.interval);
-        self.next_ping = self.next_ping.min(self.last_ack.after(self.interval));
+    pub(super) fn set_timeouts(&mut self, cx: &mut Context<'_, '_>, timeouts: Timeouts) {
+        self.timeouts = timeouts;
+        // Long timeouts are for saving power, and so is backing off in proportion.
+        cx.params.longest_backoff = (timeouts.timeout >> 25).min(600) as u16;
     }
 
-    /// The peer has acked something, or the handshake has moved on.
+    /// Brings the timers in line with timeouts that have changed.
+    pub(super) fn retime(&mut self, cx: &mut Context<'_, '_>) {
+        self.time_silence(cx, self.silent_since);
+        let ping = cx.wakeups.get(Timer::Ping);
+        if ping.is_set() {
+            let latest = self
+                .silent_since
+                .min(cx.clock.now)
+                .after(self.timeouts.interval);
+            cx.wakeups
+                .set(Timer::Ping, ping.or_sooner(Deadline::at(latest)));
+        }
+    }
+
+    fn time_silence(&mut self, cx: &mut Context<'_, '_>, since: Instant) {
+        self.silent_since = since;
+        let deadline = match self.timeouts.timeout {
+            0 => Deadline::NEVER,
+            timeout => Deadline::at(Instant::from_micros(since.as_micros() + timeout)),
+        };
+        cx.wakeups.set(Timer::Timeout, deadline);
+    }
+
+    /// Whether a wait of `micros` has outlasted the timeout.
+    pub(super) fn outlasts_timeout(&self, micros: u32) -> bool {
+        (1..=u64::from(micros)).contains(&{ self.timeouts.timeout })
+    }
+
+    /// The peer has answered, or the handshake has moved on. With nothing `unacked`, a long keep-alive
+    /// lets the timeout wait for the next sending.
     #[inline]
-    pub(super) fn on_ack(&mut self, clock: &Clock, puts_off_ping: bool) {
-        (self.last_ack, self.graced) = (clock.now, false);
-        // While data is stalled, pings are the evidence that small datagrams pass.
-        if puts_off_ping && !self.next_probe().is_set() {
-            self.next_ping = clock.now.after(self.interval);
-        }
+    pub(super) fn on_heard(&mut self, cx: &mut Context<'_, '_>, unacked: bool) {
+        let rests = self.timeouts.interval > Timeouts::LONGEST_WATCHFUL && !unacked;
+        self.time_silence(
+            cx,
+            cx.clock
+                .now
+                .after(if rests { self.timeouts.interval } else { 0 }),
+        );
+        (self.nonce, self.pings, self.is_awaiting, self.is_graced) =
+            (bytemuck::zeroed(), 0, false, false);
     }
 
-    /// `age` is how long ago the ping was sent, if it was the latest.
-    pub(super) fn on_control_ack(&mut self, clock: &Clock, sequence: Sequence, age: Option<u32>) {
-        if let Some(age) = age {
-            self.next_ping = self
-                .next_ping
-                .max(clock.now.before(age).after(self.interval));
-        }
-        if !ADAPTIVE {
-            return;
-        }
-        if self.probes.contains(&sequence) {
-            (self.stalled_since, self.pings_passed) = (clock.now, 0);
-        } else {
-            self.pings_passed = self.pings_passed.saturating_add(1);
-        }
-    }
-
-    /// The peer's ping costs a datagram anyway, so ours rides with it if it is nearly due.
-    pub(super) fn on_ping(&mut self, clock: &Clock, rtt: &Rtt) {
-        if ADAPTIVE && self.next_ping.micros_since(clock.now) < self.interval / 8 {
-            self.request_ping(clock, rtt);
-        }
-    }
-
-    pub(super) fn on_probe_sent(&mut self, sequence: Sequence) {
-        self.probes = [sequence, self.probes[0]];
-    }
-
+    /// What was acked left `age` ago, so no ping is needed until an interval after that.
     #[inline]
-    pub(super) fn note_stall(&mut self, clock: &Clock, stalled: bool) {
-        if ADAPTIVE && stalled != self.next_probe.is_set() {
-            self.next_probe = if stalled {
-                clock.alarm_in(self.interval / 2)
-            } else {
-                Alarm::NEVER
-            };
-            (self.stalled_since, self.pings_passed) = (clock.now, 0);
-        }
-    }
-
-    #[inline]
-    fn next_probe(&self) -> Alarm {
-        if ADAPTIVE {
-            self.next_probe
-        } else {
-            Alarm::NEVER
+    pub(super) fn put_off_ping(&self, cx: &mut Context<'_, '_>, age: u32) {
+        let due = cx.clock.now.before(age).after(self.timeouts.interval);
+        if age == 0 || cx.wakeups.get(Timer::Ping).time() < due {
+            cx.wakeups.set(Timer::Ping, Deadline::at(due));
         }
     }
 
     #[inline]
-    pub(super) fn is_probe_due(&self) -> bool {
-        ADAPTIVE && self.probe_due
-    }
-
-    #[inline]
-    fn expiry(&self, since: Instant) -> Alarm {
-        match self.timeout {
-            0 => Alarm::NEVER,
-            timeout => {
-                let end = Instant::from_micros(since.as_micros() + timeout);
-                Alarm::at(if ADAPTIVE {
-                    end.max(self.grace_until)
-                } else {
-                    end
-                })
-            }
+    pub(super) fn on_sent(&mut self, cx: &mut Context<'_, '_>, wants_ack: bool, has_data: bool) {
+        self.is_busy |= has_data;
+        self.is_awaiting |= wants_ack;
+        if wants_ack && self.silent_since > cx.clock.now {
+            self.time_silence(cx, cx.clock.now);
         }
     }
 
-    #[inline]
-    pub(super) fn deadline(&self) -> Alarm {
-        self.expiry(self.last_ack)
-            .or_sooner(Alarm::at(self.next_ping))
-            .or_sooner(self.next_probe())
-    }
-
-    /// Makes pings due, or says why the connection is over.
-    pub(super) fn on_timer(
+    /// The peer has pinged. Returns whether that serves this end too, as it does if this end is idle
+    /// and would ping no more often. Between equals it is the client that pings.
+    pub(super) fn on_ping(
         &mut self,
-        clock: &Clock,
+        cx: &mut Context<'_, '_>,
         rtt: &Rtt,
-        has_unacked: bool,
-    ) -> Result<(), DisconnectReason> {
-        if clock.just_resumed() {
-            let grace_until = clock.now.after(GRACE + 2 * rtt.smoothed());
-            // Once for each silence, or a program that is always late would time nobody out.
-            if !self.graced && self.expiry(self.last_ack).is_due(grace_until) {
-                (self.grace_until, self.graced) = (grace_until, true);
-            }
+        theirs: Option<KeepAlive>,
+        dialled: bool,
+        unacked: bool,
+    ) -> bool {
+        let (is_idle, ours) = (
+            !core::mem::take(&mut self.is_busy) && !unacked,
+            self.timeouts.interval,
+        );
+        if let Some(theirs) = theirs.filter(|theirs| {
+            is_idle && (theirs.interval < ours || theirs.interval == ours && !dialled)
+        }) {
+            self.on_heard(cx, false);
+            let missed = MOST_MISSED_PINGS * u64::from(ours);
+            let slack = (self.timeouts.timeout.wrapping_sub(1) / 8).min(missed);
+            cx.start(Timer::Ping, ours.max(theirs.interval) + slack as u32);
+            return true;
         }
-        if self.expiry(self.last_ack).is_due(clock.now) {
-            return Err(DisconnectReason::Timeout);
+        // Its ack costs a datagram anyway, so our ping rides with that if it is nearly due, or was left
+        // to the peer before this end had anything to send.
+        let until = cx
+            .wakeups
+            .get(Timer::Ping)
+            .time()
+            .micros_since(cx.clock.now);
+        if ADAPTIVE && (until < ours / 8 || until > ours) {
+            self.request_ping(cx, rtt);
         }
-        if ADAPTIVE && self.next_probe.is_due(clock.now) {
-            if self.pings_passed >= PINGS_TO_BLAME_MTU
-                && self.expiry(self.stalled_since).is_due(clock.now)
-            {
-                return Err(DisconnectReason::MtuTooLarge);
-            }
-            (self.probe_due, self.next_probe) = (true, clock.alarm_in(self.interval.min(SECOND)));
+        false
+    }
+
+    /// One that goes unanswered is followed up as a lost command would be.
+    pub(super) fn request_ping(&mut self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
+        let retry = cx
+            .params
+            .back_off(rtt.timeout(self.pings, ACK_DELAY), self.pings);
+        cx.start(Timer::Ping, retry.min(self.timeouts.interval));
+        cx.wakeups.raise(Due::PING);
+        self.pings = self.pings.saturating_add(1);
+    }
+
+    pub(super) fn on_ping_timer(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        rtt: &Rtt,
+        dialled: bool,
+        unacked: bool,
+    ) {
+        if self.pings > 0 {
+            self.on_silence(cx, dialled);
         }
-        if self.next_ping <= clock.now {
-            self.request_ping(clock, rtt);
-            self.ping_due &= ADAPTIVE || !has_unacked;
+        self.request_ping(cx, rtt);
+        // As in stock ENet, so that a path which drops long datagrams ends in a timeout.
+        if !ADAPTIVE && unacked {
+            cx.wakeups.clear(Due::PING);
+        }
+    }
+
+    /// Writes what goes before a PING.
+    pub(super) fn write_keep_alive(
+        &self,
+        cx: &Context<'_, '_>,
+        rtt: &Rtt,
+        writer: &mut Writer<'_>,
+    ) -> Result<(), BufferFull> {
+        if cx.params.has(Extensions::KEEP_ALIVE) {
+            extension::begin(Extension::KEEP_ALIVE, 8, writer)?
+                .words(&[self.timeouts.interval, rtt.latest()]);
         }
         Ok(())
     }
 
-    /// One that goes unanswered is followed up sooner than a long keep-alive would.
-    pub(super) fn request_ping(&mut self, clock: &Clock, rtt: &Rtt) {
-        let retry = rtt.smoothed() + SECOND / 2;
-        (self.ping_due, self.next_ping) = (true, clock.now.after(self.interval.min(retry)));
+    /// An ack is overdue. A client asks whether its server has restarted.
+    pub(super) fn on_silence(&mut self, cx: &mut Context<'_, '_>, dialled: bool) {
+        if dialled && self.is_awaiting && cx.params.has(Extensions::RESET) {
+            cx.wakeups.raise(Due::QUERY);
+        }
+    }
+
+    /// The nonce for a query.
+    pub(super) fn nonce(&mut self, rng: &mut Rng) -> u32 {
+        self.nonce.get_mut().map_or(0, |nonce| {
+            if *nonce == 0 {
+                *nonce = rng.next() | 1;
+            }
+            *nonce
+        })
+    }
+
+    /// Whether a reset with `nonce` answers a query of the present silence.
+    pub(super) fn expects_reset(&self, nonce: u32) -> bool {
+        nonce != 0 && self.nonce.get() == Some(&nonce)
+    }
+
+    /// Gives the peer a last few pings to answer.
+    pub(super) fn doubt(&mut self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
+        let (timeout, doubt) = (
+            cx.wakeups.get(Timer::Timeout),
+            cx.clock.deadline_in(RESET_GRACE + 3 * rtt.smoothed()),
+        );
+        if doubt.time() < timeout.time() {
+            cx.wakeups.set(Timer::Timeout, doubt);
+            self.pings = 0;
+            self.request_ping(cx, rtt);
+        }
+    }
+
+    /// Whatever the peer sends under its keys ends a [doubt](Self::doubt).
+    pub(super) fn on_authentic(&mut self, cx: &mut Context<'_, '_>) {
+        if self.nonce.get().is_some_and(|&nonce| nonce != 0) && !self.is_graced {
+            self.nonce = bytemuck::zeroed();
+            self.time_silence(cx, self.silent_since);
+        }
+    }
+
+    /// Lets the peer be heard before it is timed out, if the program has just been away.
+    pub(super) fn allow_for_absence(&mut self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
+        // Once for each silence, or a program that is always late would time nobody out.
+        if cx.clock.just_resumed() && !self.is_graced {
+            let until = cx.clock.now.after(GRACE + 2 * rtt.smoothed());
+            self.is_graced = cx.wakeups.get(Timer::Timeout).is_due(until);
+            if self.is_graced {
+                cx.wakeups.set(Timer::Timeout, Deadline::at(until));
+            }
+        }
     }
 }

@@ -1,21 +1,37 @@
 //! Unfinished handshakes. They have a table of their own, so no flood of them can take a slot.
 
-use crate::Instant;
-use crate::address::PackedRoute;
-use crate::connection::{Agreement, Compression, Control, Ending, Framing, our_offer};
-use crate::context::Shared;
-use crate::store::SCALE;
-use crate::store::Slots;
-use crate::store::{Index, Queue};
+use crate::address::{PackedAddress, PackedRoute};
+use crate::clock::Stamp;
+use crate::compression::Compression;
+use crate::connection::{Agreement, Close, Control, Identity};
+use crate::context::Resources;
+use crate::event::DisconnectReason;
+use crate::params::Extensions;
+use crate::settings::Settings;
+use crate::store::{Index, PerSlot, Queue};
 use crate::wire::{Bandwidth, Body, BufferFull, Command, Parameters, Throttle, Writer};
-use crate::{DisconnectReason, PackedAddress};
 
 /// An unconfirmed address gets at most this many bytes for each that it sent.
 const AMPLIFICATION: usize = 3;
 
+/// What a client has asked for, and what it has been granted.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct Application {
+    pub(super) identity: Identity,
+    pub(super) agreement: Agreement,
+    /// The client's bandwidth, throttle and window.
+    pub(super) bandwidth: Bandwidth,
+    pub(super) throttle: Throttle,
+    pub(super) window: u32,
+    /// What VERIFY_CONNECT says of our bandwidth.
+    pub(super) told: Bandwidth,
+    /// The sent time that the ack must echo. A sender that cannot see our answer has to guess it.
+    pub(super) challenge: u16,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, bytemuck::Zeroable)]
 #[repr(u8)]
-pub(super) enum Stage {
+enum Stage {
     Free = 0,
     /// VERIFY_CONNECT has had no ack.
     Verifying,
@@ -24,64 +40,59 @@ pub(super) enum Stage {
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Handshake {
-    pub(super) route: PackedRoute,
-    pub(super) framing: Framing,
-    pub(super) agreement: Agreement,
-    /// The client's bandwidth, throttle and window.
-    pub(super) bandwidth: Bandwidth,
-    pub(super) throttle: Throttle,
-    pub(super) window: u32,
-    /// The client's connect data, or our data for refusing it.
-    pub(super) data: u32,
-    /// What VERIFY_CONNECT said of our bandwidth, and when.
-    pub(super) told: Bandwidth,
-    pub(super) answered: Instant,
-    pub(super) label: u16,
-    /// The sent time that the ack must echo. A sender that cannot see our answer has to guess it.
-    pub(super) challenge: u16,
+pub(super) struct Handshake {
+    application: Application,
+    refusal_data: u32,
+    answered: Stamp,
     /// The bytes that may still be sent to the address.
-    pub(super) credit: u16,
+    credit: u16,
     /// The hash that it is indexed under.
-    pub(super) hash: u16,
-    pub(super) answers_sent: u8,
-    pub(super) answers_owed: u8,
-    pub(super) stage: Stage,
-    pub(super) refusal: DisconnectReason,
+    hash: u16,
+    answers_sent: u8,
+    answers_owed: u8,
+    stage: Stage,
+    refusal: DisconnectReason,
 }
 
 impl Handshake {
-    fn write(&self, shared: &Shared<'_>, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
-        let terms = &self.agreement.terms;
+    fn write(&self, settings: &Settings, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
+        let Application {
+            identity,
+            agreement: Agreement { params, .. },
+            throttle,
+            window,
+            told,
+            ..
+        } = &self.application;
         if self.stage == Stage::Refusing {
-            return Ending::abrupt(self.refusal, self.data).write_disconnect(terms, writer);
+            return Close::abrupt(self.refusal, self.refusal_data).write_frame(params, writer);
         }
         let parameters = Parameters {
-            slot: self.label,
-            incoming_session: self.framing.outgoing_session,
-            outgoing_session: self.framing.incoming_session,
-            mtu: terms.mtu.into(),
-            window: shared
+            slot: identity.wire_id,
+            incoming_session: identity.framing.outgoing_session,
+            outgoing_session: identity.framing.incoming_session,
+            mtu: params.agreed_mtu.into(),
+            window: settings
                 .receive_window()
-                .min(Bandwidth::window(self.told.incoming))
-                .min(self.window),
-            channels: terms.channels.into(),
-            bandwidth: self.told,
-            throttle: self.throttle,
-            connect_id: self.framing.connect_id,
+                .min(Bandwidth::window(told.incoming))
+                .min(*window),
+            channels: params.channels.into(),
+            bandwidth: *told,
+            throttle: *throttle,
+            connect_id: identity.framing.connect_id,
         };
         Command::control(Control::HANDSHAKE, Body::VerifyConnect(parameters))
             .emit_control(writer)?;
-        if terms.is_extended() {
-            our_offer(shared).emit(writer)?;
-        }
-        Ok(())
+        settings
+            .offer()
+            .filter(|_| params.has(Extensions::all()))
+            .map_or(Ok(()), |offer| offer.emit(writer))
     }
 }
 
 /// A ring: a new handshake takes the place of the oldest.
 pub(super) struct Handshakes<'m> {
-    entries: Slots<'m, Handshake>,
+    entries: PerSlot<'m, Handshake>,
     index: Index<'m>,
     /// The entries that owe an answer.
     owing: Queue<'m>,
@@ -89,7 +100,7 @@ pub(super) struct Handshakes<'m> {
 }
 
 impl<'m> Handshakes<'m> {
-    pub(super) fn new(entries: Slots<'m, Handshake>, index: Index<'m>, owing: Queue<'m>) -> Self {
+    pub(super) fn new(entries: PerSlot<'m, Handshake>, index: Index<'m>, owing: Queue<'m>) -> Self {
         Self {
             entries,
             index,
@@ -102,61 +113,65 @@ impl<'m> Handshakes<'m> {
         !self.entries.is_empty()
     }
 
-    #[inline]
     pub(super) fn owes_answers(&self) -> bool {
         !self.owing.is_empty()
     }
 
-    #[cfg(any(feature = "encryption", feature = "fec"))]
     pub(super) fn has_unfinished(&self) -> bool {
         self.entries
             .iter()
             .any(|entry| entry.stage == Stage::Verifying)
     }
 
-    pub(super) fn get(&self, entry: u16) -> &Handshake {
-        &self.entries[usize::from(entry)]
+    pub(super) fn get(&self, entry: u16) -> &Application {
+        &self.entries[usize::from(entry)].application
     }
 
-    pub(super) fn find(&self, hash: u16, address: &PackedAddress, label: u16) -> Option<u16> {
+    /// When the entry's answer was sent, if only one was.
+    pub(super) fn only_answer(&self, entry: u16) -> Option<Stamp> {
+        Some(&self.entries[usize::from(entry)])
+            .filter(|handshake| handshake.answers_sent == 1)
+            .map(|handshake| handshake.answered)
+    }
+
+    pub(super) fn find(&self, hash: u16, address: &PackedAddress, wire_id: u16) -> Option<u16> {
         self.index.candidates(hash).find(|&entry| {
-            let handshake = self.get(entry);
-            handshake.label == label && handshake.route.remote == *address
+            let identity = &self.get(entry).identity;
+            identity.wire_id == wire_id && identity.route.remote == *address
         })
     }
 
-    /// Returns a blank entry, and whether an unfinished handshake had to give way for it.
-    pub(super) fn claim(&mut self) -> (u16, &mut Handshake, bool) {
-        let len = self.entries.len() as u16;
+    /// Starts to verify `application`. Returns its entry, and whether an unfinished handshake had to
+    /// give way for it.
+    pub(super) fn begin(&mut self, hash: u16, application: &Application) -> (u16, bool) {
+        let (len, is_free) = (self.entries.len() as u16, |entry: u16| {
+            self.entries[usize::from(entry)].stage == Stage::Free
+        });
         let after = |entry: u16| if entry + 1 < len { entry + 1 } else { 0 };
         // In a table of two, this keeps a handshake from giving way beside a free entry.
-        let skips = SCALE
-            && self.get(self.oldest).stage != Stage::Free
-            && self.get(after(self.oldest)).stage == Stage::Free;
-        let entry = match skips {
-            true => after(self.oldest),
-            false if SCALE => self.oldest,
-            false => 0,
+        let entry = if !is_free(self.oldest) && is_free(after(self.oldest)) {
+            after(self.oldest)
+        } else {
+            self.oldest
         };
-        let evicted = self.get(entry).stage == Stage::Verifying;
+        let evicts = self.entries[usize::from(entry)].stage == Stage::Verifying;
         self.oldest = after(entry);
         self.forget(entry);
-        let handshake = &mut self.entries[usize::from(entry)];
-        bytemuck::write_zeroes(handshake);
-        (entry, handshake, evicted)
-    }
-
-    /// Starts to verify an entry that has been claimed and filled in.
-    pub(super) fn verify(&mut self, entry: u16) {
-        let handshake = &mut self.entries[usize::from(entry)];
-        handshake.stage = Stage::Verifying;
-        self.index.insert(handshake.hash, entry);
+        self.entries[usize::from(entry)] = Handshake {
+            application: *application,
+            hash,
+            stage: Stage::Verifying,
+            ..bytemuck::zeroed()
+        };
+        self.index.insert(hash, entry);
+        (entry, evicts)
     }
 
     pub(super) fn refuse(&mut self, entry: u16, reason: DisconnectReason, data: u32) {
         self.forget(entry);
         let handshake = &mut self.entries[usize::from(entry)];
-        (handshake.stage, handshake.refusal, handshake.data) = (Stage::Refusing, reason, data);
+        (handshake.stage, handshake.refusal, handshake.refusal_data) =
+            (Stage::Refusing, reason, data);
     }
 
     pub(super) fn forget(&mut self, entry: u16) {
@@ -180,35 +195,36 @@ impl<'m> Handshakes<'m> {
     }
 
     /// Writes the next answer that is owed and paid for.
+    #[cold]
     pub(super) fn write_answer(
         &mut self,
-        shared: &Shared<'_>,
+        resources: &Resources<'_>,
         compression: &mut Compression<'_>,
         buffer: &mut [u8],
     ) -> Option<(&PackedRoute, usize)> {
         let (entry, len) = loop {
             let entry = self.owing.pop()?;
             let handshake = &mut self.entries[usize::from(entry)];
-            let (overhead, limit) = (
-                handshake.framing.overhead(),
-                buffer.len().min(handshake.credit.into()),
-            );
-            let Some(mut writer) = buffer.get_mut(overhead..limit).map(Writer::new) else {
+            let Application {
+                identity: Identity { framing, .. },
+                challenge,
+                ..
+            } = handshake.application;
+            let limit = buffer.len().min(handshake.credit.into());
+            let Some(mut writer) = buffer.get_mut(framing.overhead()..limit).map(Writer::new)
+            else {
                 continue;
             };
             if handshake.stage == Stage::Free
                 || handshake.answers_owed == 0
-                || handshake.write(shared, &mut writer).is_err()
+                || handshake.write(&resources.settings, &mut writer).is_err()
             {
                 continue;
             }
-            let end = overhead + writer.position();
-            let len =
-                handshake
-                    .framing
-                    .seal(&mut buffer[..end], handshake.challenge, Some(compression));
+            let end = framing.overhead() + writer.position();
+            let len = framing.seal(&mut buffer[..end], challenge, Some(compression));
             (handshake.credit, handshake.answered) =
-                (handshake.credit - len as u16, shared.clock.now);
+                (handshake.credit - len as u16, resources.clock.stamp());
             (handshake.answers_owed, handshake.answers_sent) = (
                 handshake.answers_owed - 1,
                 handshake.answers_sent.saturating_add(1),
@@ -220,6 +236,6 @@ impl<'m> Handshakes<'m> {
             }
             break (entry, len);
         };
-        Some((&self.get(entry).route, len))
+        Some((&self.get(entry).identity.route, len))
     }
 }

@@ -1,29 +1,41 @@
-//! Chooses the two bits that tell a connection's datagrams from those of the one before it.
+//! Tells a connection's datagrams from those of the one before it.
 
-use crate::connection::Framing;
-use crate::store::SCALE;
+use crate::features::IfScale;
+use crate::framing::Framing;
 
-const REMEMBERED: usize = if SCALE { 64 } else { 0 };
+const REMEMBERED: usize = 64;
 
-/// The sessions of connections that have ended, by the hash of their address and label. A client
-/// that restarts forgets its own, while datagrams may still be on their way to it.
-pub(super) struct Departed([u8; REMEMBERED]);
+/// What a server remembers of its connections that have ended. Later ones may take their places.
+#[derive(bytemuck::Zeroable)]
+pub(super) struct Departed(IfScale<Traces>);
+
+#[derive(bytemuck::Zeroable)]
+struct Traces {
+    /// By the hash of their address and id. A client that restarts forgets its own sessions, while
+    /// datagrams may still be on their way to it.
+    sessions: [u8; REMEMBERED],
+    connect_ids: [u32; REMEMBERED],
+}
 
 impl Departed {
-    pub(super) const fn new() -> Self {
-        Self([0; REMEMBERED])
-    }
-
     pub(super) fn note(&mut self, hash: u16, framing: &Framing) {
-        if let Some(index) = usize::from(hash).checked_rem(REMEMBERED) {
-            self.0[index] = session_bits(framing);
+        if let Some(traces) = self.0.get_mut() {
+            traces.sessions[usize::from(hash) % REMEMBERED] = session_bits(framing);
+            traces.connect_ids[framing.connect_id as usize % REMEMBERED] = framing.connect_id;
         }
     }
 
-    /// Those of the last that had this hash, or a like one.
-    pub(super) fn bits(&self, hash: u16) -> u8 {
-        let index = usize::from(hash).checked_rem(REMEMBERED);
-        index.map_or(0, |index| self.0[index])
+    /// The [`session_bits`] of the last that had this hash, or a like one.
+    pub(super) fn sessions(&self, hash: u16) -> u8 {
+        self.0
+            .get()
+            .map_or(0, |traces| traces.sessions[usize::from(hash) % REMEMBERED])
+    }
+
+    pub(super) fn contains(&self, connect_id: u32) -> bool {
+        self.0.get().is_some_and(|traces| {
+            traces.connect_ids[connect_id as usize % REMEMBERED] == connect_id
+        })
     }
 }
 

@@ -1,219 +1,333 @@
-//! Giving out slots, finding them by address, and taking them back.
+//! The table of connections: giving out slots, finding them by address, and taking them back.
 
-use super::Engine;
-use super::accept::LABEL_STRIDE;
-use crate::Instant;
-use crate::address::PackedRoute;
+use core::ops::Range;
 
-use crate::connection::{Compression, Ending, Framing, Opened, State};
-use crate::layers::SEALING_LEN;
-use crate::store::Index;
-use crate::store::SCALE;
-use crate::wire::NO_SLOT;
-use crate::{ConnectError, ConnectOptions, DropCause, NoSuchPeer, PackedAddress, PeerId};
+use crate::address::{PackedAddress, PackedRoute};
+use crate::audit::{Audit, ensure};
+use crate::config::Config;
+use crate::connection::{Connection, Identity, Peer, State};
+use crate::context::Resources;
+use crate::error::{InvariantError, NoSuchPeer};
+use crate::features::IfScale;
+use crate::id::PeerId;
+use crate::receive::Inbound;
+use crate::rng::AddressHasher;
+use crate::send::Outbound;
+use crate::storage::Table;
+use crate::store::{Index, PerSlot, Queue};
 
-/// A connection's last datagram, ready to go. It outlives the connection, so the slot can be used
-/// again at once.
+/// A host with more peers than this keeps some slots from any one address.
+const FEW_PEERS: usize = 16;
+
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Parting {
-    pub(super) route: PackedRoute,
-    pub(super) bytes: [u8; 27 + SEALING_LEN],
-    pub(super) len: u8,
+#[repr(C)]
+pub(super) struct Slot {
+    connection: Connection,
+    /// How many connections it has had before.
+    generation: u32,
+    /// The state that the indexes and counts know it to be in.
+    listed: State,
 }
 
-pub(super) type Adopt = for<'a> fn(
-    &mut Engine<'_>,
-    &PackedRoute,
-    u16,
-    &'a [u8],
-    &'a mut Compression<'_>,
-) -> Result<(u16, Opened<'a>), DropCause>;
-
-/// A dial to the broadcast address adopts the first that answers.
-fn adopt<'a>(
-    engine: &mut Engine<'_>,
-    route: &PackedRoute,
-    label: u16,
-    datagram: &'a [u8],
-    compression: &'a mut Compression<'_>,
-) -> Result<(u16, Opened<'a>), DropCause> {
-    let everyone = route.remote.broadcast();
-    let slot = engine
-        .find(engine.chance.hash(&everyone, label), &everyone, label)
-        .ok_or(DropCause::Foreign)?;
-    let session = &engine.connections[usize::from(slot)].session;
-    let opened = session.framing.open(datagram, compression)?;
-    if session.state != State::Dialling || engine.redirect(slot, route).is_err() {
-        return Err(DropCause::Foreign);
-    }
-    Ok((slot, opened))
+/// The tables that [`Slots`] is made of.
+pub(super) struct SlotTables<'m> {
+    pub(super) slots: PerSlot<'m, Slot>,
+    pub(super) outbound: Table<'m, Outbound>,
+    pub(super) inbound: Table<'m, Inbound>,
+    pub(super) by_wire_id: Index<'m>,
+    pub(super) by_origin: IfScale<Index<'m>>,
+    pub(super) free: Queue<'m>,
 }
 
-impl Engine<'_> {
-    #[inline]
-    pub(crate) fn slot_of(&self, peer: PeerId) -> Result<u16, NoSuchPeer> {
-        let connection = self.connections.get(peer.index()).ok_or(NoSuchPeer)?;
-        let is_current = connection.history.generation == peer.generation
-            && connection.session.state != State::Free;
-        if is_current {
-            Ok(if SCALE { peer.slot } else { 0 })
-        } else {
-            Err(NoSuchPeer)
+pub(crate) struct Slots<'m> {
+    tables: SlotTables<'m>,
+    hasher: AddressHasher,
+    /// No slot from this one on has been touched.
+    used: u16,
+    /// Connections that are neither free nor closed, and those of them that clients hold without being
+    /// admitted.
+    live: u16,
+    applicants: u16,
+    /// The channels of each slot.
+    stride: u8,
+}
+
+impl<'m> Slots<'m> {
+    pub(super) fn new(tables: SlotTables<'m>, hasher: AddressHasher, channels: u8) -> Self {
+        Self {
+            tables,
+            hasher,
+            used: 0,
+            live: 0,
+            applicants: 0,
+            stride: channels,
         }
     }
 
-    /// The live connection with this address and label.
+    pub(crate) fn live(&self) -> u16 {
+        self.live
+    }
+
+    /// Whether every slot has a live connection, and whether all those have been admitted too.
+    pub(super) fn fullness(&self) -> (bool, bool) {
+        let all = self.tables.slots.len() as u16;
+        (self.live >= all, self.live - self.applicants >= all)
+    }
+
+    pub(crate) fn get(&self, slot: u16) -> &Connection {
+        &self.tables.slots[usize::from(slot)].connection
+    }
+
+    pub(super) fn get_mut(&mut self, slot: u16) -> &mut Connection {
+        &mut self.tables.slots[usize::from(slot)].connection
+    }
+
+    pub(crate) fn id(&self, slot: u16) -> PeerId {
+        PeerId {
+            slot,
+            generation: self.tables.slots[usize::from(slot)].generation,
+        }
+    }
+
     #[inline]
-    pub(super) fn find(&self, hash: u16, address: &PackedAddress, label: u16) -> Option<u16> {
-        self.by_label.candidates(hash).find(|&slot| {
-            let session = &self.connections[usize::from(slot)].session;
-            session.label == label && session.route.remote == *address
-        })
+    pub(crate) fn slot_of(&self, id: PeerId) -> Result<u16, NoSuchPeer> {
+        let slot = self.tables.slots.get(id.index()).ok_or(NoSuchPeer)?;
+        (slot.generation == id.generation && slot.listed != State::Free)
+            .then_some(id.slot)
+            .ok_or(NoSuchPeer)
     }
 
-    fn is_label_free(&self, address: &PackedAddress, label: u16) -> bool {
-        let hash = self.chance.hash(address, label);
-        self.find(hash, address, label).is_none()
-            && self.handshakes.find(hash, address, label).is_none()
+    /// The connection in `slot`, if there is such a slot and it is live.
+    pub(super) fn get_live(&self, slot: u16) -> Option<&Connection> {
+        self.tables
+            .slots
+            .get(usize::from(slot))
+            .filter(|slot| slot.listed.is_live())
+            .map(|slot| &slot.connection)
     }
 
-    /// `preferred`, or else another label that `address` does not use.
-    pub(super) fn free_label(&self, address: &PackedAddress, preferred: u16) -> Option<u16> {
-        let labels = core::iter::successors(Some(preferred), |label| {
-            Some((label + LABEL_STRIDE) % NO_SLOT)
-        });
-        labels
-            .take(NO_SLOT.into())
-            .find(|&label| self.is_label_free(address, label))
+    /// The slots that have ever been used.
+    pub(super) fn touched(&self) -> Range<u16> {
+        0..self.used
     }
 
-    pub(super) fn take_slot(&mut self) -> Option<u16> {
-        self.free.pop().or_else(|| {
-            let slot =
-                Some(self.slots_used).filter(|&slot| usize::from(slot) < self.connections.len())?;
-            self.slots_used += 1;
-            Some(slot)
-        })
+    /// Every slot that is not free.
+    pub(crate) fn occupied(&self) -> impl Iterator<Item = (u16, &Connection)> {
+        self.touched()
+            .map(|slot| (slot, self.get(slot)))
+            .filter(|(_, connection)| connection.state() != State::Free)
     }
 
-    /// Counts a newly occupied slot as live, and lets datagrams find it.
-    pub(super) fn enter(&mut self, slot: u16) {
-        self.set_indexed(slot, true);
-        self.shared.live += 1;
-        self.shared.share_bandwidth();
-        self.reschedule(slot);
+    fn channels_of(&self, slot: u16) -> Range<usize> {
+        let first = usize::from(slot) * usize::from(self.stride);
+        first..first + usize::from(self.get(slot).params().channels)
     }
 
-    pub(super) fn set_indexed(&mut self, slot: u16, indexed: bool) {
-        let session = &self.connections[usize::from(slot)].session;
+    #[inline]
+    pub(super) fn peer<'a>(
+        &'a mut self,
+        slot: u16,
+        resources: &'a mut Resources<'m>,
+    ) -> Peer<'a, 'm> {
+        let channels = self.channels_of(slot);
+        let SlotTables {
+            slots,
+            outbound,
+            inbound,
+            ..
+        } = &mut self.tables;
+        slots[usize::from(slot)].connection.peer(
+            slot,
+            resources,
+            &mut outbound[channels.clone()],
+            &mut inbound[channels],
+        )
+    }
+
+    pub(super) fn hash(&self, address: &PackedAddress, wire_id: u16) -> u16 {
+        self.hasher.hash(address, wire_id)
+    }
+
+    /// The live connection with this address and id.
+    #[inline]
+    pub(super) fn find(&self, address: &PackedAddress, wire_id: u16) -> Option<u16> {
+        self.tables
+            .by_wire_id
+            .candidates(self.hash(address, wire_id))
+            .find(|&slot| {
+                let identity = self.get(slot).identity();
+                identity.wire_id == wire_id && identity.route.remote == *address
+            })
+    }
+
+    /// Whether the machine or network at `address` has all the connections that one may have now.
+    pub(super) fn is_crowded(&self, config: &Config, address: &PackedAddress) -> bool {
+        let eighth = config.peers / 8;
+        let most = match config.peers_per_address {
+            Some(cap) => cap,
+            None if usize::from(self.live) + eighth >= config.peers => eighth,
+            None => return false,
+        };
+        let Some((index, origin)) = self
+            .tables
+            .by_origin
+            .get()
+            .and_then(|index| Some((index, origin_of(config, address)?)))
+        else {
+            return config.peers_per_address == Some(0);
+        };
+        let is_same = |&slot: &u16| {
+            origin_of(config, &self.get(slot).identity().route.remote) == Some(origin)
+        };
+        index
+            .candidates(self.hash(&origin, 0))
+            .filter(is_same)
+            .take(most)
+            .count()
+            == most
+    }
+
+    /// As [`is_crowded`](Self::is_crowded), for a connection that would move there from `old`.
+    pub(super) fn is_crowded_for(
+        &self,
+        config: &Config,
+        address: &PackedAddress,
+        old: &PackedAddress,
+    ) -> bool {
+        origin_of(config, address) != origin_of(config, old) && self.is_crowded(config, address)
+    }
+
+    /// Takes a free slot for a connection with `identity`.
+    pub(super) fn occupy(
+        &mut self,
+        identity: impl FnOnce(&Self, u16) -> Option<Identity>,
+    ) -> Option<u16> {
+        let slot = self
+            .tables
+            .free
+            .front()
+            .or(Some(self.used).filter(|&slot| usize::from(slot) < self.tables.slots.len()))?;
+        *self.get_mut(slot).identity_mut() = identity(self, slot)?;
+        if self.tables.free.pop().is_none() {
+            self.used += 1;
+        }
+        Some(slot)
+    }
+
+    /// Whether `slot` needs nothing but its place in the agenda.
+    pub(super) fn is_routine(&self, slot: u16) -> bool {
+        self.tables.slots[usize::from(slot)].listed == State::Open && self.get(slot).is_routine()
+    }
+
+    /// Brings the indexes and counts in line with the state of `slot`. Returns whether it has just
+    /// begun or ceased to be live.
+    pub(super) fn relist(&mut self, config: &Config, slot: u16) -> bool {
+        let Slot {
+            connection, listed, ..
+        } = &mut self.tables.slots[usize::from(slot)];
+        let (before, now) = (
+            core::mem::replace(listed, connection.state()),
+            connection.state(),
+        );
+        if !connection.identity().dialled {
+            self.applicants = self.applicants + u16::from(now == State::Admitting)
+                - u16::from(before == State::Admitting);
+        }
+        self.live = self.live + u16::from(now.is_live()) - u16::from(before.is_live());
+        let has_changed = before.is_live() != now.is_live();
+        if has_changed {
+            self.set_indexed(config, slot, now.is_live());
+        }
+        has_changed
+    }
+
+    /// Gives the live connection in `slot` another route and id.
+    pub(super) fn reroute(
+        &mut self,
+        config: &Config,
+        slot: u16,
+        route: &PackedRoute,
+        wire_id: u16,
+    ) {
+        self.set_indexed(config, slot, false);
+        let identity = self.get_mut(slot).identity_mut();
+        (identity.route, identity.wire_id) = (*route, wire_id);
+        self.set_indexed(config, slot, true);
+    }
+
+    fn set_indexed(&mut self, config: &Config, slot: u16, indexed: bool) {
+        let Identity {
+            route,
+            wire_id,
+            dialled,
+            ..
+        } = *self.get(slot).identity();
         let update = if indexed {
             Index::insert
         } else {
             Index::remove
         };
         update(
-            &mut self.by_label,
-            self.chance.hash(&session.route.remote, session.label),
+            &mut self.tables.by_wire_id,
+            self.hasher.hash(&route.remote, wire_id),
             slot,
         );
-        if SCALE && self.shared.config.peers_per_address.is_some() && !session.dialled {
-            update(
-                &mut self.by_machine,
-                self.chance.hash(&session.route.remote.machine(), 0),
-                slot,
-            );
-        }
-    }
-
-    pub(crate) fn connect(
-        &mut self,
-        now: Instant,
-        route: &PackedRoute,
-        options: &ConnectOptions,
-    ) -> Result<PeerId, ConnectError> {
-        self.advance(now);
-        #[cfg(feature = "encryption")]
-        if !self.shared.layers.suit(options) {
-            return Err(ConnectError::NoKey);
-        }
-        let slot = self.take_slot().ok_or(ConnectError::NoFreeSlot)?;
-        // As in stock ENet the label is the slot, which lets a server see that we have restarted.
-        let Some(label) = self.free_label(&route.remote, slot) else {
-            self.free.push(slot);
-            return Err(ConnectError::NoFreeSlot);
-        };
-        let framing = Framing::new(
-            options.dialect,
-            self.shared.config.checksum,
-            self.chance.next(),
-        );
-        let mut peer = self.peer(slot);
-        peer.session.framing = framing;
-        peer.occupy(route, label, options.data);
-        peer.dial(options);
-        self.adopt = Some(adopt);
-        self.enter(slot);
-        self.settle(slot);
-        Ok(self.connections[usize::from(slot)].id(slot))
-    }
-
-    /// Points a dial that has had no answer at another address.
-    pub(crate) fn redirect(&mut self, slot: u16, route: &PackedRoute) -> Result<(), NoSuchPeer> {
-        let session = &self.connections[usize::from(slot)].session;
-        let is_same = session.route.remote == route.remote;
-        if session.state != State::Dialling
-            || !(is_same || self.is_label_free(&route.remote, session.label))
+        if let Some(index) = self.tables.by_origin.get_mut().filter(|_| !dialled)
+            && let Some(origin) = origin_of(config, &route.remote)
         {
-            return Err(NoSuchPeer);
+            update(index, self.hasher.hash(&origin, 0), slot);
         }
-        self.set_indexed(slot, false);
-        self.connections[usize::from(slot)].session.route = *route;
-        self.set_indexed(slot, true);
-        Ok(())
     }
 
-    /// Ends a live connection. Its slot stays until the program has taken its events.
-    pub(crate) fn end(&mut self, slot: u16, ending: &Ending) {
-        let mut bytes = [0; _];
-        let mut peer = self.peer(slot);
-        let (route, len) = (peer.session.route, peer.write_farewell(ending, &mut bytes));
-        #[cfg(feature = "encryption")]
-        let len = len.map(|len| peer.seal_farewell(&mut bytes, len));
-        let is_unheard_of = peer.session.state.is_admitting() && !peer.session.dialled;
-        peer.end(ending);
-        if let Some(len) = len {
-            self.partings[usize::from(slot)] = Parting {
-                route,
-                bytes,
-                len: len as u8,
-            };
-            self.parting.push(slot);
-        }
-        self.set_indexed(slot, false);
-        let session = &self.connections[usize::from(slot)].session;
-        if SCALE && !session.dialled {
-            let hash = self.chance.hash(&session.route.remote, session.label);
-            self.departed.note(hash, &session.framing);
-        }
-        self.timers.clear(slot);
-        self.shared.live -= 1;
-        self.shared.share_bandwidth();
-        if is_unheard_of {
-            return self.vacate(slot);
-        }
-        self.announce(slot);
-    }
-
-    /// Frees a closed slot whose last event has been taken.
+    /// Frees a closed slot.
     pub(super) fn vacate(&mut self, slot: u16) {
-        let connection = &mut self.connections[usize::from(slot)];
-        if let (Some(total), Some(own)) = (self.counters.get_mut(), connection.counters.get()) {
-            total.add(own);
+        let entry = &mut self.tables.slots[usize::from(slot)];
+        entry.connection.clear();
+        (entry.generation, entry.listed) = (entry.generation.wrapping_add(1), State::Free);
+        self.tables.free.push(slot);
+    }
+
+    pub(super) fn audit(
+        &self,
+        resources: &Resources<'_>,
+        audit: &mut Audit,
+    ) -> Result<(), InvariantError> {
+        let (mut live, mut applicants) = (0, 0);
+        for (slot, connection) in self.occupied() {
+            let (channels, identity, is_live) = (
+                self.channels_of(slot),
+                connection.identity(),
+                connection.state().is_live(),
+            );
+            connection.audit(
+                resources,
+                &self.tables.outbound[channels.clone()],
+                &self.tables.inbound[channels],
+                audit,
+            )?;
+            let is_found = self.find(&identity.route.remote, identity.wire_id) == Some(slot);
+            ensure(
+                is_found == is_live,
+                "exactly the live connections can be found",
+            )?;
+            ensure(
+                !is_live || connection.deadline().is_set() || connection.wants_to_send(),
+                "a live connection has a timer",
+            )?;
+            live += u16::from(is_live);
+            applicants += u16::from(connection.admission_deadline().is_some());
         }
-        let mut history = connection.history;
-        history.generation = history.generation.wrapping_add(1);
-        bytemuck::write_zeroes(connection);
-        connection.history = history;
-        self.free.push(slot);
+        ensure(
+            (live, applicants) == (self.live, self.applicants),
+            "the live connections are counted",
+        )
+    }
+}
+
+/// What the connections from `address` are counted under, if they are.
+fn origin_of(config: &Config, address: &PackedAddress) -> Option<PackedAddress> {
+    match config.peers_per_address {
+        Some(_) => Some(address.machine()),
+        None => address.network().filter(|_| config.peers > FEW_PEERS),
     }
 }

@@ -2,59 +2,58 @@
 
 use core::fmt;
 
-use super::Parting;
 use super::handshakes::Handshake;
-use crate::connection::Connection;
-use crate::receive::{AckRun, Inbound, RUNS_PER_PEER};
+use super::outbox::ShortDatagram;
+use super::slots::Slot;
+use crate::features::SCALE;
+use crate::memory::{AckRun, RUNS_PER_PEER};
+use crate::receive::Inbound;
 use crate::send::Outbound;
-use crate::store::SCALE;
-use crate::store::Slots;
-use crate::store::{Cell, IndexEntry, RECORD_LEN, Table, Timer};
+use crate::storage::Table;
+use crate::store::{Cell, HeapEntry, IndexEntry, PerSlot, RECORD_LEN, lend_per_slot};
 
 /// How many queues of slots an engine keeps.
-pub(super) const QUEUES: usize = 6;
-const DEFAULT_HANDSHAKES: usize = if SCALE { 2 } else { 1 };
+const QUEUES: usize = 6;
+/// The unfinished handshakes and the short datagrams that lent memory has room for.
+const FEW: usize = if SCALE { 2 } else { 1 };
 
 pub(crate) struct Tables<'m> {
     pub(super) cells: Table<'m, Cell>,
-    pub(super) connections: Slots<'m, Connection>,
+    pub(super) slots: PerSlot<'m, Slot>,
     pub(super) outbound: Table<'m, Outbound>,
     pub(super) inbound: Table<'m, Inbound>,
-    pub(super) partings: Slots<'m, Parting>,
-    pub(super) timers: Table<'m, Timer>,
+    pub(super) outbox: Table<'m, ShortDatagram>,
+    pub(super) timers: Table<'m, HeapEntry>,
     pub(super) ack_runs: Table<'m, AckRun>,
     pub(super) queues: [Table<'m, u16>; QUEUES],
-    pub(super) by_label: Table<'m, IndexEntry>,
-    pub(super) by_machine: Table<'m, IndexEntry>,
-    pub(super) handshakes: Slots<'m, Handshake>,
+    pub(super) by_wire_id: Table<'m, IndexEntry>,
+    pub(super) by_origin: Table<'m, IndexEntry>,
+    pub(super) handshakes: PerSlot<'m, Handshake>,
     pub(super) handshake_index: Table<'m, IndexEntry>,
     pub(super) handshake_queue: Table<'m, u16>,
 }
 
 #[cfg(feature = "alloc")]
 impl Tables<'static> {
-    pub(crate) fn allocate(
-        config: &crate::Config,
-        pool_bytes: u32,
-    ) -> Result<Self, crate::ConfigError> {
+    /// Gives `None` if the system will not reserve that much.
+    pub(crate) fn allocate(config: &crate::config::Config, pool_bytes: u32) -> Option<Self> {
         let (peers, channels) = (config.peers, config.peers * usize::from(config.channels));
-        let queue = || Table::allocate(peers);
-        // A few peers get as many runs as a burst on many channels needs.
-        let ack_runs = (peers * RUNS_PER_PEER).max(4096);
-        Ok(Self {
-            cells: Table::allocate(pool_bytes as usize / RECORD_LEN)?,
-            connections: Table::allocate(peers)?,
-            outbound: Table::allocate(channels)?,
-            inbound: Table::allocate(channels)?,
-            partings: Table::allocate(peers)?,
-            timers: Table::allocate(peers)?,
-            ack_runs: Table::allocate(ack_runs)?,
+        let queue = || Table::zeroed(peers);
+        Some(Self {
+            cells: Table::zeroed(pool_bytes as usize / RECORD_LEN)?,
+            slots: Table::zeroed(peers)?,
+            outbound: Table::zeroed(channels)?,
+            inbound: Table::zeroed(channels)?,
+            outbox: Table::zeroed(super::outbox::Outbox::CAPACITY)?,
+            timers: Table::zeroed(peers)?,
+            // As many as links can name. Only those that a burst needs are ever touched.
+            ack_runs: Table::zeroed(if peers > 256 { u16::MAX.into() } else { 4096 })?,
             queues: [queue()?, queue()?, queue()?, queue()?, queue()?, queue()?],
-            by_label: Table::allocate(peers)?,
-            by_machine: Table::allocate(peers)?,
-            handshakes: Table::allocate(config.handshakes)?,
-            handshake_index: Table::allocate(config.handshakes)?,
-            handshake_queue: Table::allocate(config.handshakes)?,
+            by_wire_id: Table::zeroed(peers)?,
+            by_origin: Table::zeroed(peers)?,
+            handshakes: Table::zeroed(config.handshakes)?,
+            handshake_index: Table::zeroed(config.handshakes)?,
+            handshake_queue: Table::zeroed(config.handshakes)?,
         })
     }
 }
@@ -71,20 +70,20 @@ pub struct Memory<
     const PEERS: usize,
     const CHANNELS: usize,
     const POOL: usize,
-    const HANDSHAKES: usize = DEFAULT_HANDSHAKES,
+    const HANDSHAKES: usize = FEW,
 > {
     /// First, so that it has the alignment of the whole.
     pool: [u8; POOL],
-    connections: [Connection; PEERS],
+    slots: [Slot; PEERS],
+    timers: [HeapEntry; PEERS],
     outbound: [[Outbound; CHANNELS]; PEERS],
     inbound: [[Inbound; CHANNELS]; PEERS],
-    partings: [Parting; PEERS],
-    timers: [Timer; PEERS],
     handshakes: [Handshake; HANDSHAKES],
+    outbox: [ShortDatagram; FEW],
     ack_runs: [[AckRun; RUNS_PER_PEER]; PEERS],
     queues: [[u16; PEERS]; QUEUES],
-    by_label: [IndexEntry; PEERS],
-    by_machine: [IndexEntry; PEERS],
+    by_wire_id: [IndexEntry; PEERS],
+    by_origin: [IndexEntry; PEERS],
     handshake_index: [IndexEntry; HANDSHAKES],
     handshake_queue: [u16; HANDSHAKES],
 }
@@ -120,19 +119,19 @@ impl<const PEERS: usize, const CHANNELS: usize, const POOL: usize, const HANDSHA
         );
         Tables {
             cells: Table::Lent(cells.unwrap_or_default()),
-            connections: Slots::lend(&mut self.connections),
+            slots: lend_per_slot(&mut self.slots),
             outbound: Table::Lent(self.outbound.as_flattened_mut()),
             inbound: Table::Lent(self.inbound.as_flattened_mut()),
-            partings: Slots::lend(&mut self.partings),
+            outbox: Table::Lent(&mut self.outbox),
             timers: Table::Lent(&mut self.timers),
             ack_runs: Table::Lent(self.ack_runs.as_flattened_mut()),
             queues: self
                 .queues
                 .each_mut()
                 .map(|links| Table::Lent(&mut links[..])),
-            by_label: Table::Lent(&mut self.by_label),
-            by_machine: Table::Lent(&mut self.by_machine),
-            handshakes: Slots::lend(&mut self.handshakes),
+            by_wire_id: Table::Lent(&mut self.by_wire_id),
+            by_origin: Table::Lent(&mut self.by_origin),
+            handshakes: lend_per_slot(&mut self.handshakes),
             handshake_index: Table::Lent(&mut self.handshake_index),
             handshake_queue: Table::Lent(&mut self.handshake_queue),
         }

@@ -17,27 +17,9 @@ pub(crate) use decoder::{Decoder, OPEN_GROUPS};
 pub(crate) use encoder::Encoder;
 pub use settings::Fec;
 
+use crate::wire::envelope::{Label, Repair};
+
 /// The most datagrams in a group.
 pub(crate) const MAX_GROUP: u8 = 32;
 /// The most repairs for a group.
 pub(crate) const MAX_REPAIRS: u8 = 8;
-
-/// Which sums a datagram or repair belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Label {
-    /// How many datagrams the sender labelled before this group.
-    pub(crate) group: u32,
-    /// The place among the group's datagrams, or among its repairs.
-    pub(crate) index: u8,
-    /// How many sums are kept of the group.
-    pub(crate) repairs: u8,
-}
-
-/// One weighted sum of a group's datagrams.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Repair<'a> {
-    pub(crate) label: Label,
-    /// How many datagrams the group came to hold.
-    pub(crate) datagrams: u8,
-    pub(crate) sum: &'a [u8],
-}

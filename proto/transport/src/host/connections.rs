@@ -3,13 +3,15 @@
 use core::time::Duration;
 
 use super::{Filter, Host};
-use crate::Instant;
-use crate::address::PackedRoute;
-use crate::connection::{Ending, Patience, Peer, State};
-use crate::store::Storage;
-#[cfg(feature = "adaptive")]
-use crate::wire::Throttle;
-use crate::{Address, ConnectError, ConnectOptions, DisconnectReason, NoSuchPeer, PeerId, Route};
+use crate::address::{Address, PackedRoute, Route};
+use crate::connection::{Close, Peer, State};
+use crate::error::{ConnectError, NoSuchPeer};
+use crate::event::DisconnectReason;
+use crate::id::PeerId;
+use crate::options::ConnectOptions;
+use crate::settings::Timeouts;
+use crate::storage::Storage;
+use crate::time::Instant;
 
 impl<'m, A: Address> Host<'m, A> {
     /// Dials a server, whose program sees `data` with the request. `Connected` or `Disconnected`
@@ -36,8 +38,10 @@ impl<'m, A: Address> Host<'m, A> {
 
     /// Points a dial that has had no answer at another address of the same server.
     pub fn redirect(&mut self, peer: PeerId, route: impl Into<Route<A>>) -> Result<(), NoSuchPeer> {
-        self.engine
-            .redirect(self.engine.slot_of(peer)?, &PackedRoute::new(route.into()))
+        self.engine.redirect(
+            self.engine.slots().slot_of(peer)?,
+            &PackedRoute::new(route.into()),
+        )
     }
 
     /// Has `filter` decide on each client from its address and connect data, before the client
@@ -56,7 +60,7 @@ impl<'m, A: Address> Host<'m, A> {
 
     /// Whether new clients are accepted or refused. Present connections are not affected.
     pub fn set_accepting(&mut self, accepting: bool) {
-        self.engine.accepting = accepting;
+        self.engine.resources.settings.accepting = accepting;
     }
 
     /// Drops what is queued and tells the peer, with `data`. `Disconnected` follows its ack, or
@@ -75,12 +79,9 @@ impl<'m, A: Address> Host<'m, A> {
     /// Ends the connection at once, with one DISCONNECT that may be lost. `Disconnected` follows
     /// the messages that have already arrived.
     pub fn disconnect_now(&mut self, peer: PeerId, data: u32) -> Result<(), NoSuchPeer> {
-        let slot = self.engine.slot_of(peer)?;
-        if self.engine.peer(slot).session.state != State::Closed {
-            self.engine
-                .end(slot, &Ending::abrupt(DisconnectReason::Local, data));
-        }
-        Ok(())
+        self.change(peer, |peer| {
+            peer.end(Close::abrupt(DisconnectReason::Local, data))
+        })
     }
 
     /// As [`disconnect_later`](Self::disconnect_later), with a reason that both ends report if both
@@ -105,12 +106,10 @@ impl<'m, A: Address> Host<'m, A> {
         data: u32,
         close: impl FnOnce(&mut Peer<'_, 'm>),
     ) -> Result<(), NoSuchPeer> {
-        let slot = self.engine.slot_of(peer)?;
-        if self.engine.peer(slot).session.state.is_opening() {
-            self.engine.end(slot, &Ending::abrupt(reason, data));
-            return Ok(());
-        }
-        self.change(peer, close)
+        self.change(peer, |peer| match peer.state() {
+            State::Dialling | State::Admitting => peer.end(Close::abrupt(reason, data)),
+            _ => close(peer),
+        })
     }
 
     /// Gives one connection, or one dial, a timeout of its own. `None` turns it off.
@@ -119,16 +118,17 @@ impl<'m, A: Address> Host<'m, A> {
         peer: PeerId,
         timeout: Option<Duration>,
     ) -> Result<(), NoSuchPeer> {
-        self.change(peer, |peer| {
-            peer.session
-                .liveness
-                .set_patience(Patience::new(timeout, peer.cx.shared.config.keep_alive))
-        })
+        let timeouts = Timeouts::new(timeout, self.config().keep_alive);
+        self.change(peer, |peer| peer.set_timeouts(timeouts))
     }
 
     /// Sets the throttle of an open connection, at both ends.
     #[cfg(feature = "adaptive")]
-    pub fn set_throttle(&mut self, peer: PeerId, throttle: Throttle) -> Result<(), NoSuchPeer> {
+    pub fn set_throttle(
+        &mut self,
+        peer: PeerId,
+        throttle: crate::wire::Throttle,
+    ) -> Result<(), NoSuchPeer> {
         self.change_open(peer, |peer| peer.set_throttle(throttle))
     }
 
@@ -143,14 +143,13 @@ impl<'m, A: Address> Host<'m, A> {
         self.engine.set_bandwidth(incoming, outgoing);
     }
 
-    fn change(
+    pub(super) fn change(
         &mut self,
         peer: PeerId,
         change: impl FnOnce(&mut Peer<'_, 'm>),
     ) -> Result<(), NoSuchPeer> {
-        let slot = self.engine.slot_of(peer)?;
-        change(&mut self.engine.peer(slot));
-        self.engine.settle(slot);
+        let slot = self.engine.slots().slot_of(peer)?;
+        self.engine.with_peer(slot, |peer, _| change(peer));
         Ok(())
     }
 
@@ -159,7 +158,7 @@ impl<'m, A: Address> Host<'m, A> {
         peer: PeerId,
         change: impl FnOnce(&mut Peer<'_, 'm>),
     ) -> Result<(), NoSuchPeer> {
-        match self.engine.peer(self.engine.slot_of(peer)?).carries_data() {
+        match self.connection(peer)?.state().carries_data() {
             true => self.change(peer, change),
             false => Err(NoSuchPeer),
         }

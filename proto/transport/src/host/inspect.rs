@@ -4,9 +4,12 @@ use core::net::SocketAddr;
 use core::time::Duration;
 
 use super::Host;
-use crate::connection::State;
+use crate::address::{Address, Route};
+use crate::connection::{Connection, State};
+use crate::error::{InvariantError, NoSuchPeer};
+use crate::id::PeerId;
+use crate::params::Extensions;
 use crate::wire::Dialect;
-use crate::{Address, InvariantError, PeerId, Route};
 
 /// How far a connection has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +41,7 @@ pub struct PeerInfo<A = SocketAddr> {
     pub extended: bool,
     /// The number of channels.
     pub channels: u8,
-    /// The longest datagram.
+    /// The longest datagram: the agreed one, or less while the path does not carry that.
     pub mtu: usize,
     /// The longest reliable message that `send` takes.
     pub max_message: usize,
@@ -77,8 +80,8 @@ impl<A> PeerInfo<A> {
     }
 }
 
-/// How much of a host's pool is in use, in bytes of whole blocks. A reserve counts whole while a
-/// message lies in it.
+/// How much of a host's pool is in use, in bytes of whole blocks. Room that is reserved for a
+/// long message counts from the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -92,64 +95,62 @@ pub struct MemoryUse {
 }
 
 impl<A: Address> Host<'_, A> {
+    pub(super) fn connection(&self, peer: PeerId) -> Result<&Connection, NoSuchPeer> {
+        let slots = self.engine.slots();
+        slots.slot_of(peer).map(|slot| slots.get(slot))
+    }
+
     /// The connections that take messages.
     pub fn peers(&self) -> impl Iterator<Item = PeerId> {
-        let open = self
-            .engine
+        let slots = self.engine.slots();
+        slots
             .occupied()
-            .filter(|(_, connection)| connection.session.state == State::Open);
-        open.map(|(slot, connection)| connection.id(slot))
+            .filter(|(_, connection)| connection.state() == State::Open)
+            .map(|(slot, _)| slots.id(slot))
     }
 
     /// Every connection and dial whose `Disconnected` event has not been taken, in any state.
     pub fn connections(&self) -> impl Iterator<Item = PeerId> {
-        self.engine
-            .occupied()
-            .map(|(slot, connection)| connection.id(slot))
+        let slots = self.engine.slots();
+        slots.occupied().map(|(slot, _)| slots.id(slot))
     }
 
     /// Whether every connection and dial has ended, and nothing is left to send.
     pub fn is_idle(&self) -> bool {
-        self.engine.shared.live == 0 && !self.engine.has_datagrams()
+        self.engine.slots().live() == 0 && !self.engine.has_datagrams()
     }
 
     /// One connection, from its dial until its `Disconnected` event has been taken.
     pub fn peer(&self, peer: PeerId) -> Option<PeerInfo<A>> {
-        let connection = &self.engine.connections[usize::from(self.engine.slot_of(peer).ok()?)];
-        let (session, terms, path) = (&connection.session, &connection.terms, &connection.path);
+        let connection = self.connection(peer).ok()?;
+        let (identity, params, path) = (
+            connection.identity(),
+            connection.params(),
+            connection.path(),
+        );
+        let (queued_bytes, queued_messages) = connection.sender().queue.depth();
         let duration = |micros: u32| Duration::from_micros(micros.into());
         Some(PeerInfo {
-            route: session.route.unpack(),
-            state: match session.state {
-                State::Dialling => PeerState::Connecting,
-                #[cfg(feature = "encryption")]
-                State::Admitting => PeerState::Connecting,
+            route: identity.route.unpack(),
+            state: match connection.state() {
+                State::Dialling | State::Admitting => PeerState::Connecting,
                 State::Open => PeerState::Connected,
                 State::Draining | State::Closing => PeerState::Closing,
                 State::Closed | State::Free => PeerState::Closed,
             },
-            dialect: session.framing.dialect,
-            extended: terms.is_extended(),
-            channels: terms.channels,
-            mtu: terms.mtu.into(),
-            max_message: self.config().max_message.min(terms.max_reliable as usize),
-            max_unreliable: terms.max_unreliable as usize,
-            max_unfragmented: if terms.room == 0 {
-                0
-            } else {
-                terms.max_unfragmented() as usize
-            },
+            dialect: identity.framing.dialect,
+            extended: params.has(Extensions::all()),
+            channels: params.channels,
+            mtu: params.mtu().into(),
+            max_message: self.config().max_message.min(params.max_reliable as usize),
+            max_unreliable: params.max_unreliable as usize,
+            max_unfragmented: params.max_unfragmented(false) as usize,
             round_trip: duration(path.rtt().smoothed()),
             latest_round_trip: duration(path.rtt().latest()),
             jitter: duration(path.rtt().deviation()),
-            queued_bytes: connection
-                .sender
-                .account
-                .bytes
-                .try_into()
-                .unwrap_or(usize::MAX),
-            queued_messages: connection.sender.account.messages as usize,
-            waiting_bytes: connection.receiver.ready_bytes as usize,
+            queued_bytes: queued_bytes.try_into().unwrap_or(usize::MAX),
+            queued_messages: queued_messages as usize,
+            waiting_bytes: connection.receiver().ready_bytes() as usize,
             window: path.window().min(path.peer_window()) as usize,
             throttle: path.throttle_value(),
             remote_incoming_bandwidth: path.bandwidth().incoming,
@@ -158,55 +159,30 @@ impl<A: Address> Host<'_, A> {
         })
     }
 
-    /// One connection's counters.
-    #[cfg(feature = "stats")]
-    pub fn peer_stats(&self, peer: PeerId) -> Option<crate::Stats> {
-        self.engine.connections[usize::from(self.engine.slot_of(peer).ok()?)]
-            .counters
-            .get()
-            .copied()
-    }
-
-    /// The counters of all connections, past and present, and of what belonged to none. This visits
-    /// every connection.
-    #[cfg(feature = "stats")]
-    pub fn stats(&self) -> crate::Stats {
-        let mut total = crate::Stats::default();
-        let present = self
-            .engine
-            .occupied()
-            .map(|(_, connection)| &connection.counters);
-        present
-            .chain([&self.engine.counters])
-            .filter_map(|counters| counters.get())
-            .for_each(|stats| total.add(stats));
-        total
-    }
-
     /// How much of the pool is in use. This visits every connection.
     pub fn memory(&self) -> MemoryUse {
-        let shared = &self.engine.shared;
-        let (mut incoming, mut outgoing) = (
-            shared.incoming.used_beyond_shares(),
-            shared.outgoing.used_beyond_shares(),
+        let (arena, budget) = (
+            &self.engine.resources.arena,
+            &self.engine.resources.settings.budget,
         );
-        for (_, connection) in self.engine.occupied() {
-            incoming += connection
-                .receiver
-                .account
-                .used
-                .min(shared.incoming.quota().share);
-            outgoing += connection
-                .sender
-                .account
-                .used
-                .min(shared.outgoing.quota().share);
-        }
-        let bytes = |blocks: u32| (blocks as usize) << shared.budget.geometry.shift;
+        let bytes = |ledger: &crate::memory::Ledger<'_>, used: fn(&Connection) -> u32| {
+            let shares: u32 = self
+                .engine
+                .slots()
+                .occupied()
+                .map(|(_, connection)| used(connection).min(ledger.quota().share))
+                .sum();
+            let (common, reserved) = ledger.usage();
+            ((shares + common + reserved) as usize) << budget.geometry.shift()
+        };
         MemoryUse {
-            incoming: bytes(incoming),
-            outgoing: bytes(outgoing),
-            capacity: shared.budget.bytes as usize,
+            incoming: bytes(&arena.incoming, |connection| {
+                connection.receiver().blocks_used()
+            }),
+            outgoing: bytes(&arena.outgoing, |connection| {
+                connection.sender().queue.blocks_used()
+            }),
+            capacity: budget.bytes as usize,
         }
     }
 
@@ -214,5 +190,24 @@ impl<A: Address> Host<'_, A> {
     /// and meant for fuzzers and soak tests.
     pub fn check_invariants(&self) -> Result<(), InvariantError> {
         self.engine.audit()
+    }
+}
+
+#[cfg(feature = "stats")]
+impl<A: Address> Host<'_, A> {
+    /// One connection's counters.
+    pub fn peer_stats(&self, peer: PeerId) -> Option<crate::Stats> {
+        Some(self.connection(peer).ok()?.counters().get())
+    }
+
+    /// The counters of all connections, past and present, and of what belonged to none. This visits
+    /// every connection.
+    pub fn stats(&self) -> crate::Stats {
+        let mut total = self.engine.counters().get();
+        self.engine
+            .slots()
+            .occupied()
+            .for_each(|(_, connection)| total.add(&connection.counters().get()));
+        total
     }
 }

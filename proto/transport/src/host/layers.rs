@@ -1,50 +1,69 @@
-//! Turning on encryption and error correction.
+//! Turning on compression, encryption and error correction.
 
 use super::Host;
-#[cfg(feature = "encryption")]
-use crate::layers::{EncryptionMemory, Vault};
-#[cfg(feature = "fec")]
-use crate::layers::{FecMemory, Repairs};
-#[cfg(feature = "encryption")]
-use crate::secure::Encryption;
-use crate::{Address, EnableError};
+use crate::address::Address;
+use crate::error::EnableError;
+
+#[cfg(feature = "compression")]
+impl<'m, A: Address> Host<'m, A> {
+    /// Compresses datagrams with `compressor`. Every peer must use the same algorithm.
+    #[cfg(feature = "alloc")]
+    pub fn set_compressor(&mut self, compressor: impl crate::wire::Compressor + Send + 'm) {
+        self.engine.layers.compression.own(compressor);
+    }
+
+    /// Compresses datagrams with `compressor`, without an allocator.
+    pub fn lend_compressor(
+        &mut self,
+        compressor: &'m mut (dyn crate::wire::Compressor + Send + 'm),
+        scratch: &'m mut [u8; crate::wire::MAX_MTU],
+    ) {
+        self.engine.layers.compression.borrow(compressor, scratch);
+    }
+}
 
 #[cfg(feature = "encryption")]
 impl<'m, A: Address> Host<'m, A> {
     /// Encrypts every connection from now on, accepted or dialled, and refuses any other.
     /// The [module's page](crate::secure) has an example.
     #[cfg(feature = "alloc")]
-    pub fn set_encryption(&mut self, encryption: Encryption) -> Result<(), EnableError> {
-        self.check_unencrypted()?;
-        self.engine.shared.layers.vault = Some(Vault::allocate(encryption, self.config())?);
-        Ok(())
+    pub fn set_encryption(
+        &mut self,
+        encryption: crate::secure::Encryption,
+    ) -> Result<(), EnableError> {
+        self.enable_encryption(|config| crate::layers::KeyStore::allocate(encryption, config))
     }
 
     /// Encrypts every connection from now on, without an allocator.
-    pub fn lend_encryption<const PEERS: usize, const TOKENS: usize>(
+    pub fn lend_encryption<const PEERS: usize, const TOKENS: usize, const MTU: usize>(
         &mut self,
-        encryption: Encryption,
-        memory: &'m mut EncryptionMemory<PEERS, TOKENS>,
+        encryption: crate::secure::Encryption,
+        memory: &'m mut crate::EncryptionMemory<PEERS, TOKENS, MTU>,
     ) -> Result<(), EnableError> {
-        self.check_unencrypted()?;
-        self.engine.shared.layers.vault = Some(Vault::lent(encryption, self.config(), memory)?);
-        Ok(())
+        self.enable_encryption(|config| crate::layers::KeyStore::lent(encryption, config, memory))
     }
 
-    /// New keys would come with an empty memory of spent tokens.
-    fn check_unencrypted(&self) -> Result<(), EnableError> {
-        match self.engine.shared.layers.encrypts() {
-            true => Err(EnableError::InUse),
-            false => self.check_unused(),
+    fn enable_encryption(
+        &mut self,
+        keys: impl FnOnce(&crate::Config) -> Result<crate::layers::KeyStore<'m>, EnableError>,
+    ) -> Result<(), EnableError> {
+        // New keys would come with an empty memory of spent tokens.
+        if self.engine.layers.keys.is_some() {
+            return Err(EnableError::InUse);
         }
+        self.check_unused()?;
+        self.engine.layers.keys = Some(keys(self.config())?);
+        self.engine.resources.settings.requires_encryption = true;
+        Ok(())
     }
 
     /// The user that the peer's connect token named, if the host requires tokens.
     pub fn user(&self, peer: crate::PeerId) -> Option<u64> {
-        let slot = self.engine.slot_of(peer).ok()?;
-        self.engine.shared.layers.vault.as_ref()?.keys[usize::from(slot)]
-            .user
-            .get()
+        self.engine
+            .layers
+            .keys
+            .as_ref()?
+            .user(self.engine.slots().slot_of(peer).ok()?)
     }
 }
 
@@ -55,7 +74,7 @@ impl<'m, A: Address> Host<'m, A> {
     #[cfg(feature = "alloc")]
     pub fn set_fec(&mut self, fec: crate::Fec) -> Result<(), EnableError> {
         self.check_unused()?;
-        self.engine.shared.layers.repairs = Some(Repairs::allocate(fec, self.config())?);
+        self.enable_repairs(crate::layers::Repairs::allocate(fec, self.config())?);
         Ok(())
     }
 
@@ -63,11 +82,16 @@ impl<'m, A: Address> Host<'m, A> {
     pub fn lend_fec<const PEERS: usize, const REPAIRS: usize, const MTU: usize>(
         &mut self,
         fec: crate::Fec,
-        memory: &'m mut FecMemory<PEERS, REPAIRS, MTU>,
+        memory: &'m mut crate::FecMemory<PEERS, REPAIRS, MTU>,
     ) -> Result<(), EnableError> {
         self.check_unused()?;
-        self.engine.shared.layers.repairs = Some(Repairs::lent(fec, self.config(), memory)?);
+        self.enable_repairs(crate::layers::Repairs::lent(fec, self.config(), memory)?);
         Ok(())
+    }
+
+    fn enable_repairs(&mut self, repairs: crate::layers::Repairs<'m>) {
+        self.engine.resources.settings.most_repairs = Some(repairs.most());
+        self.engine.layers.repairs = crate::features::IfFec::new(Some(repairs));
     }
 }
 

@@ -3,14 +3,16 @@
 use core::time::Duration;
 
 use super::Host;
-use crate::Transport;
-use crate::connection::{Connection, State};
-use crate::{
-    Address, Delivery, Event, InboxTooSmall, MessageId, NoSuchPeer, PeerId, SendError, SendOptions,
-    Waiting,
-};
+use crate::address::Address;
+use crate::connection::{Connection, Peer, State};
+use crate::error::{InboxTooSmall, NoSuchPeer, SendError};
+use crate::event::{Event, Waiting};
+use crate::id::{MessageId, PeerId};
+use crate::options::{Delivery, SendOptions};
+use crate::send::Request;
+use crate::transport::Transport;
 
-impl<A: Address> Host<'_, A> {
+impl<'m, A: Address> Host<'m, A> {
     /// Queues the whole message, or refuses it and says why.
     #[inline]
     pub fn send(
@@ -24,7 +26,6 @@ impl<A: Address> Host<'_, A> {
     }
 
     /// As [`send`](Self::send), with further choices.
-    #[inline]
     pub fn send_with(
         &mut self,
         peer: PeerId,
@@ -58,7 +59,23 @@ impl<A: Address> Host<'_, A> {
         delivery: Delivery,
         len: usize,
     ) -> Result<(), SendError> {
-        self.engine.check_send(peer, channel, delivery, len)
+        self.with_peer(peer, |peer| {
+            let (queue, channels, cx) = peer.queue()?;
+            queue.check(
+                channels,
+                cx,
+                &Request::new(channels, cx, channel, delivery, len, SendOptions::new())?,
+            )
+        })
+    }
+
+    fn with_peer<T>(
+        &mut self,
+        peer: PeerId,
+        act: impl FnOnce(&mut Peer<'_, 'm>) -> Result<T, SendError>,
+    ) -> Result<T, SendError> {
+        let slot = self.engine.slots().slot_of(peer)?;
+        self.engine.with_peer(slot, |peer, _| act(peer))
     }
 
     /// Queues a message, stored once, for every open connection that [`send`](Self::send) would
@@ -94,9 +111,9 @@ impl<A: Address> Host<'_, A> {
         channel: u8,
         total: usize,
     ) -> Result<MessageId, SendError> {
-        self.engine.with_sender(peer, |peer| {
-            peer.sender
-                .begin_stream(peer.outbound, &mut peer.cx, channel, total)
+        self.with_peer(peer, |peer| {
+            peer.queue()
+                .and_then(|(queue, channels, cx)| queue.begin_stream(channels, cx, channel, total))
         })
     }
 
@@ -109,25 +126,23 @@ impl<A: Address> Host<'_, A> {
         channel: u8,
         bytes: &[u8],
     ) -> Result<usize, SendError> {
-        self.engine.with_sender(peer, |peer| {
-            peer.sender
-                .write_stream(peer.outbound, &mut peer.cx, channel, bytes)
+        self.with_peer(peer, |peer| {
+            peer.queue()
+                .and_then(|(queue, channels, cx)| queue.write_stream(channels, cx, channel, bytes))
         })
     }
 
     /// Lets a channel's messages go before those of channels with a lower priority. All start at 0,
-    /// and equal ones take turns.
+    /// and equal ones go in the order of sending or, once they have had to wait, in turns.
     pub fn set_priority(
         &mut self,
         peer: PeerId,
         channel: u8,
         priority: u8,
     ) -> Result<(), SendError> {
-        self.engine.with_sender(peer, |peer| {
-            let channels = peer.cx.terms.channels;
-            (channel < channels)
-                .then(|| peer.sender.set_priority(peer.outbound, channel, priority))
-                .ok_or(SendError::NoSuchChannel { channels })
+        self.with_peer(peer, |peer| {
+            peer.queue()
+                .and_then(|(queue, channels, _)| queue.set_priority(channels, channel, priority))
         })
     }
 
@@ -146,10 +161,7 @@ impl<A: Address> Host<'_, A> {
     }
 
     fn set_paused(&mut self, peer: PeerId, paused: bool) -> Result<(), NoSuchPeer> {
-        let slot = self.engine.slot_of(peer)?;
-        self.engine.connections[peer.index()].receiver.paused = paused;
-        self.engine.announce(slot);
-        Ok(())
+        self.change(peer, |peer| peer.set_paused(paused))
     }
 
     /// What [`poll_event`](Self::poll_event) would give next, if that is a message or piece.
@@ -157,12 +169,19 @@ impl<A: Address> Host<'_, A> {
     /// An echo server looks here, asks [`check_send`](Self::check_send), and pauses the sender
     /// until `Writable`. So it never holds a message that it has no room for.
     pub fn peek_next(&mut self) -> Option<Waiting> {
-        self.engine.next_message()
+        let slot = self
+            .engine
+            .next_eventful()
+            .filter(|&slot| !self.engine.slots().get(slot).has_notice())?;
+        self.peek(self.engine.slots().id(slot))
     }
 
     /// One peer's next message or piece, whether or not it is paused.
     pub fn peek(&self, peer: PeerId) -> Option<Waiting> {
-        self.engine.peek(self.engine.slot_of(peer).ok()?)
+        self.connection(peer)
+            .ok()?
+            .receiver()
+            .peek(&self.engine.resources.arena.pool, peer)
     }
 
     /// Takes one peer's next message or piece, whether or not it is paused.
@@ -171,17 +190,16 @@ impl<A: Address> Host<'_, A> {
         peer: PeerId,
         inbox: &'b mut [u8],
     ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
-        let Ok(slot) = self.engine.slot_of(peer) else {
-            return Ok(None);
-        };
-        let event = self.engine.take_message(slot, inbox)?;
-        self.engine.announce(slot);
-        Ok(event.map(|event| event.map(A::unpack, |payload| payload)))
+        self.engine
+            .slots()
+            .slot_of(peer)
+            .map_or(Ok(None), |slot| self.engine.take_message(slot, inbox))
     }
 
     fn open_connection(&self, peer: PeerId) -> Option<&Connection> {
-        let connection = &self.engine.connections[usize::from(self.engine.slot_of(peer).ok()?)];
-        (connection.session.state == State::Open).then_some(connection)
+        self.connection(peer)
+            .ok()
+            .filter(|connection| connection.state() == State::Open)
     }
 }
 
@@ -199,12 +217,12 @@ impl<A: Address> Transport for Host<'_, A> {
     }
 
     fn max_unfragmented(&self, peer: PeerId) -> Option<usize> {
-        Some(self.open_connection(peer)?.terms.max_unfragmented() as usize)
+        Some(self.open_connection(peer)?.params().max_unfragmented(false) as usize)
     }
 
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         Some(Duration::from_micros(
-            self.open_connection(peer)?.path.rtt().smoothed().into(),
+            self.open_connection(peer)?.path().rtt().smoothed().into(),
         ))
     }
 

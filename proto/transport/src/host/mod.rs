@@ -2,7 +2,6 @@
 
 mod connections;
 mod inspect;
-#[cfg(any(feature = "encryption", feature = "fec"))]
 mod layers;
 mod messages;
 #[cfg(all(test, feature = "encryption", feature = "sim", feature = "stats"))]
@@ -13,15 +12,15 @@ use core::net::SocketAddr;
 
 pub use inspect::{MemoryUse, PeerInfo, PeerState};
 
-use super::address::PackedRoute;
-use super::budget::Budget;
-use super::connection::Compression;
-use super::engine::{Engine, Tables};
-use super::store::Storage;
-use super::{
-    Address, Config, ConfigError, Event, InboxTooSmall, Memory, Received, Route, Transmit,
-};
-use crate::Instant;
+use crate::address::{Address, PackedRoute, Received, Route, Transmit};
+use crate::config::Config;
+use crate::engine::{Engine, Memory, Tables};
+use crate::error::{ConfigError, InboxTooSmall};
+use crate::event::Event;
+use crate::memory::Budget;
+use crate::receive::{Offered, Take};
+use crate::storage::Storage;
+use crate::time::Instant;
 
 type Filter<'m, A> = dyn FnMut(A, u32) -> Result<(), u32> + Send + 'm;
 
@@ -63,7 +62,6 @@ type Filter<'m, A> = dyn FnMut(A, u32) -> Result<(), u32> + Send + 'm;
 /// ```
 pub struct Host<'m, A = SocketAddr> {
     engine: Engine<'m>,
-    compression: Compression<'m>,
     filter: Option<Storage<'m, Filter<'m, A>>>,
 }
 
@@ -73,13 +71,20 @@ impl<A: Address> Host<'_, A> {
     ///
     /// On a public port `seed` must be unpredictable: it makes handshakes hard to forge.
     pub fn new(config: Config, seed: u64) -> Result<Self, ConfigError> {
-        let budget = Budget::new(&config)?;
-        Ok(Self::assemble(
-            config,
-            budget,
-            Tables::allocate(&config, budget.bytes)?,
-            seed,
-        ))
+        let mut budget = Budget::new(&config)?;
+        loop {
+            if let Some(tables) = Tables::allocate(&config, budget.bytes) {
+                return Ok(Self::assemble(config, budget, tables, seed));
+            }
+            // A pool of default size is generous, and can do with less on a small machine.
+            let smaller = config
+                .memory
+                .is_none()
+                .then(|| config.with_memory(Some(budget.bytes as usize / 2)));
+            budget = smaller
+                .and_then(|config| Budget::new(&config).ok())
+                .ok_or(ConfigError::OutOfMemory)?;
+        }
     }
 
     /// A buffer for [`poll_event`](Self::poll_event) that fits any message. The system backs its
@@ -124,34 +129,13 @@ impl<'m, A: Address> Host<'m, A> {
     fn assemble(config: Config, budget: Budget, tables: Tables<'m>, seed: u64) -> Self {
         Self {
             engine: Engine::new(config, budget, tables, seed),
-            compression: Compression::default(),
             filter: None,
         }
     }
 
     /// The settings in force.
     pub fn config(&self) -> &Config {
-        &self.engine.shared.config
-    }
-
-    /// Compresses datagrams with `compressor`. Every peer must use the same algorithm.
-    #[cfg(all(feature = "alloc", feature = "compression"))]
-    pub fn set_compressor(&mut self, compressor: impl crate::wire::Compressor + Send + 'm) {
-        let scratch = alloc::vec![0; crate::wire::MAX_MTU].into_boxed_slice();
-        self.compression = Compression::new(
-            Storage::Owned(alloc::boxed::Box::new(compressor)),
-            Storage::Owned(scratch),
-        );
-    }
-
-    /// Compresses datagrams with `compressor`, without an allocator.
-    #[cfg(feature = "compression")]
-    pub fn lend_compressor(
-        &mut self,
-        compressor: &'m mut (dyn crate::wire::Compressor + Send + 'm),
-        scratch: &'m mut [u8; crate::wire::MAX_MTU],
-    ) {
-        self.compression = Compression::new(Storage::Lent(compressor), Storage::Lent(scratch));
+        &self.engine.resources.settings.config
     }
 
     /// Takes in one datagram. This cannot fail: what is bad is counted and dropped.
@@ -162,21 +146,61 @@ impl<'m, A: Address> Host<'m, A> {
         route: impl Into<Route<A>>,
         datagram: &[u8],
     ) -> Received {
+        self.take_in(now, route.into(), datagram, None)
+    }
+
+    /// As [`handle_datagram`](Self::handle_datagram), but offers messages to `take` as they arrive, which
+    /// saves queueing and copying them. `take` gets only [`Event::Message`], and says whether it has
+    /// taken it.
+    ///
+    /// A message is offered only if it is its peer's next and that peer is not paused. So one that is
+    /// declined waits for [`poll_event`](Self::poll_event), with all that come after it. Go on calling
+    /// that, for those and for every other event.
+    #[inline]
+    pub fn handle_datagram_with(
+        &mut self,
+        now: Instant,
+        route: impl Into<Route<A>>,
+        datagram: &[u8],
+        mut take: impl FnMut(Event<'_, A>) -> bool,
+    ) -> Received {
+        let mut take = |&Offered {
+                            peer,
+                            channel,
+                            delivery,
+                            payload,
+                            arrived,
+                        }: &Offered<'_>| {
+            take(Event::Message {
+                peer,
+                channel,
+                delivery,
+                payload,
+                arrived,
+            })
+        };
+        self.take_in(now, route.into(), datagram, Some(&mut take))
+    }
+
+    #[inline]
+    fn take_in(
+        &mut self,
+        now: Instant,
+        route: Route<A>,
+        datagram: &[u8],
+        take: Option<Take<'_>>,
+    ) -> Received {
         let mut filter = |address, data| {
             self.filter
                 .as_mut()
                 .map_or(Ok(()), |filter| filter(A::unpack(address), data))
         };
-        self.engine.handle_datagram(
-            now,
-            &PackedRoute::new(route.into()),
-            datagram,
-            &mut self.compression,
-            &mut filter,
-        )
+        self.engine
+            .handle_datagram(now, &PackedRoute::new(route), datagram, &mut filter, take)
     }
 
     /// Acts on every deadline up to `now`. Calling it early does no harm.
+    #[inline]
     pub fn handle_timeout(&mut self, now: Instant) {
         self.engine.handle_timeout(now);
     }
@@ -190,10 +214,9 @@ impl<'m, A: Address> Host<'m, A> {
         &mut self,
         inbox: &'b mut [u8],
     ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
-        Ok(self
-            .engine
-            .poll_event(inbox)?
-            .map(|event| event.map(A::unpack, |payload| payload)))
+        self.engine
+            .next_eventful()
+            .map_or(Ok(None), |slot| self.engine.take_event(slot, inbox))
     }
 
     /// Whether [`poll_event`](Self::poll_event) has something.
@@ -219,9 +242,7 @@ impl<'m, A: Address> Host<'m, A> {
             outbox.len() >= self.config().mtu,
             "the outbox is shorter than the MTU"
         );
-        let batch = self
-            .engine
-            .poll_transmit(now, outbox, &mut self.compression)?;
+        let batch = self.engine.poll_transmit(now, outbox)?;
         Some(Transmit {
             route: batch.route.unpack(),
             bytes: &outbox[..batch.len],
@@ -238,11 +259,10 @@ impl<'m, A: Address> Host<'m, A> {
 
 impl<A> fmt::Debug for Host<'_, A> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shared = &self.engine.shared;
         formatter
             .debug_struct("Host")
-            .field("connections", &shared.live)
-            .field("config", &shared.config)
+            .field("connections", &self.engine.slots().live())
+            .field("config", &self.engine.resources.settings.config)
             .finish_non_exhaustive()
     }
 }

@@ -4,9 +4,9 @@ use core::time::Duration;
 use std::sync::{Arc, Mutex};
 use std::vec::Vec;
 
-use crate::layers::Content;
 use crate::secure::{Encryption, SharedKey};
 use crate::sim::{Conditions, Envelope, Fate, Link, Network, Recorder};
+use crate::wire::envelope::Content;
 use crate::{Config, Delivery, DropCause};
 
 /// Records what passes `link`.
@@ -39,8 +39,12 @@ fn a_sealed_verify_connect_does_not_make_a_client_send_in_the_clear() {
 
     let verify_connect = answers.lock().unwrap().remove(0);
     let mut sealed = [0; 256];
-    let mut peer = net[server].host.engine.peer(to_client.slot);
-    let len = peer.write_content(Content::Datagram(&verify_connect), &mut sealed);
+    let len = net[server]
+        .host
+        .engine
+        .with_peer(to_client.slot, |peer, layers| {
+            layers.write_content(peer, Content::Datagram(&verify_connect), &mut sealed)
+        });
     net.inject(server.address(), client.address(), &sealed[..len]);
     net.run_for(Duration::from_millis(1));
     let host = &mut net[client].host;

@@ -4,10 +4,12 @@ use core::fmt;
 
 use bytemuck::Zeroable;
 
-use crate::Instant;
-use crate::fec::{Decoder, Encoder, Fec, Label, MAX_GROUP, MAX_REPAIRS, OPEN_GROUPS, Repair};
-use crate::store::Table;
-use crate::{Config, EnableError};
+use crate::config::Config;
+use crate::error::EnableError;
+use crate::fec::{Decoder, Encoder, Fec, MAX_GROUP, MAX_REPAIRS, OPEN_GROUPS};
+use crate::storage::Table;
+use crate::time::Instant;
+use crate::wire::envelope::{Label, Repair};
 
 /// One group is being sent, and the others received.
 const GROUPS: usize = 1 + OPEN_GROUPS;
@@ -61,9 +63,9 @@ impl<'m> Repairs<'m> {
     #[cfg(feature = "alloc")]
     pub(crate) fn allocate(fec: Fec, config: &Config) -> Result<Self, EnableError> {
         let group_len = group_len(fec, config)?;
-        let coders = Table::allocate(config.peers).map_err(|_| EnableError::OutOfMemory)?;
-        let sums = Table::allocate(config.peers * GROUPS * group_len)
-            .map_err(|_| EnableError::OutOfMemory)?;
+        let coders = Table::zeroed(config.peers).ok_or(EnableError::OutOfMemory)?;
+        let sums =
+            Table::zeroed(config.peers * GROUPS * group_len).ok_or(EnableError::OutOfMemory)?;
         Ok(Self {
             fec,
             coders,
@@ -95,7 +97,7 @@ impl<'m> Repairs<'m> {
         })
     }
 
-    pub(super) fn most(&self) -> u8 {
+    pub(crate) fn most(&self) -> u8 {
         self.fec.repairs
     }
 

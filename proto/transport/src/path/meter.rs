@@ -1,7 +1,7 @@
 //! Holds a flow to a rate.
 
 use crate::Instant;
-use crate::clock::{Alarm, Clock, MILLISECOND};
+use crate::clock::{Clock, Deadline, MILLISECOND};
 
 /// Each send books the time that it takes at the allowed rate. Sending may run this far ahead of
 /// its bookings, so that one wake-up sends a batch.
@@ -27,13 +27,13 @@ impl Meter {
 
     /// When sending may go on, if not now.
     #[inline]
-    pub(crate) fn until(&self, clock: &Clock) -> Option<Alarm> {
-        (self.booked_until > clock.now.after(LEAD)).then_some(Alarm::at(self.booked_until))
+    pub(crate) fn until(&self, clock: &Clock) -> Option<Deadline> {
+        (self.booked_until > clock.now.after(LEAD)).then_some(Deadline::at(self.booked_until))
     }
 
     /// As [`until`](Self::until), for a flow that will wait.
     #[inline]
-    pub(crate) fn wait(&mut self, clock: &Clock) -> Option<Alarm> {
+    pub(crate) fn wait(&mut self, clock: &Clock) -> Option<Deadline> {
         let until = self.until(clock);
         self.held |= until.is_some();
         until

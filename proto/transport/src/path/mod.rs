@@ -12,9 +12,9 @@ pub(super) use rtt::Rtt;
 
 use self::paced::Paced;
 use self::throttle::ThrottleState;
-use super::clock::{Alarm, Clock, MILLISECOND, SECOND};
-use super::store::Gated;
+use super::clock::{Clock, Deadline, MILLISECOND, SECOND};
 use super::{Config, Congestion};
+use crate::features::Gated;
 use crate::wire::{Bandwidth, MAX_WINDOW, Throttle};
 
 /// Unreliable data has no acks to pace it. It leaves at a gigabit a second at most, in bursts that
@@ -42,11 +42,11 @@ pub(super) struct Allowance {
     pub(super) express_window: u32,
     pub(super) unreliable: bool,
     /// When time alone will allow more.
-    pub(super) more_at: Alarm,
+    pub(super) more_at: Deadline,
 }
 
 impl Allowance {
-    pub(super) const fn nothing(more_at: Alarm) -> Self {
+    pub(super) const fn nothing(more_at: Deadline) -> Self {
         Self {
             window: 0,
             express_window: 0,
@@ -98,7 +98,6 @@ impl Path {
         };
     }
 
-    #[expect(dead_code, reason = "the MTU does not change yet")]
     pub(super) fn set_mtu(&mut self, mtu: u32) {
         self.mtu = mtu;
     }
@@ -156,17 +155,14 @@ impl Path {
         }
     }
 
-    #[cfg(feature = "fec")]
     pub(super) fn allows_repairs(&self, _clock: &Clock) -> bool {
         true
     }
 
-    #[cfg(feature = "fec")]
     pub(super) fn on_repair_sent(&mut self, clock: &Clock, bytes: u32) {
         self.on_sent(clock, 0, bytes);
     }
 
-    #[cfg(feature = "fec")]
     pub(super) fn on_loss_report(&mut self, _clock: &Clock, _loss: u8) {}
 
     fn paced(&self) -> Option<&Paced> {
@@ -211,7 +207,7 @@ impl Path {
             window,
             express_window: window,
             unreliable: true,
-            more_at: Alarm::NEVER,
+            more_at: Deadline::NEVER,
         };
         if let Some(pacing) = self.pacing.get_mut() {
             allowance.express_window += 2 * self.mtu;

@@ -8,7 +8,7 @@
 use super::rtt::{Lowest, Rtt};
 use super::{Feedback, Meter};
 use crate::Instant;
-use crate::clock::{Alarm, Clock, MILLISECOND, SECOND};
+use crate::clock::{Clock, Deadline, MILLISECOND, SECOND};
 
 const INITIAL_DATAGRAMS: u32 = 8;
 const LEAST_DATAGRAMS: u32 = 4;
@@ -111,7 +111,7 @@ impl Paced {
     }
 
     #[inline]
-    pub(super) fn wait(&mut self, clock: &Clock) -> Option<Alarm> {
+    pub(super) fn wait(&mut self, clock: &Clock) -> Option<Deadline> {
         self.meter.wait(clock)
     }
 

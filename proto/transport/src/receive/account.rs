@@ -1,138 +1,212 @@
-//! One peer's incoming memory. `docs/architecture.md` argues why these rules cannot deadlock.
+//! One peer's incoming memory.
 
-use super::record::{Incoming, flag};
+use super::record::{Flags, Stored};
+use crate::audit::{Audit, ensure};
 use crate::clock::SECOND;
-use crate::context::{Context, Shared};
-use crate::progress::Progress;
+use crate::context::Context;
+use crate::error::InvariantError;
+use crate::memory::{Arena, Reservation};
+use crate::settings::Settings;
 use crate::store::Block;
-use crate::store::SCALE;
+use crate::wakeups::{Due, Timer};
 
-/// A peer loses its place in the line for the reserve when it stops asking for this long.
-const TURN_PATIENCE: u32 = 2 * SECOND;
+/// The most of a peer's room, in bytes, that stuck data leaves to messages that come whole.
+const HEADROOM: u32 = 16 << 10;
+/// A stock sender may wait this long before it tries again.
+const GRANT_LIFETIME: u32 = 6 * SECOND;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Account {
+pub(super) struct Account {
     /// Blocks charged in the ledger.
-    pub(crate) used: u32,
+    used: u32,
     /// Those of them that the program could not free by reading: data before its turn, and
     /// reliable messages that are not whole.
-    pub(super) stuck: u32,
-    pub(crate) progress: Progress,
+    stuck: u32,
+    reservation: Reservation,
 }
 
 impl Account {
-    #[inline]
-    pub(super) fn room(&self, shared: &Shared<'_>) -> u32 {
-        shared.incoming.room(self.used)
+    pub(super) fn used(&self) -> u32 {
+        self.used
+    }
+
+    pub(super) fn reservation(&self) -> &Reservation {
+        &self.reservation
+    }
+
+    pub(super) fn room(&self, cx: &Context<'_, '_>) -> u32 {
+        cx.arena.incoming.room(self.used)
+    }
+
+    pub(super) fn stuck_room(&self, cx: &Context<'_, '_>) -> u32 {
+        let budget = &cx.settings.budget;
+        let headroom = (budget.incoming.share / 4).min(HEADROOM >> budget.geometry.shift());
+        self.room(cx)
+            .saturating_sub(headroom)
+            .min(budget.stuck_limit - self.stuck)
     }
 
     #[inline]
-    pub(super) fn stuck_room(&self, shared: &Shared<'_>) -> u32 {
-        self.room(shared)
-            .min(shared.budget.stuck_limit.saturating_sub(self.stuck))
-    }
-
-    #[inline]
-    pub(super) fn claim(&mut self, shared: &mut Shared<'_>, blocks: u32) -> bool {
-        let fits = blocks <= self.room(shared);
+    pub(super) fn claim(&mut self, cx: &mut Context<'_, '_>, blocks: u32) -> bool {
+        let fits = self.used + blocks <= cx.arena.incoming.quota().share || blocks <= self.room(cx);
         if fits {
-            shared.incoming.charge(&mut self.used, blocks);
+            cx.arena.incoming.charge(&mut self.used, blocks);
         }
         fits
     }
 
-    pub(super) fn claim_stuck(&mut self, shared: &mut Shared<'_>, blocks: u32) -> bool {
-        let fits = blocks <= self.stuck_room(shared) && self.claim(shared, blocks);
+    pub(super) fn claim_stuck(&mut self, cx: &mut Context<'_, '_>, blocks: u32) -> bool {
+        let fits = blocks <= self.stuck_room(cx) && self.claim(cx, blocks);
         self.stuck += if fits { blocks } else { 0 };
         fits
     }
 
-    /// More for the message that holds the reserve. A lone peer's reserve is part of its share, so
-    /// it may have to wait for the program to read.
-    pub(super) fn claim_reserved(&mut self, shared: &mut Shared<'_>, blocks: u32) -> bool {
-        has_separate_reserve(shared) || self.claim(shared, blocks)
+    /// Counts `blocks` that are charged already as stuck, if that leaves half of the room for such.
+    pub(super) fn stick(&mut self, cx: &Context<'_, '_>, blocks: u32) -> bool {
+        let fits = self.stuck + blocks <= cx.settings.budget.stuck_limit / 2;
+        self.stuck += if fits { blocks } else { 0 };
+        fits
     }
 
-    /// Moves a message with `stuck` blocks so far into the reserve, if it is this peer's turn.
-    pub(super) fn take_reserve(&mut self, cx: &mut Context<'_, '_>, stuck: u32) -> bool {
-        let now = cx.shared.clock.now;
-        let is_next = !SCALE
-            || cx.shared.next_turn.is_none_or(|(slot, asked)| {
-                slot == cx.slot || now.micros_since(asked) > TURN_PATIENCE
-            });
-        let is_free = cx.shared.incoming.ask_for_reserve(cx.slot);
-        if SCALE && is_next && cx.shared.incoming.holder() != Some(cx.slot) {
-            cx.shared.next_turn = (!is_free).then_some((cx.slot, now));
-        }
-        if !(is_next && is_free) {
+    /// Reserves `blocks` for a message that has `stuck` blocks so far, or joins the line for them.
+    pub(super) fn reserve(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        blocks: u32,
+        stuck: u32,
+    ) -> bool {
+        let ledger = &mut cx.arena.incoming;
+        if !self.reservation.ask(ledger, cx.slot, channel, blocks) {
             return false;
         }
-        cx.shared.incoming.take_reserve(cx.slot);
+        self.reservation.begin(ledger, cx.clock, channel, blocks);
+        ledger.refund(&mut self.used, stuck);
         self.stuck -= stuck;
-        if has_separate_reserve(cx.shared) {
-            cx.shared.incoming.refund(&mut self.used, stuck);
-        }
+        cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
         true
     }
 
+    /// A command on `channel` has found room without the reservation that it may have asked for.
+    pub(super) fn forgo_reservation(&mut self, cx: &mut Context<'_, '_>, channel: u8) {
+        self.reservation.cancel_for(&mut cx.arena.incoming, channel);
+    }
+
+    /// See [`Reservation::grant`]. The sender hears of it by its credit.
+    pub(super) fn grant(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        let is_served = self.reservation.grant(&mut cx.arena.incoming, cx.clock);
+        if self.reservation.is_timed() {
+            cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
+            cx.wakeups.raise(Due::ACK);
+        }
+        is_served
+    }
+
+    pub(super) fn note_progress(&mut self, cx: &Context<'_, '_>, channel: u8, bytes: u32) {
+        self.reservation.advance(cx.clock, channel, bytes);
+    }
+
+    /// Returns whether the peer holds up others.
+    pub(super) fn on_timer(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        let has_stalled =
+            self.reservation
+                .on_timer(&mut cx.arena.incoming, cx.clock, GRANT_LIFETIME);
+        if self.reservation.is_timed() {
+            cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
+        }
+        has_stalled
+    }
+
+    pub(super) fn abandon(&mut self, cx: &mut Context<'_, '_>) {
+        self.reservation.cancel(&mut cx.arena.incoming);
+    }
+
     /// The program can now free `block`, or it is about to be freed.
-    #[inline]
-    pub(super) fn unstick(&mut self, shared: &Shared<'_>, block: Block) {
-        let record: &Incoming = shared.pool.record(block);
-        if record.is(flag::RESERVE) {
-            self.progress.finish();
-        } else {
-            self.stuck -= shared.pool.blocks_for(record.len);
+    pub(super) fn unstick(&mut self, arena: &Arena<'_>, block: Block) {
+        let stored: &Stored = arena.pool[block].head();
+        match stored.is_reserved() {
+            true => self.reservation.complete(),
+            false => self.stuck -= arena.pool.blocks_for(stored.len),
         }
     }
 
     /// Frees a record that is on no list and is not stuck.
     #[inline]
-    pub(super) fn release(&mut self, shared: &mut Shared<'_>, block: Block) {
-        let record: &Incoming = shared.pool.record(block);
-        let (last, blocks) = (
-            shared.pool.block_at(record.end),
-            shared.pool.blocks_for(record.len),
+    pub(super) fn release(&mut self, arena: &mut Arena<'_>, block: Block) {
+        let stored: Stored = *arena.pool[block].head();
+        arena.pool.release(block, stored.end);
+        match stored.is_reserved() {
+            true => self.reservation.release(&mut arena.incoming),
+            false => arena
+                .incoming
+                .refund(&mut self.used, arena.pool.blocks_for(stored.len)),
+        }
+    }
+
+    pub(super) fn release_stuck(&mut self, arena: &mut Arena<'_>, block: Block) {
+        self.unstick(arena, block);
+        self.release(arena, block);
+    }
+
+    /// Appends the record `part` to the record `whole`, which never takes more blocks than it frees.
+    /// Both or neither are `stuck`.
+    pub(super) fn absorb(&mut self, arena: &mut Arena<'_>, whole: Block, part: Block, stuck: bool) {
+        let pool = &mut arena.pool;
+        let (stored, len): (Stored, _) = (*pool[whole].head(), pool[part].head::<Stored>().len);
+        let gained = match stored.flags.contains(Flags::RESERVED) {
+            true => 0,
+            false => pool.blocks_for(stored.len + len) - pool.blocks_for(stored.len),
+        };
+        let freed = pool.blocks_for(len) - gained;
+        arena.incoming.refund(&mut self.used, freed);
+        self.stuck -= if stuck { freed } else { 0 };
+        let end = pool.absorb(stored.end, part, len as usize);
+        let stored: &mut Stored = pool[whole].head_mut();
+        (stored.end, stored.len) = (end, stored.len + len);
+    }
+
+    /// `records` are all of this peer's, each with whether it is stuck.
+    pub(super) fn audit(
+        &self,
+        records: impl Iterator<Item = (Block, bool)>,
+        arena: &Arena<'_>,
+        settings: &Settings,
+        audit: &mut Audit,
+    ) -> Result<(), InvariantError> {
+        let (mut used, mut stuck, mut reserved) = (0, 0, 0);
+        for (block, is_stuck) in records {
+            let stored: &Stored = arena.pool[block].head();
+            let blocks = arena.pool.blocks_for(stored.len);
+            audit.hold(blocks);
+            if stored.is_reserved() {
+                ensure(
+                    blocks <= self.reservation.blocks(),
+                    "a message fits its reservation",
+                )?;
+                reserved += 1;
+            } else {
+                (used, stuck) = (used + blocks, stuck + if is_stuck { blocks } else { 0 });
+            }
+        }
+        audit.incoming.add(
+            arena.incoming.beyond_share(self.used),
+            self.reservation.blocks(),
         );
-        let in_reserve = record.is(flag::RESERVE);
-        shared.pool.release(block, last);
-        if in_reserve {
-            shared.incoming.release_reserve();
-        }
-        if !(in_reserve && has_separate_reserve(shared)) {
-            shared.incoming.refund(&mut self.used, blocks);
-        }
+        ensure(
+            reserved == u32::from(self.reservation.is_in_use()),
+            "one message at a time lies in a reservation",
+        )?;
+        ensure(
+            (used, stuck) == (self.used, self.stuck),
+            "a peer is charged for its incoming records",
+        )?;
+        ensure(
+            used <= arena.incoming.quota().cap,
+            "a peer stays within its cap",
+        )?;
+        ensure(
+            stuck <= settings.budget.stuck_limit,
+            "stuck data leaves room for the next command",
+        )
     }
-
-    pub(super) fn release_stuck(&mut self, shared: &mut Shared<'_>, block: Block) {
-        self.unstick(shared, block);
-        self.release(shared, block);
-    }
-
-    /// Appends the record `fragment` to the record `message`, which never takes more blocks than
-    /// it frees. Returns how many `message` has gained that are charged to this peer.
-    pub(super) fn absorb(
-        &mut self,
-        shared: &mut Shared<'_>,
-        message: Block,
-        fragment: Block,
-    ) -> u32 {
-        let (pool, separate) = (&shared.pool, has_separate_reserve(shared));
-        let (whole, part): (Incoming, Incoming) = (*pool.record(message), *pool.record(fragment));
-        let mut gained = pool.blocks_for(whole.len + part.len) - pool.blocks_for(whole.len);
-        if whole.is(flag::RESERVE) && separate {
-            gained = 0;
-        }
-        shared
-            .incoming
-            .refund(&mut self.used, pool.blocks_for(part.len) - gained);
-        let end = shared.pool.absorb(whole.end, fragment, part.len as usize);
-        let record: &mut Incoming = shared.pool.record_mut(message);
-        (record.end, record.len) = (end, whole.len + part.len);
-        gained
-    }
-}
-
-pub(super) fn has_separate_reserve(shared: &Shared<'_>) -> bool {
-    shared.incoming.quota().reserve != 0
 }

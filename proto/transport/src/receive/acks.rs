@@ -1,133 +1,99 @@
-//! The acks that are owed. They are kept as runs, apart from the pool, so a full pool can ack.
+//! The acks that a connection owes, kept as runs, and the two forms in which they are written.
 
-use super::Inbound;
-use crate::DropCause;
-use crate::clock::{Alarm, Stamp};
-use crate::context::{Agreed, Context, Terms};
-use crate::store::{Key, Space, Table};
+use super::channel::Inbound;
+use super::rhythm::Rhythm;
+use crate::clock::{Clock, Stamp};
+use crate::context::Context;
+use crate::features::IfExtensions;
+use crate::memory::AckRun;
+use crate::params::Extensions;
+use crate::stats::DropCause;
+use crate::store::{Key, Space};
+use crate::wakeups::{Due, Timer};
 use crate::wire::extension::{AckRange, AckSummary, Credit, Extension};
 use crate::wire::{CONTROL_CHANNEL, Command, Sequence, Writer};
 
-/// What a host has for each peer slot. Peers borrow from one another up to the cap.
-pub(crate) const RUNS_PER_PEER: usize = 16;
-const MOST_RUNS: u16 = 1024;
-/// Ranged acks stop waiting for a ride once this much is unacked...
-const BYTES_WORTH_AN_ACK: u32 = 1024;
-/// ...counting this much for each command besides its payload.
-const BYTES_PER_COMMAND: u32 = 6;
+/// Ranged acks stop waiting for a ride once this many bytes of commands are unacked.
+const BYTES_WORTH_AN_ACK: u16 = 1024;
+/// More units of credit than can be used up before an ack is due anyway.
+const AMPLE_CREDIT: u16 = 200;
 /// A ranged ack of early commands repeats this many before them, in case their own ack was lost.
 const REPEATED: u8 = 6;
 
-/// Consecutive commands of one channel. Links are one more than an index, or zero.
+/// What a ranged ack says besides its ranges.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct AckRun {
-    next: u16,
-    last: Sequence,
-    sent_time: u16,
-    channel: u8,
-    /// Zero stands for everything up to the channel's position.
-    count: u8,
-}
-
-/// The runs of all connections.
-pub(crate) struct AckRuns<'m> {
-    runs: Table<'m, AckRun>,
-    free: u16,
-    high_water: u16,
-}
-
-impl<'m> AckRuns<'m> {
-    pub(crate) fn new(runs: Table<'m, AckRun>) -> Self {
-        Self {
-            runs,
-            free: 0,
-            high_water: 0,
-        }
-    }
-
-    #[inline]
-    fn get(&mut self, link: u16) -> Option<&mut AckRun> {
-        self.runs.get_mut(usize::from(link).wrapping_sub(1))
-    }
-
-    #[inline]
-    fn allocate(&mut self, run: AckRun) -> Option<u16> {
-        let link = if self.free == 0 {
-            self.high_water.checked_add(1)?
-        } else {
-            self.free
-        };
-        self.free = core::mem::replace(self.get(link)?, run).next;
-        self.high_water = self.high_water.max(link);
-        Some(link)
-    }
-}
-
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Acks {
-    /// When ranged acks stop waiting for data to ride with.
-    pub(crate) alarm: Alarm,
+struct Summary {
     /// The last datagram that wanted an ack: when it came, its sent time, and which it was.
     arrived: Stamp,
     sent_time: u16,
     datagrams: Sequence,
-    unacked_bytes: u32,
+    unacked_bytes: u16,
+    /// The credit that the peer last heard of.
+    advertised: Credit,
+    rhythm: Rhythm,
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct Acks {
     first: u16,
     last: u16,
     runs: u16,
-    /// The credit that the peer last heard of.
-    pub(super) advertised: Credit,
-    /// They must go with the next datagram, even one of their own.
-    pub(crate) due: bool,
+    summary: IfExtensions<Summary>,
 }
 
 impl Acks {
-    #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.runs == 0 && !self.due
-    }
-
-    /// A datagram has brought commands that want acks, with `bytes` of payload in all.
-    #[inline]
-    pub(crate) fn on_datagram(
-        &mut self,
-        cx: &Context<'_, '_>,
-        sent_time: u16,
-        commands: u32,
-        bytes: u32,
-    ) {
-        if !cx.terms.has(Agreed::Credit) {
-            self.due = self.runs > 0;
-            return;
-        }
-        (self.arrived, self.sent_time) = (cx.shared.clock.stamp(), sent_time);
-        self.datagrams.advance();
-        self.unacked_bytes = self
-            .unacked_bytes
-            .saturating_add(bytes + commands * BYTES_PER_COMMAND);
-        self.due |= self.unacked_bytes >= BYTES_WORTH_AN_ACK;
-        if !self.alarm.is_set() {
-            self.alarm = cx.shared.clock.alarm_in(Terms::ACK_DELAY);
+    pub(super) fn open(&mut self, credit: Credit) {
+        if let Some(summary) = self.summary.get_mut() {
+            summary.advertised = credit;
         }
     }
 
-    pub(crate) fn owe_control(
+    pub(super) fn is_empty(&self) -> bool {
+        self.runs == 0
+    }
+
+    /// Whether the peer's last credit may have left it unable to send a command of `units`.
+    pub(super) fn has_denied(&self, units: u32) -> bool {
+        let denies = |credit: Credit| !credit.one_more && u32::from(credit.units) < units;
+        self.summary
+            .get()
+            .is_some_and(|summary| denies(summary.advertised))
+    }
+
+    pub(super) fn on_data_sent(&mut self, clock: &Clock) {
+        if let Some(summary) = self.summary.get_mut() {
+            summary.rhythm.on_data_sent(clock);
+        }
+    }
+
+    /// A datagram of `len` bytes has brought commands that want acks.
+    #[inline]
+    pub(super) fn on_datagram(&mut self, cx: &mut Context<'_, '_>, sent_time: u16, len: u16) {
+        let Some(summary) = self
+            .summary
+            .get_mut()
+            .filter(|_| cx.params.has(Extensions::CREDIT))
+        else {
+            return cx.wakeups.raise(Due::ACK);
+        };
+        (summary.arrived, summary.sent_time) = (cx.clock.stamp(), sent_time);
+        summary.datagrams.advance();
+        summary.unacked_bytes = summary.unacked_bytes.saturating_add(len);
+        if summary.unacked_bytes >= BYTES_WORTH_AN_ACK || summary.advertised.units < AMPLE_CREDIT {
+            cx.wakeups.raise(Due::ACK);
+        } else if !cx.wakeups.get(Timer::Ack).is_set() && !cx.wakeups.is_due(Due::ACK) {
+            cx.start(Timer::Ack, summary.rhythm.ack_delay(cx.clock));
+        }
+    }
+
+    pub(super) fn owe_control(
         &mut self,
         cx: &mut Context<'_, '_>,
         sequence: Sequence,
         sent_time: u16,
     ) {
-        self.push(
-            cx,
-            AckRun {
-                next: 0,
-                last: sequence,
-                sent_time,
-                channel: CONTROL_CHANNEL,
-                count: 1,
-            },
-        );
-        self.due = true;
+        self.push(cx, CONTROL_CHANNEL, sequence, 1, sent_time);
+        cx.wakeups.raise(Due::ACK);
     }
 
     #[inline]
@@ -139,24 +105,18 @@ impl Acks {
         sequence: Sequence,
         sent_time: u16,
     ) {
-        let ranged = cx.terms.has(Agreed::Credit);
+        let ranged = cx.params.has(Extensions::CREDIT);
         if ranged {
-            if !channel.owes_cumulative {
-                channel.owes_cumulative = self.push(
-                    cx,
-                    AckRun {
-                        channel: number,
-                        ..bytemuck::zeroed()
-                    },
-                ) != 0;
+            if !channel.owed.cumulative {
+                channel.owed.cumulative = self.push(cx, number, Sequence(0), 0, 0) != 0;
             }
-            if !sequence.is_after(channel.position) {
+            if !sequence.is_after(channel.position()) {
                 return;
             }
             // A gap means a loss, which the sender must hear of at once.
-            self.due = true;
+            cx.wakeups.raise(Due::ACK);
         }
-        if let Some(run) = cx.shared.ack_runs.get(channel.open_run)
+        if let Some(run) = cx.arena.ack_runs.get(channel.owed.open_run)
             && (ranged || run.sent_time == sent_time)
         {
             match sequence.since(run.last) {
@@ -167,21 +127,11 @@ impl Acks {
                 _ => {}
             }
         }
-        channel.open_run = self.push(
-            cx,
-            AckRun {
-                next: 0,
-                last: sequence,
-                sent_time,
-                channel: number,
-                count: 1,
-            },
-        );
+        channel.owed.open_run = self.push(cx, number, sequence, 1, sent_time);
     }
 
     /// The last `count` commands up to the channel's position have come as a run, after one that
     /// is owed already.
-    #[inline]
     pub(super) fn owe_run(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -190,24 +140,31 @@ impl Acks {
         count: u8,
         sent_time: u16,
     ) {
-        if !cx.terms.has(Agreed::Credit) {
-            channel.open_run = self.push(
-                cx,
-                AckRun {
-                    next: 0,
-                    last: channel.position,
-                    sent_time,
-                    channel: number,
-                    count,
-                },
-            );
+        if !cx.params.has(Extensions::CREDIT) {
+            channel.owed.open_run = self.push(cx, number, channel.position(), count, sent_time);
         }
     }
 
-    fn push(&mut self, cx: &mut Context<'_, '_>, run: AckRun) -> u16 {
-        let runs = &mut cx.shared.ack_runs;
-        let most = (runs.runs.len() / 4).clamp(RUNS_PER_PEER, MOST_RUNS.into());
-        let Some(link) = (usize::from(self.runs) < most)
+    /// Returns the link to the new run, or zero if there is no room for one.
+    fn push(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        last: Sequence,
+        count: u8,
+        sent_time: u16,
+    ) -> u16 {
+        let (runs, run) = (
+            &mut cx.arena.ack_runs,
+            AckRun {
+                next: 0,
+                last,
+                sent_time,
+                channel,
+                count,
+            },
+        );
+        let Some(link) = (usize::from(self.runs) < runs.cap())
             .then(|| runs.allocate(run))
             .flatten()
         else {
@@ -223,32 +180,23 @@ impl Acks {
     }
 
     #[inline]
-    fn pop(&mut self, channels: &mut [Inbound], runs: &mut AckRuns<'_>) -> Option<AckRun> {
-        let (link, free) = (self.first, runs.free);
-        let stored = runs.get(link)?;
-        let run = core::mem::replace(
-            stored,
-            AckRun {
-                next: free,
-                ..*stored
-            },
-        );
-        (runs.free, self.first, self.runs) = (link, run.next, self.runs - 1);
+    fn pop(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) -> Option<AckRun> {
+        let (link, run) = (self.first, cx.arena.ack_runs.release(self.first)?);
+        (self.first, self.runs) = (run.next, self.runs - 1);
         if self.runs == 0 {
             self.last = 0;
         }
         if let Some(channel) = channels.get_mut(usize::from(run.channel)) {
-            channel.owes_cumulative &= run.count != 0;
-            if channel.open_run == link {
-                channel.open_run = 0;
+            channel.owed.cumulative &= run.count != 0;
+            if channel.owed.open_run == link {
+                channel.owed.open_run = 0;
             }
         }
         Some(run)
     }
 
     pub(super) fn clear(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) {
-        while self.pop(channels, &mut cx.shared.ack_runs).is_some() {}
-        (self.due, self.alarm) = (false, Alarm::NEVER);
+        while self.pop(channels, cx).is_some() {}
     }
 
     /// Writes as many of ENet's own acks as fit.
@@ -258,7 +206,7 @@ impl Acks {
         cx: &mut Context<'_, '_>,
         writer: &mut Writer<'_>,
     ) {
-        while let Some(run) = cx.shared.ack_runs.get(self.first) {
+        while let Some(run) = cx.arena.ack_runs.get(self.first) {
             while run.count > 0 {
                 let sequence = run.last.minus(u16::from(run.count) - 1);
                 if Command::ack(run.channel, sequence, run.sent_time)
@@ -269,9 +217,9 @@ impl Acks {
                 }
                 run.count -= 1;
             }
-            self.pop(channels, &mut cx.shared.ack_runs);
+            self.pop(channels, cx);
         }
-        self.due = false;
+        cx.wakeups.clear(Due::ACK);
     }
 
     /// Writes one ranged ack with as many runs as fit.
@@ -283,29 +231,39 @@ impl Acks {
         credit: Credit,
         writer: &mut Writer<'_>,
     ) {
-        let Some(room) = writer
+        let room = writer
             .room()
-            .checked_sub(Extension::OVERHEAD + AckSummary::LEN + AckRange::LEN)
-        else {
+            .checked_sub(Extension::OVERHEAD + AckSummary::LEN + AckRange::LEN);
+        let (Some(room), Some(state)) = (room, self.summary.get_mut()) else {
             return;
         };
-        let count = usize::from(self.runs).min(1 + room / AckRange::LEN);
-        let wait = (cx.shared.clock.age(self.arrived) / AckSummary::WAIT_MICROS)
-            .try_into()
-            .unwrap_or(u16::MAX);
+        let wait = cx.clock.age(state.arrived) / AckSummary::WAIT_MICROS;
+        let wait = match cx.params.has(Extensions::TICK_ACKS) {
+            true if state.rhythm.announce(cx.clock) => {
+                wait.min(u32::from(!AckSummary::WAITS_LONG)) as u16 | AckSummary::WAITS_LONG
+            }
+            true => wait.min(u32::from(!AckSummary::WAITS_LONG)) as u16,
+            false => wait.min(u16::MAX.into()) as u16,
+        };
         let summary = AckSummary {
-            sent_time: self.sent_time,
+            sent_time: state.sent_time,
             wait,
-            datagrams: self.datagrams,
+            datagrams: state.datagrams,
             credit,
         };
+        (state.advertised, state.unacked_bytes) = (credit, 0);
+
+        let count = usize::from(self.runs).min(1 + room / AckRange::LEN);
         let ranges = core::iter::from_fn(|| {
-            let run = self.pop(channels, &mut cx.shared.ack_runs)?;
-            Some(range_of(run, channels, cx))
+            self.pop(channels, cx)
+                .map(|run| range_of(run, channels, cx))
         });
-        if summary.emit(count, ranges, writer).is_ok() {
-            (self.advertised, self.due) = (credit, self.runs > 0);
-            (self.unacked_bytes, self.alarm) = (0, Alarm::NEVER);
+        let fits = summary.emit(count, ranges, writer);
+        debug_assert!(fits.is_ok(), "the ranges were counted to fit");
+        cx.wakeups.stop(Timer::Ack);
+        match self.is_empty() {
+            true => cx.wakeups.clear(Due::ACK),
+            false => cx.wakeups.raise(Due::ACK),
         }
     }
 }
@@ -318,20 +276,19 @@ fn range_of(run: AckRun, channels: &[Inbound], cx: &Context<'_, '_>) -> AckRange
         last: run.last,
     };
     match channels.get(usize::from(run.channel)) {
-        Some(channel) if run.count == 0 => range.last = channel.position,
+        Some(channel) if run.count == 0 => range.last = channel.position(),
         Some(_) => {
-            let is_stored = |count: u8| {
-                cx.shared
-                    .pool
-                    .find(Key::new(
-                        cx.slot,
-                        run.channel,
-                        Space::Early,
-                        run.last.minus(count.into()),
-                    ))
-                    .is_some()
+            let key = |count: u8| {
+                Key::new(
+                    cx.slot,
+                    run.channel,
+                    Space::Early,
+                    run.last.minus(count.into()),
+                )
             };
-            while range.count < run.count + REPEATED && is_stored(range.count) {
+            while range.count < run.count + REPEATED
+                && cx.arena.pool.find(key(range.count)).is_some()
+            {
                 range.count += 1;
             }
         }

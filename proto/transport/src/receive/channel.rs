@@ -1,64 +1,123 @@
-//! The receiving side of one channel.
+//! The receiving side of one channel: its two orders, and how they bear on each other.
 
+use super::buffer::Buffer;
+use super::ready::Sink;
+use super::record::{Arrival, Rejection};
+use super::reliable::ReliableOrder;
+use super::unreliable::UnreliableOrder;
+use crate::context::Context;
+use crate::stats::DropCause;
 use crate::store::Block;
 use crate::wire::Sequence;
 
-/// No sender is further ahead of its oldest unacked command than this.
-const REACH: u16 = 7 * 4096;
+/// Which of its connection's owed acks are a channel's.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct Owed {
+    /// The run that the next ack may extend.
+    pub(super) open_run: u16,
+    /// An ack of everything up to the channel's position is among them.
+    pub(super) cumulative: bool,
+}
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(crate) struct Inbound {
-    /// The reliable message being put together, unless it is streamed.
-    pub(super) assembly: Block,
-    /// How far that message has come, and its length. Both are zero between messages.
-    pub(super) offset: u32,
-    pub(super) total: u32,
-    /// The unreliable message being put together.
-    pub(super) partial: Block,
-    /// The last reliable command that has had its turn.
-    pub(super) position: Sequence,
-    /// The last unreliable message since then.
-    pub(super) unreliable: Sequence,
-    /// How many of the connection's early records are this channel's.
-    pub(super) early: u16,
-    /// The run of owed acks that the next may extend.
-    pub(super) open_run: u16,
-    /// An ack of everything up to `position` is owed.
-    pub(super) owes_cumulative: bool,
-}
-
-/// Where a reliable number lies from a channel's position.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Here,
-    Ahead,
-    Behind,
-    /// Too far either way to tell which.
-    Unknown,
+    reliable: ReliableOrder,
+    unreliable: UnreliableOrder,
+    pub(super) owed: Owed,
 }
 
 impl Inbound {
+    /// The last reliable command that has had its turn.
+    pub(super) fn position(&self) -> Sequence {
+        self.reliable.position()
+    }
+
+    /// The bytes that the reliable message under way still lacks.
+    pub(super) fn lacking(&self) -> u32 {
+        self.reliable.lacking()
+    }
+
+    /// The reliable and the unreliable message that are being put together.
+    pub(super) fn unfinished(&self) -> (Option<Block>, Option<Block>) {
+        (self.reliable.assembly(), self.unreliable.partial())
+    }
+
     #[inline]
-    pub(super) fn place_of(&self, sequence: Sequence) -> Place {
-        match sequence.since(self.position) {
-            0 => Place::Here,
-            1..=REACH => Place::Ahead,
-            ahead if ahead >= REACH.wrapping_neg() => Place::Behind,
-            _ => Place::Unknown,
+    pub(super) fn accept_reliable(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        arrival: &Arrival<'_>,
+    ) -> Result<(), Rejection> {
+        self.reliable.accept(buffer, cx, sink, arrival)?;
+        if self.position() == arrival.sequence {
+            self.unreliable.restart();
+            if buffer.has_parked() || self.unreliable.partial().is_some() {
+                return self.catch_up(buffer, cx, sink, arrival.channel);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives their turn to the records that were waiting for the channel to come this far, and drops
+    /// a partial message that it has moved past.
+    #[cold]
+    fn catch_up(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        number: u8,
+    ) -> Result<(), Rejection> {
+        loop {
+            self.unreliable
+                .release_held(buffer, cx, number, self.position());
+            if !self.reliable.catch_up(buffer, cx, sink, number)? {
+                break;
+            }
+            self.unreliable.restart();
+        }
+        let follows = self
+            .unreliable
+            .partial()
+            .map(|partial| cx.arena.pool[partial].node.key.number);
+        if follows.is_some_and(|follows| self.position().is_after(follows)) {
+            self.unreliable.drop_partial(buffer, cx);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn accept_unreliable(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        arrival: &Arrival<'_>,
+    ) -> Result<(), DropCause> {
+        let place = self.reliable.place_of(arrival.sequence);
+        self.unreliable.accept(buffer, cx, sink, arrival, place)
+    }
+
+    /// Moves past `count` whole messages that have been queued behind the last.
+    pub(super) fn skip(&mut self, reliable: bool, count: u16) {
+        match reliable {
+            true => self.reliable.skip(count),
+            false => self.unreliable.skip(count),
         }
     }
 
-    /// Whether a command whose bytes start at `offset` of `total` can be the next one.
-    #[inline]
-    pub(super) fn continues_with(&self, offset: u32, total: u32) -> bool {
-        offset == self.offset && (offset == 0 || total == self.total)
+    /// Returns whether it had a partial unreliable message to drop.
+    pub(super) fn drop_partial(&mut self, buffer: &mut Buffer, cx: &mut Context<'_, '_>) -> bool {
+        let had_one = self.unreliable.partial().is_some();
+        self.unreliable.drop_partial(buffer, cx);
+        had_one
     }
 
-    /// Moves past the next command, whose bytes end at `end` of `total`.
-    #[inline]
-    pub(super) fn step(&mut self, end: u32, total: u32) {
-        (self.offset, self.total) = if end == total { (0, 0) } else { (end, total) };
-        self.position.advance();
-        self.unreliable = Sequence(0);
+    pub(super) fn abandon(&mut self, buffer: &mut Buffer, cx: &mut Context<'_, '_>) {
+        self.unreliable.drop_partial(buffer, cx);
+        self.reliable.abandon(buffer, cx);
+        bytemuck::write_zeroes(self);
     }
 }

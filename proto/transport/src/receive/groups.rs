@@ -1,42 +1,84 @@
 //! Exposes duplicates among unsequenced messages.
 
-use crate::DropCause;
+use crate::stats::DropCause;
 use crate::wire::Sequence;
 
-const WORDS: usize = 32;
-/// The oldest word may be the newest too.
-const SPAN: u16 = (WORDS as u16 - 1) * 32;
+const GAPS: usize = 10;
+/// A gap that is this far behind is forgotten, before its numbers come round again.
+const SPAN: u16 = 1 << 14;
 
-/// Which of the last [`SPAN`] group numbers have been seen.
+/// Groups that have not been seen: `len` of them, from `first`.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Gap {
+    first: Sequence,
+    len: u16,
+}
+
+/// The newest group, and the latest gaps before it. Whatever else is older counts as seen.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Groups {
     newest: Sequence,
-    seen: [u32; WORDS],
+    gaps: [Gap; GAPS],
 }
 
 impl Groups {
     pub(super) fn admit(&mut self, group: Sequence) -> Result<(), DropCause> {
-        if group.is_after(self.newest) {
-            // A word is cleared as its first number is passed.
-            let entered = (group.since(self.newest) + self.newest.0 % 32) / 32;
-            for back in 0..entered.min(WORDS as u16) {
-                *self.bit(group.minus(32 * back)).0 = 0;
+        let missed = if group.is_after(self.newest) {
+            let previous = core::mem::replace(&mut self.newest, group);
+            for gap in self
+                .gaps
+                .iter_mut()
+                .filter(|gap| group.since(gap.first) > SPAN)
+            {
+                gap.len = 0;
             }
-            self.newest = group;
-        } else if self.newest.since(group) >= SPAN {
-            return Err(DropCause::Outdated);
+            Gap {
+                first: previous.plus(1),
+                len: group.since(previous) - 1,
+            }
+        } else {
+            let gap = self
+                .gaps
+                .iter_mut()
+                .find(|gap| group.since(gap.first) < gap.len)
+                .ok_or(DropCause::Duplicate)?;
+            let before = group.since(gap.first);
+            Gap {
+                first: group.plus(1),
+                len: core::mem::replace(&mut gap.len, before) - before - 1,
+            }
+        };
+        let age = |gap: &Gap| {
+            if gap.len == 0 {
+                u16::MAX
+            } else {
+                self.newest.since(gap.first)
+            }
+        };
+        let oldest = (0..GAPS).max_by_key(|&index| age(&self.gaps[index]));
+        if let Some(oldest) = oldest.filter(|_| missed.len > 0) {
+            self.gaps[oldest] = missed;
         }
-        let (word, bit) = self.bit(group);
-        match core::mem::replace(word, *word | bit) & bit {
-            0 => Ok(()),
-            _ => Err(DropCause::Duplicate),
-        }
+        Ok(())
     }
+}
 
-    fn bit(&mut self, group: Sequence) -> (&mut u32, u32) {
-        (
-            &mut self.seen[usize::from(group.0 / 32) % WORDS],
-            1 << (group.0 % 32),
-        )
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_is_admitted_once_however_it_is_overtaken_and_across_the_wrap() {
+        let mut groups: Groups = bytemuck::zeroed();
+        for base in (0..200_000_u32).step_by(20) {
+            // Every twentieth is lost, and leaves a gap for good.
+            let order = [
+                9, 3, 4, 1, 19, 2, 12, 5, 8, 6, 7, 18, 10, 11, 13, 15, 14, 17, 16,
+            ];
+            for group in order.map(|offset| Sequence((base + offset) as u16)) {
+                assert_eq!(groups.admit(group), Ok(()));
+                assert_eq!(groups.admit(group), Err(DropCause::Duplicate));
+            }
+        }
     }
 }

@@ -1,137 +1,218 @@
-//! An incoming command or message, as it lies in the pool.
+//! Incoming data on its way into the pool, and as it lies there.
+//!
+//! | kind | head | tail |
+//! |---|---|---|
+//! | `RECEIVED` | [`Stored`] | [`Extent`] |
+//! | `RECEIVED_RUN` | [`Stored`] | [`Unread`] |
+//! | `PARTIAL` | [`Stored`] | [`Fragments`] |
+//!
+//! A record's key holds its channel and reliable number.
 
-use crate::Delivery;
-use crate::Instant;
+use bytemuck::{Pod, Zeroable};
+
 use crate::context::Context;
-use crate::store::{Block, Cursor, Key, List, Node, Record, Space};
+use crate::event::DisconnectReason;
+use crate::options::Delivery;
+use crate::stats::DropCause;
+use crate::store::{Block, Cell, Cursor, Head, Key, Kind, List, Pool, Space, Tail};
+use crate::time::Instant;
 use crate::wire::{Fragment, Sequence};
 
-/// The bits of an incoming record's flags, above the delivery's two.
-pub(super) mod flag {
-    /// It lies in the reserve.
-    pub const RESERVE: u16 = 1 << 2;
-    /// It is handed to the program as part of a stream.
-    pub const PIECE: u16 = 1 << 3;
-    /// It only keeps the place of an unordered message that was delivered early.
-    pub const DELIVERED: u16 = 1 << 4;
+/// How much of its command an arrival is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Portion {
+    Whole,
+    Part,
+    LastPart,
 }
 
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(super) struct Incoming {
-    /// Its key holds its channel and reliable number.
-    pub(super) node: Node,
-    pub(super) end: Cursor,
-    pub(super) len: u32,
-    arrived: [u32; 2],
-    /// Its place in its message. A count of zero means that it came whole.
-    pub(super) count: u32,
-    pub(super) number: u32,
-    pub(super) total: u32,
-    pub(super) offset: u32,
-    /// The unreliable messages held behind it, or the early fragments of its unreliable message.
-    pub(super) companions: List,
-    pub(super) unreliable: Sequence,
-    /// How many more messages follow its own, as the commands that brought them; see `bundle`.
-    /// `total` is then the length of its own.
-    pub(super) followers: u16,
-}
-
-impl Record for Incoming {}
-
-/// A data command on its way into the pool.
+/// A data command that has been parsed.
 #[derive(Clone, Copy)]
 pub(crate) struct Arrival<'a> {
     pub(crate) channel: u8,
     pub(crate) sequence: Sequence,
+    /// Its unreliable number, or its group.
     pub(crate) unreliable: Sequence,
     pub(crate) delivery: Delivery,
-    pub(crate) fragment: Option<Fragment>,
+    pub(crate) portion: Portion,
+    pub(crate) fragment: Option<&'a Fragment>,
     pub(crate) payload: &'a [u8],
 }
 
+/// Why a command was not stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rejection {
+    Dropped(DropCause),
+    Fatal(DisconnectReason),
+}
+
+impl From<DropCause> for Rejection {
+    fn from(cause: DropCause) -> Self {
+        Self::Dropped(cause)
+    }
+}
+
 impl Arrival<'_> {
-    #[inline]
     pub(super) fn len(&self) -> u32 {
         self.payload.len() as u32
     }
 
     /// The length of its whole message.
-    #[inline]
     pub(super) fn total(&self) -> u32 {
         self.fragment.map_or(self.len(), |fragment| fragment.total)
     }
 
-    #[inline]
+    pub(super) fn offset(&self) -> u32 {
+        self.fragment.map_or(0, |fragment| fragment.offset)
+    }
+
     pub(super) fn key(&self, cx: &Context<'_, '_>, space: Space) -> Key {
         Key::new(cx.slot, self.channel, space, self.sequence)
     }
 
-    /// Copies it into blocks that have been paid for.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn store(&self, cx: &mut Context<'_, '_>, flags: u16) -> Block {
+    /// Copies it into blocks that have been paid for, as a `RECEIVED` record.
+    #[inline]
+    pub(super) fn store(&self, cx: &mut Context<'_, '_>, flags: Flags) -> Block {
         let key = self.key(cx, Space::Early);
-        let pool = &mut cx.shared.pool;
+        let pool = &mut cx.arena.pool;
         let block = pool.allocate();
-        let end = pool.append(pool.payload(block), self.payload);
-        let record = pool.record_mut(block);
-        *record = Incoming {
-            end,
+        let stored = Stored {
+            end: pool.append(Cursor::payload_of(block), self.payload),
             len: self.len(),
+            arrived: bytemuck::must_cast(cx.clock.now.as_micros()),
             unreliable: self.unreliable,
-            ..bytemuck::zeroed()
+            delivery: self.delivery as u8,
+            flags,
         };
-        (record.node.key, record.node.flags) = (key, flags | self.delivery.flags());
-        if let Some(Fragment {
-            count,
-            number,
-            total,
-            offset,
-            ..
-        }) = self.fragment
-        {
-            (record.count, record.number, record.total, record.offset) =
-                (count, number, total, offset);
-        }
-        record.set_arrived(cx.shared.clock.now);
-
+        pool[block] = Cell::new(
+            Kind::RECEIVED,
+            key,
+            stored,
+            Extent::new(self.offset(), self.total()),
+        );
         block
     }
 }
 
-impl Incoming {
-    #[inline]
-    pub(super) fn is(&self, flag: u16) -> bool {
-        self.node.flags & flag != 0
-    }
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct Flags(u8);
 
-    #[inline]
+bitflags::bitflags! {
+    impl Flags: u8 {
+        /// It lies in its peer's reservation.
+        const RESERVED = 1;
+        /// It only keeps the place of an unordered message that was delivered early.
+        const PLACEHOLDER = 1 << 1;
+    }
+}
+
+/// The bytes that a chain holds.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Stored {
+    pub(super) end: Cursor,
+    pub(super) len: u32,
+    arrived: [u32; 2],
+    pub(super) unreliable: Sequence,
+    delivery: u8,
+    pub(super) flags: Flags,
+}
+
+impl Head for Stored {
+    const KINDS: Kind = Kind::RECEIVED
+        .union(Kind::RECEIVED_RUN)
+        .union(Kind::PARTIAL);
+}
+
+impl Stored {
     pub(super) fn delivery(&self) -> Delivery {
-        Delivery::from_flags(self.node.flags)
+        Delivery::from_byte(self.delivery)
     }
 
-    #[inline]
-    pub(super) fn has_followers(&self) -> bool {
-        cfg!(feature = "batching") && self.followers > 0
-    }
-
-    /// The length of its own message or piece.
-    #[inline]
-    pub(super) fn own_len(&self) -> usize {
-        (if self.has_followers() {
-            self.total
-        } else {
-            self.len
-        }) as usize
-    }
-
-    #[inline]
     pub(super) fn arrived(&self) -> Instant {
         Instant::from_micros(bytemuck::must_cast(self.arrived))
     }
 
-    #[inline]
     pub(super) fn set_arrived(&mut self, time: Instant) {
         self.arrived = bytemuck::must_cast(time.as_micros());
     }
+
+    pub(super) fn is_reserved(&self) -> bool {
+        self.flags.contains(Flags::RESERVED)
+    }
+}
+
+/// Where a record's bytes lie in their message.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Extent {
+    pub(super) offset: u32,
+    pub(super) total: u32,
+    /// The later unreliable messages that are held for the same reliable command.
+    pub(super) held: List,
+    unused: [u32; 2],
+}
+
+impl Tail for Extent {
+    const KINDS: Kind = Kind::RECEIVED;
+}
+
+impl Extent {
+    pub(super) fn new(offset: u32, total: u32) -> Self {
+        Self {
+            offset,
+            total,
+            ..Self::zeroed()
+        }
+    }
+}
+
+/// The messages of a run that the program has yet to take. A header lies between each two.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Unread {
+    pub(super) next: Cursor,
+    pub(super) next_len: u32,
+    pub(super) count: u32,
+    unused: [u32; 3],
+}
+
+impl Tail for Unread {
+    const KINDS: Kind = Kind::RECEIVED_RUN;
+}
+
+impl Unread {
+    pub(super) fn new(next: Cursor, next_len: u32, count: u32) -> Self {
+        Self {
+            next,
+            next_len,
+            count,
+            unused: [0; _],
+        }
+    }
+}
+
+/// Consecutive fragments of an unreliable message.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Fragments {
+    pub(super) offset: u32,
+    pub(super) total: u32,
+    pub(super) count: u32,
+    /// The number of the fragment after these.
+    pub(super) next: u32,
+    /// Single fragments from further on, in order.
+    pub(super) ahead: List,
+}
+
+impl Tail for Fragments {
+    const KINDS: Kind = Kind::PARTIAL;
+}
+
+/// Adds bytes that have been paid for to the record `block`.
+pub(super) fn append(pool: &mut Pool<'_>, block: Block, bytes: &[u8]) {
+    let end = pool.append(pool[block].head::<Stored>().end, bytes);
+    let stored: &mut Stored = pool[block].head_mut();
+    (stored.end, stored.len) = (end, stored.len + bytes.len() as u32);
 }

@@ -1,258 +1,335 @@
-//! Puts reliable commands in order and their fragments together.
+//! Puts a channel's reliable commands in order, and their fragments together.
 //!
 //! A fragment is an ordinary command until its turn, and must then start where the last one ended.
 //! So memory is charged as bytes arrive, and gaps and overlaps cannot occur.
 
-use super::account::has_separate_reserve;
-use super::channel::Place;
-use super::record::{Incoming, flag};
-use super::{Arrival, Inbound, Receiver, Rejection};
+use super::buffer::Buffer;
+use super::ready::Sink;
+use super::record::{self, Arrival, Extent, Flags, Portion, Rejection, Stored};
 use crate::context::Context;
-use crate::store::SCALE;
+use crate::event::DisconnectReason;
+use crate::options::Delivery;
+use crate::params::Extensions;
+use crate::stats::DropCause;
 use crate::store::{Block, Key, Space};
-use crate::{Delivery, DisconnectReason, DropCause};
+use crate::wire::{Fragment, Sequence};
 
-const NO_ROOM: Rejection = Rejection::Dropped(DropCause::NoRoom);
-const DUPLICATE: Rejection = Rejection::Dropped(DropCause::Duplicate);
+/// No sender is further ahead of its oldest unacked command than this.
+const REACH: u16 = 7 * 4096;
 const VIOLATION: Rejection = Rejection::Fatal(DisconnectReason::ProtocolViolation);
 
-impl Receiver {
-    /// Stores a reliable command. It is to be acked if this succeeds or finds a duplicate.
-    #[cfg_attr(target_os = "none", inline(never))]
-    #[cfg_attr(not(target_os = "none"), inline)]
-    pub(super) fn accept_reliable(
+/// Where a reliable number lies from a channel's position.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Here,
+    Ahead,
+    Behind,
+    /// Too far either way to tell which.
+    Unknown,
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct ReliableOrder {
+    /// The message being put together, unless it is streamed.
+    assembly: Block,
+    /// How far that message has come, and its length. Both are zero between messages.
+    offset: u32,
+    total: u32,
+    /// The last command that has had its turn.
+    position: Sequence,
+    /// The start of the next command has come, as a part of it.
+    amid_parts: bool,
+}
+
+impl ReliableOrder {
+    pub(super) fn position(&self) -> Sequence {
+        self.position
+    }
+
+    /// The bytes that the message under way still lacks.
+    pub(super) fn lacking(&self) -> u32 {
+        self.total - self.offset
+    }
+
+    pub(super) fn assembly(&self) -> Option<Block> {
+        self.assembly.some()
+    }
+
+    pub(super) fn place_of(&self, sequence: Sequence) -> Place {
+        match sequence.since(self.position) {
+            0 => Place::Here,
+            1..=REACH => Place::Ahead,
+            ahead if ahead >= REACH.wrapping_neg() => Place::Behind,
+            _ => Place::Unknown,
+        }
+    }
+
+    /// Moves past `count` whole messages that have been queued behind the last.
+    pub(super) fn skip(&mut self, count: u16) {
+        self.position = self.position.plus(count);
+    }
+
+    /// Delivers or stores a command.
+    #[inline]
+    pub(super) fn accept(
         &mut self,
-        channel: &mut Inbound,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
     ) -> Result<(), Rejection> {
-        let in_turn = arrival.sequence == channel.position.plus(1);
-        match channel.place_of(arrival.sequence) {
-            Place::Ahead => {}
-            Place::Here | Place::Behind => return Err(DUPLICATE),
-            Place::Unknown => return Err(Rejection::Dropped(DropCause::OutOfWindow)),
+        let is_next_whole = arrival.sequence == self.position.plus(1)
+            && arrival.fragment.is_none()
+            && self.total == 0
+            && arrival.payload.len() <= cx.settings.config.max_message;
+        if !is_next_whole {
+            return self.accept_other(buffer, cx, sink, arrival);
         }
-        if arrival.total() > cx.shared.config.max_incoming() {
-            return Err(Rejection::Fatal(DisconnectReason::MessageTooLarge));
+        if !buffer.offer(cx, sink, arrival) {
+            buffer.queue_reliable(cx, arrival)?;
         }
-        if !in_turn {
-            return self.keep_early(channel, cx, arrival);
-        }
-
-        let (offset, total) = (
-            arrival.fragment.map_or(0, |fragment| fragment.offset),
-            arrival.total(),
-        );
-        if !channel.continues_with(offset, total) {
-            return Err(VIOLATION);
-        }
-        if arrival.len() == total || is_streamed(cx, total) {
-            let flags = self.claim_for_ready(cx, arrival)?;
-            let block = arrival.store(cx, flags);
-            self.hand_over(cx, block, total);
-        } else {
-            self.assemble(channel, cx, arrival)?;
-        }
-        channel.step(offset + arrival.len(), total);
-        if channel.early > 0 {
-            self.catch_up(channel, cx, arrival.channel)?;
-        }
+        self.position = arrival.sequence;
         Ok(())
     }
 
-    /// Pays for a record that the program can take at once, and returns its flags.
-    #[inline]
-    fn claim_for_ready(
+    /// A fragment, a piece of a stream, or a command that is not in turn.
+    fn accept_other(
         &mut self,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
-    ) -> Result<u16, Rejection> {
-        let blocks = cx.shared.pool.blocks_for(arrival.len());
-        if self.account.claim(cx.shared, blocks) {
-            return Ok(0);
+    ) -> Result<(), Rejection> {
+        match self.place_of(arrival.sequence) {
+            Place::Ahead => {}
+            Place::Here | Place::Behind => return Err(DropCause::Duplicate.into()),
+            Place::Unknown => return Err(DropCause::OutOfWindow.into()),
         }
-        let fits_reserve = blocks <= cx.shared.incoming.quota().reserve;
-        match fits_reserve && self.may_use_reserve(false) && self.account.take_reserve(cx, 0) {
-            true => Ok(flag::RESERVE),
-            false => Err(NO_ROOM),
+        if arrival.total() > cx.settings.config.max_incoming() {
+            return Err(Rejection::Fatal(DisconnectReason::MessageTooLarge));
         }
+        if arrival.sequence != self.position.plus(1) {
+            return Ok(keep_early(buffer, cx, arrival)?);
+        }
+        if self.continues_with(arrival.offset(), arrival.total()) {
+            return Ok(self.take_in_turn(buffer, cx, sink, arrival)?);
+        }
+        if !(cx.params.has(Extensions::PARTS)
+            && (self.amid_parts || arrival.portion != Portion::Whole))
+        {
+            return Err(VIOLATION);
+        }
+        // Parts are cut anew for each attempt, so one may overlap what has come, or follow a lost one.
+        let known = self
+            .offset
+            .checked_sub(arrival.offset())
+            .filter(|_| arrival.total() == self.total);
+        let payload = known
+            .and_then(|known| arrival.payload.get(known as usize..))
+            .filter(|rest| !rest.is_empty());
+        let fragment = Fragment {
+            start: Sequence(0),
+            count: 1,
+            number: 0,
+            total: self.total,
+            offset: self.offset,
+        };
+        let rest = Arrival {
+            fragment: Some(&fragment),
+            payload: payload.ok_or(DropCause::Outdated)?,
+            ..*arrival
+        };
+        Ok(self.take_in_turn(buffer, cx, sink, &rest)?)
     }
 
-    /// The reserve is not for a peer whose room the program could free by reading.
-    fn may_use_reserve(&self, is_only_way: bool) -> bool {
-        self.ready.is_empty() || is_only_way && !self.paused
+    /// Whether a command whose bytes start at `offset` of `total` can be the next one.
+    fn continues_with(&self, offset: u32, total: u32) -> bool {
+        offset == self.offset && (offset == 0 || total == self.total)
     }
 
-    /// Makes a command that needs no assembling ready. `total` is its message's length.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn hand_over(&mut self, cx: &mut Context<'_, '_>, block: Block, total: u32) {
-        if is_streamed(cx, total) {
-            let record: &mut Incoming = cx.shared.pool.record_mut(block);
-            (record.node.flags, record.total) = (record.node.flags | flag::PIECE, total);
+    fn take_in_turn(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        arrival: &Arrival<'_>,
+    ) -> Result<(), DropCause> {
+        let total = arrival.total();
+        if arrival.len() == total || cx.settings.config.streams(total) {
+            buffer.queue_reliable(cx, arrival)?;
+        } else {
+            self.assemble(buffer, cx, arrival)?;
         }
-        self.make_ready(cx, block);
+        self.step(buffer, cx, sink, arrival.len(), total, arrival.portion);
+        Ok(())
+    }
+
+    /// Moves past the next `len` bytes of a message of `total`, which have been stored.
+    fn step(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        len: u32,
+        total: u32,
+        portion: Portion,
+    ) {
+        (self.offset, self.total) = (self.offset + len, total);
+        self.amid_parts = portion == Portion::Part;
+        self.position = self.position.plus((!self.amid_parts).into());
+        if let Some(block) = self.assembly() {
+            buffer
+                .account
+                .note_progress(cx, cx.arena.pool[block].node.key.channel, len);
+        }
+        if self.offset == total {
+            (self.offset, self.total) = (0, 0);
+            if let Some(block) = self.assembly.take() {
+                buffer.account.unstick(cx.arena, block);
+                buffer.finish(cx, sink, block);
+            }
+        }
     }
 
     /// Adds a fragment that is in turn to its message.
     fn assemble(
         &mut self,
-        channel: &mut Inbound,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
         arrival: &Arrival<'_>,
-    ) -> Result<(), Rejection> {
-        let pool = &cx.shared.pool;
-        let (limit, assembly) = (cx.shared.budget.stuck_limit, channel.assembly.some());
-        let held = assembly.map_or(0, |_| pool.blocks_for(channel.offset));
-        let needed = pool.blocks_for(channel.offset + arrival.len()) - held;
-        let is_oversize =
-            pool.blocks_for(arrival.total()) > limit || !has_separate_reserve(cx.shared);
-
-        let mut flags = assembly.map_or(0, |block| pool.node(block).flags & flag::RESERVE);
-        // A message earns the reserve by its bytes, never by what it announces. It moves before its
-        // own room is gone, so that its sender keeps a window.
-        let wants_reserve =
-            is_oversize && held > limit / 2 || needed > self.account.stuck_room(cx.shared);
-        if flags == 0
-            && wants_reserve
-            && self.may_use_reserve(is_oversize)
-            && self.account.take_reserve(cx, held)
-        {
-            flags = flag::RESERVE;
-            if let Some(block) = assembly {
-                cx.shared.pool.node_mut(block).flags |= flags;
-            }
-            self.account
-                .progress
-                .watch(&cx.shared.clock, arrival.channel);
-        }
-        let paid = match flags {
-            0 => self.account.claim_stuck(cx.shared, needed),
-            _ => self.account.claim_reserved(cx.shared, needed),
-        };
-        if !paid {
-            if assembly.is_none() && flags != 0 {
-                cx.shared.incoming.release_reserve();
-                self.account.progress.finish();
-            }
-            return Err(NO_ROOM);
-        }
-
-        match assembly {
-            Some(block) => super::append(cx, block, arrival.payload),
-            None => channel.assembly = arrival.store(cx, flags),
-        }
-        self.note_growth(channel, cx, arrival.channel, arrival.len());
-        Ok(())
-    }
-
-    /// The channel's message has gained `len` bytes, and may now be whole.
-    fn note_growth(
-        &mut self,
-        channel: &mut Inbound,
-        cx: &mut Context<'_, '_>,
-        number: u8,
-        len: u32,
-    ) {
-        self.account.progress.advance(&cx.shared.clock, number, len);
-        let record: &mut Incoming = cx.shared.pool.record_mut(channel.assembly);
-        if record.len == record.total
-            && let Some(block) = channel.assembly.take()
-        {
-            record.set_arrived(cx.shared.clock.now);
-            self.account.unstick(cx.shared, block);
-            self.make_ready(cx, block);
-        }
-    }
-
-    #[cold]
-    fn keep_early(
-        &mut self,
-        channel: &mut Inbound,
-        cx: &mut Context<'_, '_>,
-        arrival: &Arrival<'_>,
-    ) -> Result<(), Rejection> {
-        if channel.early > 0
-            && self
-                .find_early(&cx.shared.pool, arrival.key(cx, Space::Early))
-                .is_some()
-        {
-            return Err(DUPLICATE);
-        }
-        let blocks = cx.shared.pool.blocks_for(arrival.len());
-        let skips_ahead = cfg!(feature = "extensions")
-            && arrival.delivery == Delivery::ReliableUnordered
-            && arrival.fragment.is_none()
-            && !is_streamed(cx, arrival.len())
-            && blocks < self.account.room(cx.shared);
-        if !self
-            .account
-            .claim_stuck(cx.shared, if skips_ahead { 1 } else { blocks })
-        {
-            return Err(NO_ROOM);
-        }
-        let block = if skips_ahead && self.account.claim(cx.shared, blocks) {
-            let message = arrival.store(cx, 0);
-            self.make_ready(cx, message);
-            Arrival {
-                payload: &[],
-                ..*arrival
-            }
-            .store(cx, flag::DELIVERED)
+    ) -> Result<(), DropCause> {
+        let is_reserved = self
+            .assembly()
+            .is_some_and(|block| cx.arena.pool[block].head::<Stored>().is_reserved());
+        let flags = if is_reserved {
+            Flags::RESERVED
         } else {
-            arrival.store(cx, 0)
+            self.pay(buffer, cx, arrival)?
         };
-        self.park(channel, cx, block);
+        match self.assembly() {
+            Some(block) => {
+                cx.arena.pool[block].head_mut::<Stored>().flags = flags;
+                record::append(&mut cx.arena.pool, block, arrival.payload);
+            }
+            None => self.assembly = arrival.store(cx, flags),
+        }
         Ok(())
     }
 
-    /// Gives their turn to the records that were waiting for the channel to come this far.
-    #[cold]
-    fn catch_up(
-        &mut self,
-        channel: &mut Inbound,
+    /// Finds room for a fragment of a message that has no reservation, and returns the message's flags.
+    fn pay(
+        &self,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
-        number: u8,
-    ) -> Result<(), Rejection> {
-        loop {
-            if SCALE {
-                self.release_held(channel, cx, number);
+        arrival: &Arrival<'_>,
+    ) -> Result<Flags, DropCause> {
+        let (pool, limit) = (&cx.arena.pool, cx.settings.budget.stuck_limit);
+        let held = self.assembly().map_or(0, |_| pool.blocks_for(self.offset));
+        let (needed, whole) = (
+            pool.blocks_for(self.offset + arrival.len()) - held,
+            pool.blocks_for(arrival.total()),
+        );
+        // A message earns a reservation by its bytes, never by what it announces. It asks before its
+        // own room is gone, so that its sender keeps a window.
+        let is_oversize = whole > limit;
+        if is_oversize && held > limit / 2 || needed > buffer.account.stuck_room(cx) {
+            let reading_would_not_help =
+                buffer.ready.is_empty() || is_oversize && !buffer.ready.is_paused();
+            if reading_would_not_help && buffer.account.reserve(cx, arrival.channel, whole, held) {
+                return Ok(Flags::RESERVED);
             }
-            let key = Key::new(cx.slot, number, Space::Early, channel.position.plus(1));
-            let Some(block) = self.find_early(&cx.shared.pool, key) else {
-                return Ok(());
-            };
-            let record: Incoming = *cx.shared.pool.record(block);
-            let total = if record.count == 0 {
-                record.len
-            } else {
-                record.total
-            };
-            if !channel.continues_with(record.offset, total) {
-                return Err(VIOLATION);
-            }
-            self.unpark(channel, cx, block);
+        } else {
+            buffer.account.forgo_reservation(cx, arrival.channel);
+        }
+        buffer
+            .account
+            .claim_stuck(cx, needed)
+            .then_some(Flags::empty())
+            .ok_or(DropCause::NoRoom)
+    }
 
-            if record.is(flag::DELIVERED) {
-                self.account.release_stuck(cx.shared, block);
-            } else if record.len == total || is_streamed(cx, total) {
-                self.account.unstick(cx.shared, block);
-                self.hand_over(cx, block, total);
-            } else if let Some(assembly) = channel.assembly.some() {
-                self.account.unstick(cx.shared, block);
-                let gained = self.account.absorb(cx.shared, assembly, block);
-                if cx.shared.pool.node(assembly).flags & flag::RESERVE == 0 {
-                    self.account.stuck += gained;
-                }
-                self.note_growth(channel, cx, number, record.len);
-            } else {
-                channel.assembly = block;
-            }
-            channel.step(record.offset + record.len, total);
+    /// Gives the next command its turn, if it came early. Returns whether it had.
+    pub(super) fn catch_up(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        channel: u8,
+    ) -> Result<bool, Rejection> {
+        let pool = &mut cx.arena.pool;
+        let Some(block) = pool.find(Key::new(
+            cx.slot,
+            channel,
+            Space::Early,
+            self.position.plus(1),
+        )) else {
+            return Ok(false);
+        };
+        let (stored, Extent { offset, total, .. }): (Stored, _) =
+            (*pool[block].head(), *pool[block].tail());
+        if !self.continues_with(offset, total) {
+            return Err(VIOLATION);
+        }
+        buffer.unpark(pool, block);
+        if stored.flags.contains(Flags::PLACEHOLDER) {
+            buffer.account.release_stuck(cx.arena, block);
+        } else if stored.len == total || cx.settings.config.streams(total) {
+            buffer.account.unstick(cx.arena, block);
+            buffer.ready.push(&mut cx.arena.pool, block);
+        } else if let Some(assembly) = self.assembly() {
+            buffer.account.absorb(cx.arena, assembly, block, true);
+        } else {
+            self.assembly = block;
+        }
+        self.step(buffer, cx, sink, stored.len, total, Portion::Whole);
+        Ok(true)
+    }
+
+    /// Drops a message that will now never be whole.
+    pub(super) fn abandon(&mut self, buffer: &mut Buffer, cx: &mut Context<'_, '_>) {
+        if let Some(block) = self.assembly.take() {
+            buffer.account.release_stuck(cx.arena, block);
+            cx.counters.dropped(DropCause::Closed);
         }
     }
 }
 
-#[inline]
-fn is_streamed(cx: &Context<'_, '_>, total: u32) -> bool {
-    cfg!(feature = "streaming") && total as usize > cx.shared.config.max_message
+/// Stores a command until its turn. An unordered message is delivered now, and only its place is kept.
+#[cold]
+fn keep_early(
+    buffer: &mut Buffer,
+    cx: &mut Context<'_, '_>,
+    arrival: &Arrival<'_>,
+) -> Result<(), DropCause> {
+    if cx.arena.pool.find(arrival.key(cx, Space::Early)).is_some() {
+        return Err(DropCause::Duplicate);
+    }
+    if arrival.portion != Portion::Whole {
+        return Err(DropCause::OutOfWindow);
+    }
+    let blocks = cx.arena.pool.blocks_for(arrival.len());
+    let skips_ahead = cx.params.has(Extensions::UNORDERED)
+        && arrival.delivery == Delivery::ReliableUnordered
+        && arrival.fragment.is_none()
+        && !cx.settings.config.streams(arrival.len())
+        && blocks <= buffer.account.stuck_room(cx)
+        && buffer.account.claim_stuck(cx, 1);
+    let block = if skips_ahead {
+        let place = Arrival {
+            payload: &[],
+            ..*arrival
+        }
+        .store(cx, Flags::PLACEHOLDER);
+        let message = buffer
+            .store(cx, arrival)
+            .inspect_err(|_| buffer.account.release_stuck(cx.arena, place))?;
+        buffer.ready.push(&mut cx.arena.pool, message);
+        place
+    } else if buffer.account.claim_stuck(cx, blocks) {
+        arrival.store(cx, Flags::empty())
+    } else {
+        return Err(DropCause::NoRoom);
+    };
+    buffer.park(&mut cx.arena.pool, block);
+    Ok(())
 }

@@ -1,299 +1,306 @@
-//! Unreliable messages: in order or not at all, and each after the reliable one sent before it.
+//! A channel's unreliable messages: in order or not at all, and each after the reliable command
+//! that was sent before it.
 
-use super::channel::Place;
-use super::record::Incoming;
-use super::{Arrival, Inbound, Receiver};
-use crate::DropCause;
+use super::buffer::Buffer;
+use super::ready::Sink;
+use super::record::{self, Arrival, Extent, Fragments, Stored};
+use super::reliable::Place;
 use crate::context::Context;
-use crate::store::SCALE;
-use crate::store::{Block, Key, Space};
-use crate::wire::Fragment;
+use crate::features::SCALE;
+use crate::stats::DropCause;
+use crate::store::{Block, Cell, Key, Kind, Space};
+use crate::wire::{Fragment, Sequence};
 
+/// A small pool keeps its little room for early data that is reliable.
+const KEEPS_EARLY: bool = SCALE;
 /// How far past a gap a fragment is kept. This bounds the search for its place.
 const MOST_FRAGMENTS_AHEAD: u32 = 256;
 
-impl Receiver {
-    #[cfg_attr(target_os = "none", inline(never))]
-    #[cfg_attr(not(target_os = "none"), inline)]
-    pub(super) fn accept_unreliable(
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C, packed(2))]
+pub(super) struct UnreliableOrder {
+    /// The message being put together.
+    partial: Block,
+    /// The last message since the channel's last reliable command.
+    last: Sequence,
+}
+
+impl UnreliableOrder {
+    pub(super) fn partial(&self) -> Option<Block> {
+        { self.partial }.some()
+    }
+
+    /// A reliable command has had its turn.
+    pub(super) fn restart(&mut self) {
+        self.last = Sequence(0);
+    }
+
+    /// Moves past `count` whole messages that have been queued behind the last.
+    pub(super) fn skip(&mut self, count: u16) {
+        self.last = self.last.plus(count);
+    }
+
+    /// Delivers or stores a command. `place` is that of the reliable command which it follows.
+    #[inline]
+    pub(super) fn accept(
         &mut self,
-        channel: &mut Inbound,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
+        place: Place,
     ) -> Result<(), DropCause> {
-        let place = channel.place_of(arrival.sequence);
         match place {
-            Place::Here if arrival.unreliable == channel.unreliable => {
-                return Err(DropCause::Duplicate);
-            }
-            Place::Here if arrival.unreliable.0 > channel.unreliable.0 => {}
-            Place::Ahead if SCALE => {}
-            // A small pool keeps its little room for early data that is reliable.
+            Place::Here if arrival.unreliable.0 > self.last.0 => {}
+            Place::Here if arrival.unreliable == self.last => return Err(DropCause::Duplicate),
+            Place::Ahead if KEEPS_EARLY => {}
             Place::Ahead => return Err(DropCause::NoRoom),
             Place::Here | Place::Behind => return Err(DropCause::Outdated),
             Place::Unknown => return Err(DropCause::OutOfWindow),
         }
-        let block = match arrival.fragment {
-            None => {
-                if channel
-                    .partial
-                    .some()
-                    .is_some_and(|partial| is_newer(arrival, cx.shared.pool.record(partial)))
-                {
-                    self.drop_partial(channel, cx);
-                }
-                self.store_unreliable(cx, arrival)?
-            }
-            Some(fragment) => match self.collect(channel, cx, arrival, fragment)? {
-                Some(whole) => whole,
-                None => return Ok(()),
-            },
-        };
-        if SCALE && place == Place::Ahead {
-            return self.hold(channel, cx, arrival, block);
-        }
-        channel.unreliable = arrival.unreliable;
-        self.make_ready(cx, block);
-        Ok(())
-    }
-
-    #[inline]
-    pub(super) fn store_unreliable(
-        &mut self,
-        cx: &mut Context<'_, '_>,
-        arrival: &Arrival<'_>,
-    ) -> Result<Block, DropCause> {
-        if arrival.total() > cx.shared.budget.max_unreliable {
+        if arrival.total() > cx.settings.budget.max_unreliable {
             return Err(DropCause::TooLarge);
         }
-        match self
-            .account
-            .claim(cx.shared, cx.shared.pool.blocks_for(arrival.len()))
+        if self
+            .partial()
+            .is_some_and(|partial| is_newer(arrival, &cx.arena.pool[partial]))
         {
-            true => Ok(arrival.store(cx, 0)),
-            false => Err(DropCause::NoRoom),
+            self.drop_partial(buffer, cx);
         }
+        if place == Place::Ahead || arrival.fragment.is_some() {
+            return self.accept_other(buffer, cx, sink, arrival, place);
+        }
+        if !buffer.offer(cx, sink, arrival) {
+            let block = buffer.store(cx, arrival)?;
+            buffer.ready.push(&mut cx.arena.pool, block);
+        }
+        self.last = arrival.unreliable;
+        Ok(())
     }
 
-    /// Keeps the whole message `block` until the reliable command that it follows has had its turn.
-    #[cold]
-    fn hold(
+    /// A fragment, or a message that has overtaken its reliable command.
+    fn accept_other(
         &mut self,
-        channel: &mut Inbound,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
-        block: Block,
+        place: Place,
     ) -> Result<(), DropCause> {
-        let key = arrival.key(cx, Space::Held);
-        let pool = &mut cx.shared.pool;
-        let (first, blocks) = (pool.find(key), pool.blocks_for(arrival.total()));
-        let latest = first.map(|first| {
-            pool.record::<Incoming>(first)
-                .companions
-                .last()
-                .unwrap_or(first)
-        });
-        let refusal = if latest.is_some_and(|latest| !is_newer(arrival, pool.record(latest))) {
-            Some(DropCause::Outdated)
-        } else {
-            // Half is left for the reliable commands that it waits for.
-            (self.account.stuck + blocks > cx.shared.budget.stuck_limit / 2)
-                .then_some(DropCause::NoRoom)
+        let whole = match arrival.fragment {
+            Some(fragment) => self.collect(buffer, cx, arrival, fragment)?,
+            None => Some(buffer.store(cx, arrival)?),
         };
-        if let Some(cause) = refusal {
-            self.account.release(cx.shared, block);
-            return Err(cause);
-        }
-        self.account.stuck += blocks;
-        pool.node_mut(block).key = key;
-        match first {
-            Some(first) => {
-                super::with_companions(pool, first, |companions, pool| companions.push(pool, block))
+        match whole {
+            Some(block) if KEEPS_EARLY && place == Place::Ahead => {
+                hold(buffer, cx, arrival, block)?
             }
-            None => self.park(channel, cx, block),
+            Some(block) => {
+                self.last = arrival.unreliable;
+                buffer.finish(cx, sink, block);
+            }
+            None => {}
         }
         Ok(())
     }
 
-    /// Makes ready what was held for the channel's present position.
+    /// Queues what was held for the reliable command `position`, which has now had its turn.
     pub(super) fn release_held(
         &mut self,
-        channel: &mut Inbound,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
-        number: u8,
+        channel: u8,
+        position: Sequence,
     ) {
-        let Some(first) =
-            cx.shared
-                .pool
-                .find(Key::new(cx.slot, number, Space::Held, channel.position))
-        else {
+        let key = Key::new(cx.slot, channel, Space::Held, position);
+        let Some(first) = KEEPS_EARLY.then(|| cx.arena.pool.find(key)).flatten() else {
             return;
         };
-        self.unpark(channel, cx, first);
-        let (mut companions, mut next) = (
-            cx.shared.pool.record::<Incoming>(first).companions,
-            Some(first),
-        );
+        buffer.unpark(&mut cx.arena.pool, first);
+        let (mut held, mut next) = (cx.arena.pool[first].tail::<Extent>().held, Some(first));
         while let Some(block) = next {
-            channel.unreliable = cx.shared.pool.record::<Incoming>(block).unreliable;
-            self.account.unstick(cx.shared, block);
-            self.make_ready(cx, block);
-            next = companions.pop(&mut cx.shared.pool);
+            self.last = cx.arena.pool[block].head::<Stored>().unreliable;
+            buffer.account.unstick(cx.arena, block);
+            buffer.ready.push(&mut cx.arena.pool, block);
+            next = held.pop(&mut cx.arena.pool);
         }
     }
 
     /// Adds a fragment to the channel's one partial message, and returns that once it is whole.
     fn collect(
         &mut self,
-        channel: &mut Inbound,
+        buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
         arrival: &Arrival<'_>,
-        fragment: Fragment,
+        fragment: &Fragment,
     ) -> Result<Option<Block>, DropCause> {
-        if let Some(partial) = channel.partial.some() {
-            let record: &Incoming = cx.shared.pool.record(partial);
-            if is_newer(arrival, record) {
-                self.drop_partial(channel, cx);
-            } else if (record.node.key.number, record.unreliable)
-                != (arrival.sequence, arrival.unreliable)
-            {
-                return Err(DropCause::Outdated);
-            } else if (record.total, record.count) != (fragment.total, fragment.count) {
-                return Err(DropCause::Malformed);
-            }
-        }
-        if channel.partial.some().is_none() {
-            // The partial message's number is that of the fragment that it needs next.
-            let start = Some(Fragment {
-                number: 0,
-                offset: 0,
-                ..fragment
-            });
-            channel.partial = self.store_unreliable(
+        let partial = match self.partial() {
+            Some(partial) => partial,
+            None => store_partial(
+                buffer,
                 cx,
                 &Arrival {
-                    fragment: start,
                     payload: &[],
                     ..*arrival
                 },
-            )?;
-            self.partials += 1;
+                fragment,
+                0,
+                0,
+            )?,
+        };
+        self.partial = partial;
+        let pool = &cx.arena.pool;
+        let (stored, so_far): (Stored, Fragments) = (*pool[partial].head(), *pool[partial].tail());
+        if (pool[partial].node.key.number, stored.unreliable)
+            != (arrival.sequence, arrival.unreliable)
+        {
+            return Err(DropCause::Outdated);
         }
-
-        let partial = channel.partial;
-        let record: Incoming = *cx.shared.pool.record(partial);
         match fragment
             .number
-            .checked_sub(record.number)
+            .checked_sub(so_far.next)
             .ok_or(DropCause::Duplicate)?
         {
-            0 if fragment.offset != record.len => return Err(DropCause::Malformed),
-            0 => {
-                let pool = &cx.shared.pool;
-                if !self.account.claim(
-                    cx.shared,
-                    pool.blocks_for(record.len + arrival.len()) - pool.blocks_for(record.len),
-                ) {
-                    return Err(DropCause::NoRoom);
-                }
-                super::append(cx, partial, arrival.payload);
+            _ if (so_far.total, so_far.count) != (fragment.total, fragment.count) => {
+                return Err(DropCause::Malformed);
             }
-            1..=MOST_FRAGMENTS_AHEAD if SCALE => {
-                return self
-                    .set_aside(cx, partial, arrival, fragment)
-                    .map(|()| None);
+            0 if fragment.offset != stored.len => return Err(DropCause::Malformed),
+            0 => {}
+            1..=MOST_FRAGMENTS_AHEAD if KEEPS_EARLY => {
+                return set_aside(buffer, cx, partial, arrival, fragment).map(|()| None);
             }
             _ => return Err(DropCause::OutOfWindow),
         }
-
-        loop {
-            let record: &mut Incoming = cx.shared.pool.record_mut(partial);
-            record.number += 1;
-            record.set_arrived(cx.shared.clock.now);
-            let Incoming {
-                number,
-                len,
-                total,
-                companions,
-                ..
-            } = *record;
-            let Some(next) = companions.first().filter(|_| SCALE) else {
-                self.partials -= u8::from(len == total);
-                return Ok(if len == total {
-                    channel.partial.take()
-                } else {
-                    None
-                });
-            };
-            let next_record: &Incoming = cx.shared.pool.record(next);
-            if (next_record.number, next_record.offset) != (number, len) {
-                return Ok(None);
-            }
-            super::with_companions(&mut cx.shared.pool, partial, |companions, pool| {
-                companions.remove(pool, next)
-            });
-            self.account.absorb(cx.shared, partial, next);
+        let needed = pool.blocks_for(stored.len + arrival.len()) - pool.blocks_for(stored.len);
+        if !buffer.account.claim(cx, needed) {
+            return Err(DropCause::NoRoom);
         }
-    }
+        record::append(&mut cx.arena.pool, partial, arrival.payload);
 
-    /// Keeps a fragment that has overtaken others, in order among its like.
-    fn set_aside(
-        &mut self,
-        cx: &mut Context<'_, '_>,
-        partial: Block,
-        arrival: &Arrival<'_>,
-        fragment: Fragment,
-    ) -> Result<(), DropCause> {
-        let mut before = cx.shared.pool.record::<Incoming>(partial).companions.last();
-        while let Some(other) = before.map(|block| cx.shared.pool.record::<Incoming>(block))
-            && other.number >= fragment.number
+        let mut so_far = Fragments {
+            next: so_far.next + 1,
+            ..so_far
+        };
+        while let Some(block) = so_far.ahead.first().filter(|_| KEEPS_EARLY)
+            && let Fragments { next, offset, .. } = *cx.arena.pool[block].tail()
+            && (next, offset) == (so_far.next + 1, cx.arena.pool[partial].head::<Stored>().len)
         {
-            if other.number == fragment.number {
-                return Err(DropCause::Duplicate);
-            }
-            before = other.node.previous.some();
+            so_far.ahead.pop(&mut cx.arena.pool);
+            so_far.next = next;
+            buffer.account.absorb(cx.arena, partial, block, false);
         }
-        let (block, before) = (
-            self.store_unreliable(cx, arrival)?,
-            before.unwrap_or(Block::NONE),
-        );
-        super::with_companions(&mut cx.shared.pool, partial, |companions, pool| {
-            companions.insert_after(pool, before, block)
-        });
-        Ok(())
+        let record = &mut cx.arena.pool[partial];
+        if record.head::<Stored>().len < so_far.total || !so_far.ahead.is_empty() {
+            *record.tail_mut() = so_far;
+            return Ok(None);
+        }
+        record.convert(Kind::RECEIVED, Extent::new(0, so_far.total));
+        self.partial = Block::NONE;
+        Ok(Some(partial))
     }
 
-    pub(super) fn drop_partial(&mut self, channel: &mut Inbound, cx: &mut Context<'_, '_>) {
-        let Some(partial) = channel.partial.take() else {
+    pub(super) fn drop_partial(&mut self, buffer: &mut Buffer, cx: &mut Context<'_, '_>) {
+        let Some(partial) = self.partial() else {
             return;
         };
-        let mut companions = cx.shared.pool.record::<Incoming>(partial).companions;
-        while SCALE && let Some(block) = companions.pop(&mut cx.shared.pool) {
-            self.account.release(cx.shared, block);
+        self.partial = Block::NONE;
+        let (mut ahead, mut next) = (
+            cx.arena.pool[partial].tail::<Fragments>().ahead,
+            Some(partial),
+        );
+        while let Some(block) = next {
+            buffer.account.release(cx.arena, block);
+            next = ahead.pop(&mut cx.arena.pool);
         }
-        self.account.release(cx.shared, partial);
-        self.partials -= 1;
         cx.counters.dropped(DropCause::Incomplete);
-    }
-
-    /// Drops a partial message that its channel has moved past.
-    pub(super) fn drop_outdated_partial(
-        &mut self,
-        channel: &mut Inbound,
-        cx: &mut Context<'_, '_>,
-    ) {
-        let follows = channel
-            .partial
-            .some()
-            .map(|partial| cx.shared.pool.node(partial).key.number);
-        if follows.is_some_and(|follows| channel.position.is_after(follows)) {
-            self.drop_partial(channel, cx);
-        }
     }
 }
 
-fn is_newer(arrival: &Arrival<'_>, record: &Incoming) -> bool {
+fn is_newer(arrival: &Arrival<'_>, record: &Cell) -> bool {
     let follows = record.node.key.number;
     arrival.sequence.is_after(follows)
-        || arrival.sequence == follows && arrival.unreliable.0 > record.unreliable.0
+        || arrival.sequence == follows
+            && arrival.unreliable.0 > record.head::<Stored>().unreliable.0
+}
+
+/// Stores `arrival` as the fragments of its message from `offset` up to the one numbered `next`.
+fn store_partial(
+    buffer: &mut Buffer,
+    cx: &mut Context<'_, '_>,
+    arrival: &Arrival<'_>,
+    fragment: &Fragment,
+    offset: u32,
+    next: u32,
+) -> Result<Block, DropCause> {
+    let block = buffer.store(cx, arrival)?;
+    let fragments = Fragments {
+        offset,
+        total: fragment.total,
+        count: fragment.count,
+        next,
+        ahead: bytemuck::zeroed(),
+    };
+    cx.arena.pool[block].convert(Kind::PARTIAL, fragments);
+    Ok(block)
+}
+
+/// Keeps a fragment that has overtaken others, in order among its like.
+fn set_aside(
+    buffer: &mut Buffer,
+    cx: &mut Context<'_, '_>,
+    partial: Block,
+    arrival: &Arrival<'_>,
+    fragment: &Fragment,
+) -> Result<(), DropCause> {
+    let (mut ahead, next) = (
+        cx.arena.pool[partial].tail::<Fragments>().ahead,
+        fragment.number + 1,
+    );
+    let mut before = ahead.last();
+    while let Some(other) = before.map(|block| &cx.arena.pool[block])
+        && other.tail::<Fragments>().next >= next
+    {
+        if other.tail::<Fragments>().next == next {
+            return Err(DropCause::Duplicate);
+        }
+        before = other.node.previous.some();
+    }
+    let block = store_partial(buffer, cx, arrival, fragment, fragment.offset, next)?;
+    ahead.insert_after(&mut cx.arena.pool, before.unwrap_or(Block::NONE), block);
+    cx.arena.pool[partial].tail_mut::<Fragments>().ahead = ahead;
+    Ok(())
+}
+
+/// Keeps the whole message `block` until the reliable command that it follows has had its turn.
+#[cold]
+fn hold(
+    buffer: &mut Buffer,
+    cx: &mut Context<'_, '_>,
+    arrival: &Arrival<'_>,
+    block: Block,
+) -> Result<(), DropCause> {
+    let (key, pool) = (arrival.key(cx, Space::Held), &cx.arena.pool);
+    let first = pool.find(key);
+    let latest = first.map(|first| pool[first].tail::<Extent>().held.last().unwrap_or(first));
+    let refusal = match latest {
+        Some(latest) if !is_newer(arrival, &pool[latest]) => Some(DropCause::Outdated),
+        _ => (!buffer.account.stick(cx, pool.blocks_for(arrival.total())))
+            .then_some(DropCause::NoRoom),
+    };
+    if let Some(cause) = refusal {
+        buffer.account.release(cx.arena, block);
+        return Err(cause);
+    }
+    let pool = &mut cx.arena.pool;
+    pool[block].node.key = key;
+    pool[block].head_mut::<Stored>().set_arrived(cx.clock.now);
+    match first {
+        Some(first) => {
+            let mut held = pool[first].tail::<Extent>().held;
+            held.push(pool, block);
+            pool[first].tail_mut::<Extent>().held = held;
+        }
+        None => buffer.park(pool, block),
+    }
+    Ok(())
 }

@@ -1,21 +1,26 @@
 //! One peer's outgoing memory: what it may queue, and giving it back.
 
-use super::broadcast::SharedPayload;
-use super::record::{Outgoing, flag};
-use crate::context::{Context, Shared, Terms};
-use crate::progress::Progress;
-use crate::store::Block;
-use crate::store::SCALE;
+use super::record::{Commands, Queued, QueuedFlags, Remainder};
+use super::shared::SharedPayload;
+use crate::audit::{Audit, ensure};
+use crate::clock::SECOND;
+use crate::context::Context;
+use crate::error::InvariantError;
+use crate::features::{IfStreaming, SCALE};
+use crate::memory::{Arena, Reservation};
+use crate::store::{Block, Cursor, Kind};
+use crate::wakeups::Timer;
 
-/// A message pays for this many of its fragments' records when it is queued, so that it can be
-/// sent however full the pool gets. More are taken while there is room.
-pub(crate) const PREPAID_FRAGMENTS: u32 = 64;
+/// A program has this long after `Writable` to use a reservation that others may be waiting for.
+const GRANT_LIFETIME: u32 = SECOND;
+/// A lone peer has nobody to share a payload with, or to wait for.
+const HAS_NEIGHBOURS: bool = SCALE;
 
 /// Where a message's blocks come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
+pub(super) enum Funds {
     Ordinary,
-    Reserve,
+    Reservation,
 }
 
 /// The state of a channel that asks for room.
@@ -23,225 +28,336 @@ pub(super) enum Source {
 pub(super) enum Asking {
     Idle,
     Backlogged,
+    /// Its stream is part sent and has nothing in the pool.
     DryStream,
 }
 
-/// The blocks that a message needs.
-#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
-pub(crate) struct Need {
-    pub(super) blocks: u32,
-    /// How many of them are for fragments.
-    pub(super) prepaid: u8,
-    pub(super) channel: u8,
-}
-
-impl Need {
-    #[inline]
-    pub(super) fn new(
-        payload_blocks: u32,
-        terms: &Terms,
-        channel: u8,
-        reliable: bool,
-        len: u32,
-    ) -> Self {
-        let mut prepaid = 0;
-        if len > terms.max_unfragmented() {
-            // An unreliable message needs one only if it has to go reliably.
-            let most = if reliable { PREPAID_FRAGMENTS } else { 1 };
-            prepaid = ((len - 1) / terms.fragment_len()).min(most);
-        }
-        Self {
-            blocks: payload_blocks + prepaid,
-            prepaid: prepaid as u8,
-            channel,
-        }
-    }
-}
-
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Account {
+pub(super) struct Account {
+    /// The payload that is unsent or unacked.
+    bytes: u64,
+    messages: u32,
     /// Blocks charged in the ledger.
-    pub(crate) used: u32,
+    used: u32,
     /// Blocks of broadcasts that this peer keeps alive. They count against its cap alone.
-    pub(super) pinned: u32,
-    /// What is unsent or unacked.
-    pub(crate) bytes: u64,
-    pub(crate) messages: u32,
-    /// Streams that are part sent and have nothing in the pool. The receiver may refuse all else
-    /// until they end, so room for the next piece of each is kept from everything else.
-    pub(super) dry_streams: u8,
-    pub(crate) progress: Progress,
+    pinned: u32,
+    reservation: Reservation,
+    /// The receiver may refuse all else until a dry stream ends, so room for the next piece of each
+    /// is kept from everything else.
+    dry_streams: IfStreaming<u8>,
 }
 
 impl Account {
-    /// The most that the peer can add under its cap. A channel with a backlog leaves an eighth, so
-    /// that a download does not lock out the channels beside it.
-    #[inline]
-    pub(super) fn allowance(&self, shared: &Shared<'_>, backlog: bool) -> u32 {
-        let cap = shared.outgoing.quota().cap;
-        (cap - if backlog { cap / 8 } else { 0 }).saturating_sub(self.used + self.pinned)
+    pub(super) fn bytes(&self) -> u64 {
+        self.bytes
     }
 
-    #[inline]
-    pub(super) fn has_dry_stream(&self) -> bool {
-        cfg!(feature = "streaming") && self.dry_streams > 0
+    pub(super) fn messages(&self) -> u32 {
+        self.messages
+    }
+
+    pub(super) fn used(&self) -> u32 {
+        self.used
+    }
+
+    pub(super) fn dry_streams(&self) -> u8 {
+        self.dry_streams.get().copied().unwrap_or(0)
+    }
+
+    pub(super) fn set_dry_streams(&mut self, count: u8) {
+        if let Some(dry_streams) = self.dry_streams.get_mut() {
+            *dry_streams = count;
+        }
+    }
+
+    /// The blocks that the peer can add, with `pinning` more against its cap. A channel with a
+    /// backlog leaves an eighth, so that a download does not lock out the channels beside it.
+    fn room(&self, cx: &Context<'_, '_>, backlog: bool, pinning: u32) -> u32 {
+        let cap = cx.arena.outgoing.quota().cap;
+        let allowance = (cap - if backlog { cap / 8 } else { 0 })
+            .saturating_sub(self.used + self.pinned + pinning);
+        allowance.min(cx.arena.outgoing.available(self.used))
     }
 
     /// The blocks that are kept for dry streams, but for `except` of them.
-    #[inline]
-    pub(super) fn kept(&self, cx: &Context<'_, '_>, except: u8) -> u32 {
-        match self.has_dry_stream() {
-            true => u32::from(self.dry_streams.saturating_sub(except)) * piece_blocks(cx),
-            false => 0,
-        }
+    fn kept(&self, cx: &Context<'_, '_>, except: u8) -> u32 {
+        u32::from(self.dry_streams().saturating_sub(except)) * piece_blocks(cx)
     }
 
-    /// Where `blocks` for a channel in `state` can come from.
+    /// Whether `blocks` are so few that no limit can come into it.
     #[inline]
-    pub(super) fn source(
-        &self,
+    pub(super) fn has_ample_room(&self, cx: &Context<'_, '_>, blocks: u32) -> bool {
+        self.used + self.pinned + blocks <= cx.arena.outgoing.quota().share / 2
+            && self.dry_streams() == 0
+    }
+
+    /// Where `blocks` for `channel` can come from. The peer may join the line for a reservation.
+    pub(super) fn funds(
+        &mut self,
         cx: &mut Context<'_, '_>,
+        channel: u8,
         blocks: u32,
         state: Asking,
-    ) -> Option<Source> {
-        let (ledger, resumes) = (&cx.shared.outgoing, state == Asking::DryStream);
-        let room = self
-            .allowance(cx.shared, state == Asking::Backlogged)
-            .min(ledger.available(self.used));
-        // One stream can count on the reserve, unless this peer's own message has it.
-        let quota = ledger.quota();
-        let reserve_serves = quota.reserve > 0 && ledger.holder() != Some(cx.slot);
-        if blocks + self.kept(cx, u8::from(resumes) + u8::from(reserve_serves)) <= room {
-            return Some(Source::Ordinary);
+    ) -> Option<Funds> {
+        let (quota, resumes) = (*cx.arena.outgoing.quota(), state == Asking::DryStream);
+        let room = self.room(cx, state == Asking::Backlogged, 0);
+        // One stream can count on a reservation, unless this peer has used its own.
+        let can_reserve = HAS_NEIGHBOURS && quota.reserve > 0 && !self.reservation.is_in_use();
+        if blocks + self.kept(cx, u8::from(resumes) + u8::from(can_reserve)) <= room {
+            return Some(Funds::Ordinary);
         }
-        let only_way = resumes || self.messages == 0 || blocks > quota.cap - quota.cap / 8;
-        (SCALE
-            && only_way
-            && blocks <= quota.reserve
+        let is_only_way = resumes || self.messages == 0 || blocks > quota.cap - quota.cap / 8;
+        let is_reserved = can_reserve
+            && is_only_way
             && self.kept(cx, resumes.into()) <= room
-            && cx.shared.outgoing.ask_for_reserve(cx.slot))
-        .then_some(Source::Reserve)
+            && self
+                .reservation
+                .ask(&mut cx.arena.outgoing, cx.slot, channel, blocks);
+        is_reserved.then_some(Funds::Reservation)
     }
 
-    /// Pays for the record `block`, which is about to be queued.
+    /// Whether `blocks` would fit if the record `old` were freed.
+    pub(super) fn fits_in_place_of(
+        &self,
+        cx: &mut Context<'_, '_>,
+        old: Block,
+        blocks: u32,
+    ) -> bool {
+        let (freed, mut without) = (cx.arena.pool[old].head::<Queued>().charge, *self);
+        cx.arena.outgoing.refund(&mut without.used, freed);
+        let fits = blocks + self.kept(cx, 0) <= without.room(cx, true, 0);
+        cx.arena.outgoing.charge(&mut without.used, freed);
+        fits
+    }
+
+    /// Pays `blocks` for a record with `len` bytes of payload on `channel`, and notes that in its head.
     #[inline]
     pub(super) fn pay(
         &mut self,
         cx: &mut Context<'_, '_>,
-        block: Block,
-        need: Need,
-        source: Source,
+        head: &mut Queued,
+        channel: u8,
+        len: u32,
+        blocks: u32,
+        funds: Funds,
     ) {
-        let record: &mut Outgoing = cx.shared.pool.record_mut(block);
-        record.spare = need.prepaid;
-        match source {
-            Source::Ordinary => {
-                record.charge = need.blocks;
-                cx.shared.outgoing.charge(&mut self.used, need.blocks);
+        match funds {
+            Funds::Ordinary => {
+                head.charge = blocks;
+                cx.arena.outgoing.charge(&mut self.used, blocks);
             }
-            Source::Reserve => {
-                record.node.flags |= flag::RESERVE;
-                cx.shared.outgoing.take_reserve(cx.slot);
-            }
+            Funds::Reservation => self.begin_reservation(cx, head, channel, blocks),
         }
-        if SCALE && record.is(flag::RESERVE) {
-            self.progress.watch(&cx.shared.clock, need.channel);
+        self.note_queued(len);
+    }
+
+    #[cold]
+    fn begin_reservation(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        head: &mut Queued,
+        channel: u8,
+        blocks: u32,
+    ) {
+        head.flags |= QueuedFlags::RESERVED;
+        self.reservation
+            .begin(&mut cx.arena.outgoing, cx.clock, channel, blocks);
+        cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
+    }
+
+    /// The blocks that the peer has for a reference to `payload`, and for its slices.
+    pub(super) fn room_beside(
+        &self,
+        cx: &Context<'_, '_>,
+        payload: &SharedPayload,
+        backlog: bool,
+    ) -> u32 {
+        match payload.is_reserved() && self.reservation.is_in_use() {
+            true => 0,
+            false => self
+                .room(cx, backlog, payload.pinned_blocks())
+                .saturating_sub(self.kept(cx, 0)),
         }
-        self.bytes += u64::from(record.len);
+    }
+
+    /// Makes the peer answer for `payload`, to which the record with `head` refers.
+    pub(super) fn pin(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        head: &mut Queued,
+        channel: u8,
+        payload: &SharedPayload,
+    ) {
+        self.pinned += payload.pinned_blocks();
+        if payload.is_reserved() {
+            self.begin_reservation(cx, head, channel, 0);
+        }
+    }
+
+    /// Pays for `blocks` more in the ordinary record `block`, if there is room.
+    pub(super) fn enlarge(&mut self, cx: &mut Context<'_, '_>, block: Block, blocks: u32) -> bool {
+        let fits =
+            self.has_ample_room(cx, blocks) || blocks + self.kept(cx, 0) <= self.room(cx, true, 0);
+        if fits {
+            cx.arena.pool[block].head_mut::<Queued>().charge += blocks;
+            cx.arena.outgoing.charge(&mut self.used, blocks);
+        }
+        fits
+    }
+
+    pub(super) fn note_queued(&mut self, len: u32) {
+        self.bytes += u64::from(len);
         self.messages += 1;
     }
 
-    /// Pays for `len` more bytes in the ordinary record `block`, if there is room.
-    pub(super) fn enlarge(
-        &mut self,
-        shared: &mut Shared<'_>,
-        block: Block,
-        len: u32,
-    ) -> Option<()> {
-        let room = self
-            .allowance(shared, true)
-            .min(shared.outgoing.available(self.used));
-        let record: &mut Outgoing = shared.pool.record_mut(block);
-        let blocks = Some(shared.budget.geometry.blocks_for(record.len + len) - record.charge)
-            .filter(|&blocks| blocks <= room && !self.has_dry_stream())?;
-        record.charge += blocks;
-        shared.outgoing.charge(&mut self.used, blocks);
-        Some(())
+    /// `len` bytes on `channel` have been acked, sent for good, or dropped.
+    #[inline]
+    pub(super) fn note_gone(&mut self, cx: &Context<'_, '_>, channel: u8, len: u32) {
+        self.bytes -= u64::from(len);
+        if HAS_NEIGHBOURS {
+            self.reservation.advance(cx.clock, channel, len);
+        }
     }
 
-    /// A block for a fragment of `message`, if one can be had.
+    /// A block for a slice of `message`, if one can be had.
     #[inline]
-    pub(super) fn borrow_block(
-        &mut self,
-        shared: &mut Shared<'_>,
-        message: Block,
-    ) -> Option<Block> {
-        let record: &mut Outgoing = shared.pool.record_mut(message);
-        if record.spare > 0 {
-            record.spare -= 1;
-        } else if shared.outgoing.available(self.used) > 0 && !self.has_dry_stream() {
-            shared.outgoing.charge(&mut self.used, 1);
-            record.charge += 1;
+    pub(super) fn borrow_block(&mut self, arena: &mut Arena<'_>, message: Block) -> Option<Block> {
+        let record = &mut arena.pool[message];
+        if let spare @ 1.. = &mut record.tail_mut::<Remainder>().spare {
+            *spare -= 1;
+        } else if arena.outgoing.available(self.used) > 0 && self.dry_streams() == 0 {
+            arena.outgoing.charge(&mut self.used, 1);
+            record.head_mut::<Queued>().charge += 1;
         } else {
             return None;
         }
-        Some(shared.pool.allocate())
+        Some(arena.pool.allocate())
     }
 
-    /// Frees a record that is on no list, and whatever it alone kept.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn release(&mut self, shared: &mut Shared<'_>, block: Block) {
-        let record: &Outgoing = shared.pool.record(block);
-        // A lone peer has no reserve, and nobody to share with.
-        let possible = if SCALE {
-            u16::MAX
+    /// Frees a slice. Its message stays charged for the block, which its next slice may use.
+    #[inline]
+    pub(super) fn return_block(&mut self, arena: &mut Arena<'_>, slice: Block, message: Block) {
+        arena.pool.release(slice, Cursor::payload_of(slice));
+        let record = &mut arena.pool[message];
+        if let spare @ ..256 = &mut record.tail_mut::<Remainder>().spare {
+            *spare += 1;
         } else {
-            !(flag::SHARED | flag::RESERVE)
-        };
-        let (flags, link, charge) = (record.node.flags & possible, record.link, record.charge);
-        let (len, messages) = (record.queued_len(), record.messages());
-        if flags & flag::BORROWED != 0 {
-            return self.return_block(shared, block, link);
-        }
-        shared.pool.release(
-            block,
-            if flags & flag::SHARED == 0 {
-                link
-            } else {
-                block
-            },
-        );
-        shared.outgoing.refund(&mut self.used, charge);
-        shared.room_freed = true;
-        self.bytes -= u64::from(len);
-        self.messages -= messages;
-        if flags & flag::SHARED != 0 {
-            self.pinned -= SharedPayload::pinned_blocks(&shared.pool, link);
-            SharedPayload::release(shared, link);
-        } else if flags & flag::RESERVE != 0 {
-            shared.outgoing.release_reserve();
-        }
-        if flags & flag::RESERVE != 0 {
-            self.progress.finish();
+            record.head_mut::<Queued>().charge -= 1;
+            arena.outgoing.refund(&mut self.used, 1);
         }
     }
 
-    fn return_block(&mut self, shared: &mut Shared<'_>, block: Block, message: Block) {
-        shared.pool.release(block, block);
-        let record: &mut Outgoing = shared.pool.record_mut(message);
-        match record.spare.checked_add(1) {
-            Some(spare) => record.spare = spare,
-            None => {
-                record.charge -= 1;
-                shared.outgoing.refund(&mut self.used, 1);
-                shared.room_freed = true;
+    /// A message that has the reservation waits only for the program to take its receipt.
+    pub(super) fn complete_reservation(&mut self) {
+        self.reservation.complete();
+    }
+
+    /// Frees a run or message that is on no list, and whatever it alone kept.
+    #[inline]
+    pub(super) fn release(&mut self, arena: &mut Arena<'_>, block: Block) {
+        let record = &arena.pool[block];
+        let head: Queued = *record.head();
+        let (messages, shared) = match record.node.kind {
+            Kind::RUN => (record.tail::<Commands>().count, Block::NONE),
+            _ => (1, record.tail::<Remainder>().shared),
+        };
+        arena.pool.release(block, head.end);
+        arena.outgoing.refund(&mut self.used, head.charge);
+        self.messages -= u32::from(messages);
+        if HAS_NEIGHBOURS && (shared != Block::NONE || head.is(QueuedFlags::RESERVED)) {
+            self.release_extras(arena, shared, head.is(QueuedFlags::RESERVED));
+        }
+    }
+
+    fn release_extras(&mut self, arena: &mut Arena<'_>, shared: Block, is_reserved: bool) {
+        if let Some(shared) = shared.some() {
+            self.pinned -= arena.pool[shared].head::<SharedPayload>().pinned_blocks();
+            SharedPayload::release(arena, shared);
+        }
+        if is_reserved {
+            self.reservation.release(&mut arena.outgoing);
+        }
+    }
+
+    /// See [`Reservation::grant`].
+    pub(super) fn grant(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        let is_served = self.reservation.grant(&mut cx.arena.outgoing, cx.clock);
+        if self.reservation.is_timed() {
+            cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
+        }
+        is_served
+    }
+
+    /// The peer has found room without a reservation, or wants none any more.
+    pub(super) fn forgo_reservation(&mut self, cx: &mut Context<'_, '_>) {
+        self.reservation.cancel(&mut cx.arena.outgoing);
+    }
+
+    /// Returns whether the peer holds up others.
+    pub(super) fn on_timer(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        let has_stalled = HAS_NEIGHBOURS
+            && self
+                .reservation
+                .on_timer(&mut cx.arena.outgoing, cx.clock, GRANT_LIFETIME);
+        if self.reservation.is_timed() {
+            cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
+        }
+        has_stalled
+    }
+
+    /// `records` are all of this peer's runs and messages, and `bytes` what is unsent or unacked.
+    pub(super) fn audit(
+        &self,
+        records: impl Iterator<Item = Block>,
+        bytes: u64,
+        arena: &Arena<'_>,
+        audit: &mut Audit,
+    ) -> Result<(), InvariantError> {
+        let (mut charged, mut pinned, mut messages, mut reserved) = (0, 0, 0, 0);
+        for block in records {
+            let record = &arena.pool[block];
+            let head: &Queued = record.head();
+            audit.hold(arena.pool.count_chain(block, head.end));
+            charged += head.charge;
+            reserved += u32::from(head.is(QueuedFlags::RESERVED));
+            if record.node.kind == Kind::RUN {
+                messages += u32::from(record.tail::<Commands>().count);
+                continue;
+            }
+            messages += 1;
+            if let Some(shared) = record.tail::<Remainder>().shared.some() {
+                let payload: &SharedPayload = arena.pool[shared].head();
+                pinned += payload.pinned_blocks();
+                audit.hold_part(
+                    payload.blocks(),
+                    payload.references(),
+                    payload.is_reserved(),
+                );
             }
         }
+        audit.outgoing.add(
+            arena.outgoing.beyond_share(self.used),
+            self.reservation.blocks(),
+        );
+        ensure(
+            reserved == u32::from(self.reservation.is_in_use()),
+            "one message at a time has a peer's reservation",
+        )?;
+        ensure(
+            (charged, pinned) == (self.used, self.pinned),
+            "a peer is charged for its outgoing records",
+        )?;
+        ensure(
+            (messages, bytes) == (self.messages, self.bytes),
+            "a peer's queue depth is that of its records",
+        )
     }
 }
 
-/// The most that one piece of a stream takes.
-#[inline]
+/// The most that one piece of a stream takes, with its slice.
 pub(super) fn piece_blocks(cx: &Context<'_, '_>) -> u32 {
-    cx.shared.pool.blocks_for(cx.terms.fragment_len())
+    cx.arena
+        .pool
+        .blocks_for(cx.params.agreed_room() - crate::wire::Fragment::OVERHEAD as u32)
+        + 1
 }

@@ -1,12 +1,11 @@
 //! The sending side of one channel: what is queued, what is unacked, and their numbers.
 
-use super::bundle::Bundle;
-use super::record::{Outgoing, flag};
+use super::record::{Commands, Queued, QueuedFlags};
+use super::schedule::{Front, Place, Scheduled};
 use super::stream::Stream;
-use crate::clock::{Clock, Stamp};
-use crate::context::{Agreed, Terms};
-use crate::store::SCALE;
-use crate::store::{Block, Gated, Key, List, Pool};
+use crate::clock::Clock;
+use crate::features::IfStreaming;
+use crate::store::{Block, Key, List, Pool};
 use crate::wire::Sequence;
 
 /// A receiver takes numbers in the window of its position and the six after it.
@@ -16,96 +15,175 @@ const OPEN_WINDOWS: u16 = 7;
 pub(crate) const STOCK_FRAGMENTS: u32 = ((OPEN_WINDOWS - 1) * WINDOW) as u32;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C)]
 pub(crate) struct Outbound {
-    /// Messages that are not wholly sent.
-    pub(super) queue: List,
-    /// Reliable commands by number, from the oldest that is unacked.
+    /// Runs and messages that are not wholly sent.
+    queue: List,
+    /// Reliable records by number, from the oldest that is unacked.
     oldest: Block,
     newest: Block,
     /// The first of those that is not in the pool's lookup table. Acks that come in order need no
-    /// lookup, so commands are entered only once one does not.
+    /// lookup, so records are entered only once one does not.
     unindexed: Block,
     /// The last numbers used.
-    pub(super) reliable: Sequence,
-    pub(super) unreliable: Sequence,
-    /// The number of the first command of the message being sent.
-    pub(super) start: Sequence,
-    pub(super) priority: u8,
-    /// Its place among the channels that have something queued; see `Schedule`.
-    #[cfg(feature = "scale")]
-    pub(super) next_scheduled: u8,
-    pub(super) scheduled: bool,
-    pub(super) bundle: Gated<Bundle, { cfg!(feature = "batching") as usize }>,
-    pub(super) stream: Gated<Stream, { cfg!(feature = "streaming") as usize }>,
+    reliable: Sequence,
+    unreliable: Sequence,
+    /// The number of the first command of the message being cut.
+    start: Sequence,
+    /// The receiver's position is known to have come this far.
+    position: Sequence,
+    place: Place,
+    pub(super) stream: IfStreaming<Stream>,
+}
+
+impl Scheduled for Outbound {
+    fn place(&mut self) -> &mut Place {
+        &mut self.place
+    }
 }
 
 impl Outbound {
-    #[inline]
     pub(super) fn has_backlog(&self) -> bool {
         !self.queue.is_empty()
     }
 
+    pub(super) fn is_scheduled(&self) -> bool {
+        self.place.is_listed()
+    }
+
+    pub(super) fn has_open_stream(&self) -> bool {
+        self.stream.get().is_some_and(Stream::is_open)
+    }
+
+    /// Whether part of a stream has been acked, and nothing of the rest has been written.
+    pub(super) fn has_dry_stream(&self) -> bool {
+        self.stream.get().is_some_and(Stream::is_between_pieces)
+            && !self.has_backlog()
+            && self.oldest().is_none()
+    }
+
+    pub(super) fn first_queued(&self) -> Option<Block> {
+        self.queue.first()
+    }
+
+    pub(super) fn queued(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
+        self.queue.iter(pool)
+    }
+
     #[inline]
+    pub(super) fn front(&self, pool: &Pool<'_>) -> Option<Front> {
+        let head: &Queued = pool[self.queue.first()?].head();
+        Some(if head.is(QueuedFlags::WAITED) {
+            Front::Waiting
+        } else {
+            Front::Fresh(head.id)
+        })
+    }
+
+    #[inline]
+    pub(super) fn enqueue(&mut self, pool: &mut Pool<'_>, block: Block) {
+        self.queue.push(pool, block);
+    }
+
+    #[inline]
+    pub(super) fn dequeue(&mut self, pool: &mut Pool<'_>, block: Block) {
+        self.queue.remove(pool, block);
+    }
+
+    /// What is queued has now missed a chance to be sent.
+    pub(super) fn note_waiting(&mut self, pool: &mut Pool<'_>, clock: &Clock) {
+        self.place.note_waiting();
+        let mut next = self.queue.last();
+        while let Some(record) = next.map(|block| &mut pool[block])
+            && !record.head::<Queued>().is(QueuedFlags::WAITED)
+        {
+            record.head_mut::<Queued>().start_waiting(clock);
+            next = record.node.previous.some();
+        }
+    }
+
+    /// The number of the last reliable command.
+    pub(super) fn reliable(&self) -> Sequence {
+        self.reliable
+    }
+
+    /// How many unreliable numbers are left. Only a reliable message restarts them.
+    pub(super) fn unreliable_left(&self) -> u16 {
+        u16::MAX - self.unreliable.0
+    }
+
+    /// Uses `count` unreliable numbers and returns the first, or with none the last that was used.
+    pub(super) fn number_unreliable(&mut self, count: u8) -> Sequence {
+        let first = self.unreliable.plus((count > 0).into());
+        self.unreliable = self.unreliable.plus(count.into());
+        first
+    }
+
+    /// Uses `count` reliable numbers and returns the first.
+    pub(super) fn number_reliable(&mut self, count: u8) -> Sequence {
+        let first = self.reliable.plus(1);
+        (self.reliable, self.unreliable) = (self.reliable.plus(count.into()), Sequence(0));
+        first
+    }
+
+    /// The number of the first command of a message whose next one starts at `offset`.
+    pub(super) fn start_of_message(&mut self, offset: u32) -> Sequence {
+        if offset == 0 {
+            self.start = self.reliable.plus(1);
+        }
+        self.start
+    }
+
+    /// How many reliable numbers have been used beyond the receiver's known position.
+    pub(super) fn outstanding(&self) -> u16 {
+        self.reliable.since(self.position)
+    }
+
+    /// Whether the peer would take the next `count` reliable numbers, whatever has been lost.
+    pub(super) fn has_numbers(&self, count: u8) -> bool {
+        self.outstanding() + self.position.0 % WINDOW + u16::from(count) < OPEN_WINDOWS * WINDOW
+    }
+
+    pub(super) fn set_position(&mut self, position: Sequence) {
+        self.position = position;
+    }
+
     pub(super) fn oldest(&self) -> Option<Block> {
         self.oldest.some()
     }
 
-    pub(super) fn commands(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
+    pub(super) fn sent(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
         core::iter::successors(self.oldest(), |&block| {
-            pool.record::<Outgoing>(block).following.some()
+            pool[block].tail::<Commands>().following.some()
         })
     }
 
-    /// Whether the peer would take the next `count` reliable numbers, whatever has been lost.
+    /// Adds the record that has the latest number.
     #[inline]
-    pub(super) fn has_numbers(&self, pool: &Pool<'_>, terms: &Terms, count: u16) -> bool {
-        let Some(oldest) = self.oldest() else {
-            return true;
-        };
-        let oldest: &Outgoing = pool.record(oldest);
-        let position = if terms.has(Agreed::Sizes) {
-            oldest.sequence()
-        } else {
-            oldest.start
-        }
-        .minus(1);
-        let window_start = Sequence(position.0 / WINDOW * WINDOW);
-        self.reliable.plus(count).since(window_start) < OPEN_WINDOWS * WINDOW
-    }
-
-    /// Adds the command that has the latest number.
-    #[inline]
-    pub(super) fn push_command(&mut self, pool: &mut Pool<'_>, block: Block) {
+    pub(super) fn push_sent(&mut self, pool: &mut Pool<'_>, block: Block) {
         match self.oldest() {
-            Some(_) => pool.record_mut::<Outgoing>(self.newest).following = block,
+            Some(_) => pool[self.newest].tail_mut::<Commands>().following = block,
             None => self.oldest = block,
         }
         self.newest = block;
-        if SCALE {
-            self.unindexed = self.unindexed.some().unwrap_or(block);
+        self.unindexed = self.unindexed.some().unwrap_or(block);
+    }
+
+    /// Takes off the oldest record, which is `block`.
+    #[inline]
+    pub(super) fn pop_sent(&mut self, pool: &mut Pool<'_>, block: Block) {
+        self.oldest = pool[block].tail::<Commands>().following;
+        match self.unindexed == block {
+            true => self.unindexed = self.oldest,
+            false => pool.forget(block),
         }
     }
 
-    /// Takes off the oldest command, which is `block`.
+    /// The record whose first unacked command has `key`.
     #[inline]
-    pub(super) fn pop_command(&mut self, pool: &mut Pool<'_>, block: Block) {
-        self.oldest = pool.record::<Outgoing>(block).following;
-        if !SCALE || self.unindexed == block {
-            self.unindexed = self.oldest;
-        } else {
-            pool.forget(block);
-        }
-    }
-
-    #[inline]
-    pub(super) fn find_command(&mut self, pool: &mut Pool<'_>, key: Key) -> Option<Block> {
-        if !SCALE {
-            return self
-                .commands(pool)
-                .find(|&block| pool.node(block).key.number == key.number);
-        }
+    pub(super) fn find_sent(&mut self, pool: &mut Pool<'_>, key: Key) -> Option<Block> {
         let oldest = self.oldest()?;
-        let first = pool.node(oldest).key.number;
+        let first = pool[oldest].node.key.number;
         match key.number.since(first) {
             0 => return Some(oldest),
             ahead if ahead > self.reliable.since(first) => return None,
@@ -113,34 +191,22 @@ impl Outbound {
         }
         while let Some(block) = self.unindexed.some() {
             pool.remember(block);
-            self.unindexed = pool.record::<Outgoing>(block).following;
+            self.unindexed = pool[block].tail::<Commands>().following;
         }
         pool.find(key)
     }
 
-    /// Moves a bundle on to the next of its commands that has not been acked.
-    pub(super) fn renumber(&self, pool: &mut Pool<'_>, block: Block) {
+    /// Moves a run that has been [found](Self::find_sent) on to its next command.
+    pub(super) fn ack_one(&self, pool: &mut Pool<'_>, block: Block) {
         // Only the oldest is ever found without entering all.
         let is_indexed = self.unindexed != block;
         if is_indexed {
             pool.forget(block);
         }
-        pool.node_mut(block).key.number.advance();
+        pool[block].node.key.number.advance();
+        pool[block].tail_mut::<Commands>().acked += 1;
         if is_indexed {
             pool.remember(block);
-        }
-    }
-
-    /// Starts the lifetimes of the messages that have now missed their first chance. Counting from
-    /// `send` would need a time, and the host's latest may be long past.
-    pub(super) fn note_waiting(&self, pool: &mut Pool<'_>, clock: &Clock) {
-        let mut next = self.queue.last();
-        while let Some(record) = next.map(|block| pool.record_mut::<Outgoing>(block))
-            && !record.is(flag::WAITED)
-        {
-            record.node.flags |= flag::WAITED;
-            record.time = Stamp(clock.stamp().0.wrapping_add(record.time.0));
-            next = record.node.previous.some();
         }
     }
 }

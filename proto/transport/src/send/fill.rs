@@ -1,16 +1,30 @@
-//! Fills a datagram with lost commands, redundant copies, and then new messages.
+//! Fills a datagram with lost commands, and then with new ones.
+//!
+//! Fragments are cut and numbers given out only here, since a numbered command can never be withdrawn.
 
-use super::record::Outgoing;
-
-use super::{Outbound, Sender};
-use crate::clock::Alarm;
-use crate::context::{Agreed, Context};
+use super::channel::Outbound;
+use super::emit::{copy_run, write_command, write_reliable};
+use super::flight::Flight;
+use super::flow_control::{Candidate, FlowControl};
+use super::queue::{SendQueue, commit, fragment_len};
+use super::record::{Commands, Queued, QueuedFlags, Remainder, SentFlags, Source};
+use super::split::Unfinished;
+use crate::context::Context;
+use crate::features::ADAPTIVE;
+use crate::options::Delivery;
+use crate::params::Extensions;
 use crate::path::{Allowance, Path};
-use crate::wire::{BufferFull, Writer};
+use crate::stats::DropCause;
+use crate::store::{Block, Cell, Key, Kind, Space};
+use crate::wakeups::Due;
+use crate::wire::{BufferFull, Carrier, Sequence, Writer, run};
+
+/// A longer message toward a stock peer waits until the MTU is confirmed, as it cannot be cut anew.
+const LONGEST_UNCONFIRMED: u32 = 64 << 10;
 
 /// Why nothing more of a channel went into a datagram.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stop {
+enum Stop {
     DatagramFull,
     /// The congestion window or the pace.
     Congestion,
@@ -24,155 +38,427 @@ impl From<BufferFull> for Stop {
     }
 }
 
-/// The state of filling one datagram.
-pub(super) struct Filling<'a, 'w> {
-    pub(super) writer: &'a mut Writer<'w>,
-    pub(super) path: &'a mut Path,
-    pub(super) allowance: Allowance,
-    pub(super) unreliable_bytes: usize,
-    full: bool,
-    waiting: bool,
+/// What came of filling a datagram.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Outcome {
+    pub(super) unreliable_bytes: u32,
+    /// More would have gone into a longer one.
+    pub(super) is_full: bool,
+    /// Something has to wait for an ack or for time to pass.
+    pub(super) is_waiting: bool,
 }
 
-impl Filling<'_, '_> {
+/// The parts of a sender, borrowed for one datagram.
+pub(super) struct Fill<'a, 'c, 'm, 'w> {
+    pub(super) cx: &'a mut Context<'c, 'm>,
+    pub(super) writer: &'a mut Writer<'w>,
+    pub(super) path: &'a mut Path,
+    pub(super) queue: &'a mut SendQueue,
+    pub(super) flight: &'a mut Flight,
+    pub(super) flow: &'a mut FlowControl,
+    /// The last number of an unsequenced message.
+    pub(super) group: &'a mut Sequence,
+    pub(super) allowance: Allowance,
+    pub(super) outcome: Outcome,
+}
+
+impl Fill<'_, '_, '_, '_> {
+    #[inline]
+    pub(super) fn run(mut self, channels: &mut [Outbound]) -> Outcome {
+        if self.flight.first_lost().is_some()
+            && let Err(stop) = self.resend()
+        {
+            self.note(stop);
+        }
+        // The channels up to this one have to wait.
+        let mut waiting = None;
+        while !self.outcome.is_full
+            && let Some(number) = self.queue.schedule.after(channels, waiting)
+        {
+            let channel = &mut channels[usize::from(number)];
+            match channel
+                .first_queued()
+                .map_or(Ok(()), |block| self.send(channel, block))
+            {
+                Ok(()) => {
+                    let front = channel.front(&self.cx.arena.pool);
+                    self.queue
+                        .schedule
+                        .advance(channels, waiting, number, front);
+                }
+                Err(Stop::DatagramFull) => self.outcome.is_full = true,
+                Err(stop) => {
+                    self.note(stop);
+                    channel.note_waiting(&mut self.cx.arena.pool, self.cx.clock);
+                    waiting = Some(number);
+                }
+            }
+        }
+        self.outcome
+    }
+
     fn note(&mut self, stop: Stop) {
-        self.full |= stop == Stop::DatagramFull;
-        self.waiting |= stop != Stop::DatagramFull;
+        self.outcome.is_full |= stop == Stop::DatagramFull;
+        self.outcome.is_waiting |= stop != Stop::DatagramFull;
         if stop == Stop::Congestion {
             self.path.on_limited();
         }
     }
-}
 
-impl Sender {
-    /// Returns whether anything that was written wants an ack.
-    #[inline]
-    pub(crate) fn fill(
-        &mut self,
-        channels: &mut [Outbound],
-        cx: &mut Context<'_, '_>,
-        path: &mut Path,
-        writer: &mut Writer<'_>,
-    ) -> bool {
-        let (start, allowance) = (writer.position(), path.allowance(&cx.shared.clock));
-        let copies = match self.redundancy.get() {
-            Some(_)
-                if !self.backlogged && allowance.window > 0 && cx.shared.config.redundancy > 0 =>
-            {
-                path.copies(&cx.shared.clock, cx.terms.has(Agreed::Credit))
-            }
-            _ => 0,
-        };
-        if let Some(redundancy) = self.redundancy.get_mut() {
-            if copies > 0 {
-                redundancy.repeat(&self.flight, cx, copies, writer);
-            }
-            redundancy.due = false;
-        }
-
-        let mut filling = Filling {
-            writer,
-            path,
-            allowance,
-            unreliable_bytes: 0,
-            full: false,
-            waiting: false,
-        };
-        if let Err(stop) = self.resend(cx, &mut filling) {
-            filling.note(stop);
-        }
-        self.send_channels(channels, cx, &mut filling);
-
-        let Filling {
-            unreliable_bytes,
-            full,
-            waiting,
-            ..
-        } = filling;
-        (self.stirred, self.backlogged) = (full, waiting || full && self.backlogged);
-        self.more_at = if waiting {
-            allowance.more_at
-        } else {
-            Alarm::NEVER
-        };
-        let reliable_bytes = writer.position() - start - unreliable_bytes;
-        if writer.position() > start {
-            path.on_sent(
-                &cx.shared.clock,
-                reliable_bytes as u32,
-                unreliable_bytes as u32,
-            );
-        }
-        if let Some(redundancy) = self.redundancy.get_mut().filter(|_| reliable_bytes > 0) {
-            redundancy.rearm(&self.flight, cx, copies);
-        }
-        reliable_bytes > 0
-    }
-
-    /// The host's own bandwidth limit leaves nothing for this peer now.
-    pub(crate) fn defer(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) {
-        let mut next = self.schedule.first().filter(|_| cfg!(feature = "pacing"));
-        while let Some(number) = next {
-            let channel = &mut channels[usize::from(number)];
-            channel.close_bundle();
-            channel.note_waiting(&mut cx.shared.pool, &cx.shared.clock);
-            next = self.schedule.after(channels, number);
-        }
-        self.stirred = false;
-    }
-
-    #[inline]
-    fn resend(
-        &mut self,
-        cx: &mut Context<'_, '_>,
-        filling: &mut Filling<'_, '_>,
-    ) -> Result<(), Stop> {
-        while let Some(block) = self.flight.lost.first() {
-            let is_probe = self.flight.probe_bytes > 0 && filling.allowance.express_window > 0;
-            if !is_probe && self.flight.bytes >= filling.allowance.express_window {
+    fn resend(&mut self) -> Result<(), Stop> {
+        while let Some(block) = self.flight.first_lost() {
+            let window = self.allowance.express_window;
+            if !(self.flight.is_probing() && window > 0) && self.flight.bytes() >= window {
                 return Err(Stop::Congestion);
             }
-            let record: &Outgoing = cx.shared.pool.record(block);
-            record.emit(&cx.shared.pool, cx.terms, filling.writer)?;
-            cx.counters.update(|stats| {
-                stats.resends += u64::from(record.messages());
-                stats.resent_bytes += u64::from(record.payload_len());
-            });
-            self.flight.relaunch(cx, block);
+            match resend(
+                self.cx,
+                self.flight,
+                block,
+                self.cx.params.room(),
+                self.writer,
+            ) {
+                Ok(()) => {}
+                Err(Unfinished::DatagramFull) => return Err(Stop::DatagramFull),
+                Err(Unfinished::Oversize) => {
+                    self.cx.wakeups.raise(Due::OVERSIZE);
+                    return Err(Stop::DatagramFull);
+                }
+            }
         }
         Ok(())
     }
 
+    /// Sends, or drops, the run `block` or the next command of the message `block`.
     #[inline]
-    fn send_channels(
-        &mut self,
-        channels: &mut [Outbound],
-        cx: &mut Context<'_, '_>,
-        filling: &mut Filling<'_, '_>,
-    ) {
-        let (mut next, mut had_turn) = (self.schedule.first(), None);
-        while let Some(number) = next
-            && !filling.full
-        {
-            next = self.schedule.after(channels, number);
-            let (channel, before) = (
-                &mut channels[usize::from(number)],
-                filling.writer.position(),
-            );
-            let Err(stop) = self.send_channel(channel, cx, filling) else {
-                self.schedule.remove(channels, number);
-                continue;
-            };
-            filling.note(stop);
-            if cfg!(feature = "pacing") && stop != Stop::DatagramFull {
-                channel.note_waiting(&mut cx.shared.pool, &cx.shared.clock);
+    fn send(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
+        let record = &self.cx.arena.pool[block];
+        let head: &Queued = record.head();
+        match record.node.kind {
+            _ if head.has_expired(self.cx.clock) => {
+                self.withdraw(channel, block, DropCause::Expired)
             }
-            if next.is_some() && filling.writer.position() > before {
-                had_turn = had_turn.or(Some(number));
-            }
-        }
-        if let Some(number) = had_turn {
-            self.schedule.requeue(channels, number);
+            Kind::RUN if head.delivery().is_reliable() => self.send_reliable_run(channel, block),
+            Kind::RUN => self.send_unreliable_run(channel, block),
+            _ => self.cut(channel, block),
         }
     }
+
+    fn withdraw(
+        &mut self,
+        channel: &mut Outbound,
+        block: Block,
+        cause: DropCause,
+    ) -> Result<(), Stop> {
+        self.queue.withdraw(channel, self.cx, block, cause);
+        Ok(())
+    }
+
+    /// Whether `len` bytes fit the datagram. They may never, if the MTU has fallen since they were cut.
+    #[inline]
+    fn fits(&self, len: u32) -> Result<bool, Stop> {
+        match len as usize <= self.writer.room() {
+            true => Ok(true),
+            false if ADAPTIVE && len > self.cx.params.room() => Ok(false),
+            false => Err(Stop::DatagramFull),
+        }
+    }
+
+    #[inline]
+    fn send_reliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
+        let record = &self.cx.arena.pool[block];
+        let Commands {
+            len,
+            payload_len,
+            count,
+            ..
+        } = *record.tail();
+        let has_waited = record.head::<Queued>().is(QueuedFlags::WAITED);
+        let (weight, payload_len) = (len.into(), payload_len.into());
+        let next = Candidate {
+            weight,
+            payload_len,
+            count,
+            offset: 0,
+            total: payload_len,
+            has_waited,
+            is_piece: false,
+        };
+        let fits = self.fits(weight)?;
+        self.may_launch(channel, &next)?;
+        commit(&mut self.cx.arena.pool, block);
+        channel.dequeue(&mut self.cx.arena.pool, block);
+        let first = self.launch(channel, block, &next);
+        if !fits {
+            return self.send_in_parts(block);
+        }
+        run::number_reliable(
+            copy_run(&self.cx.arena.pool, block, len, self.writer)?,
+            first,
+        );
+        Ok(())
+    }
+
+    /// Leaves a record that has just been launched to [`resend`], which can split it.
+    #[cold]
+    fn send_in_parts(&mut self, block: Block) -> Result<(), Stop> {
+        self.flight.mark_lost(&mut self.cx.arena.pool, block);
+        self.outcome.is_full = true;
+        Ok(())
+    }
+
+    #[inline]
+    fn send_unreliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
+        let record = &self.cx.arena.pool[block];
+        let (
+            Commands {
+                len,
+                payload_len,
+                count,
+                ..
+            },
+            number,
+        ) = (*record.tail(), record.node.key.channel);
+        let is_unsequenced = record.head::<Queued>().delivery() == Delivery::Unsequenced;
+        if !self.fits(len.into())? {
+            return self.withdraw(channel, block, DropCause::TooLarge);
+        } else if !self.allowance.unreliable {
+            return Err(Stop::Blocked);
+        } else if !self.path.admits_unreliable() {
+            return self.withdraw(channel, block, DropCause::Throttled);
+        }
+        let (follows, first) = if is_unsequenced {
+            (
+                Sequence(0),
+                core::mem::replace(self.group, self.group.plus(count.into())).plus(1),
+            )
+        } else {
+            (channel.reliable(), channel.number_unreliable(count))
+        };
+        run::number_unreliable(
+            copy_run(&self.cx.arena.pool, block, len, self.writer)?,
+            follows,
+            first,
+        );
+        self.outcome.unreliable_bytes += u32::from(len);
+        commit(&mut self.cx.arena.pool, block);
+        channel.dequeue(&mut self.cx.arena.pool, block);
+        self.queue
+            .account
+            .note_gone(self.cx, number, payload_len.into());
+        self.queue.account.release(self.cx.arena, block);
+        Ok(())
+    }
+
+    /// Sends the next command of the message `block`.
+    fn cut(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
+        let record = &mut self.cx.arena.pool[block];
+        let Remainder {
+            data,
+            offset,
+            end,
+            total,
+            fragment_len: settled,
+            ..
+        } = *record.tail();
+        if offset == 0
+            && channel.unreliable_left() == 0
+            && !record.head::<Queued>().delivery().is_reliable()
+        {
+            record.head_mut::<Queued>().make_reliable();
+        }
+        let (params, is_reliable) = (
+            &*self.cx.params,
+            record.head::<Queued>().delivery().is_reliable(),
+        );
+        if is_reliable
+            && settled == 0
+            && total > LONGEST_UNCONFIRMED
+            && params.awaits_confirmation()
+        {
+            self.cx.wakeups.raise(Due::PROBE);
+            return Err(Stop::Blocked);
+        }
+        // Only a senet peer takes reliable fragments whose length changes within a message.
+        let fragment_len = match settled {
+            0 if total <= params.max_unfragmented(is_reliable) => 0,
+            1.. if !(is_reliable && params.has(Extensions::PARTS)) => settled,
+            _ => fragment_len(params, is_reliable, total),
+        };
+        let len = if fragment_len == 0 {
+            total
+        } else {
+            (end - offset).min(fragment_len.into())
+        };
+        let source = Source {
+            message: block,
+            data,
+            offset,
+            total,
+            start: Sequence(0),
+            fragment_len,
+        };
+        let rest = match is_reliable {
+            true => self.cut_reliable(channel, source, len, offset + len == end)?,
+            false => match self.cut_unreliable(channel, source, len)? {
+                Ok(rest) => rest,
+                Err(cause) => return self.withdraw(channel, block, cause),
+            },
+        };
+        commit(&mut self.cx.arena.pool, block);
+        let remainder: &mut Remainder = self.cx.arena.pool[block].tail_mut();
+        (remainder.data, remainder.offset, remainder.fragment_len) =
+            (rest, offset + len, fragment_len);
+        if offset + len == end {
+            channel.dequeue(&mut self.cx.arena.pool, block);
+            if !is_reliable {
+                self.queue.account.release(self.cx.arena, block);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a slice of the `len` bytes at `source` and writes it. Returns the position after them.
+    fn cut_reliable(
+        &mut self,
+        channel: &mut Outbound,
+        source: Source,
+        len: u32,
+        is_last: bool,
+    ) -> Result<crate::store::Cursor, Stop> {
+        let message = &self.cx.arena.pool[source.message];
+        let (key, head): (_, Queued) = (message.node.key, *message.head());
+        let mut commands = Commands::one(source.overhead(true), len, head.delivery());
+        commands.flags.set(SentFlags::LAST, is_last);
+        let (has_waited, is_piece) = (head.is(QueuedFlags::WAITED), head.is(QueuedFlags::PIECE));
+        let Source {
+            offset,
+            total,
+            data,
+            ..
+        } = source;
+        let next = Candidate {
+            weight: commands.weight(),
+            payload_len: len,
+            count: 1,
+            offset,
+            total,
+            has_waited,
+            is_piece,
+        };
+        let fits = self.fits(next.weight)?;
+        self.may_launch(channel, &next)?;
+        let block = self
+            .queue
+            .account
+            .borrow_block(self.cx.arena, source.message)
+            .ok_or(Stop::Blocked)?;
+        let source = Source {
+            start: channel.start_of_message(offset),
+            ..source
+        };
+        self.cx.arena.pool[block] = Cell::new(Kind::SLICE, key, source, commands);
+        let sequence = self.launch(channel, block, &next);
+        if !fits {
+            self.send_in_parts(block)?;
+            return Ok(self.cx.arena.pool.skip(data, len as usize));
+        }
+        let carrier = source
+            .fragment()
+            .map_or(Carrier::Reliable, Carrier::Fragment);
+        let header = carrier.header(
+            key.channel,
+            sequence,
+            commands.is(SentFlags::UNORDERED),
+            len as u16,
+        );
+        Ok(write_command(
+            &self.cx.arena.pool,
+            header,
+            data,
+            self.writer,
+        )?)
+    }
+
+    /// Writes the `len` bytes at `source`, and returns the position after them or why the message is
+    /// to be dropped.
+    fn cut_unreliable(
+        &mut self,
+        channel: &mut Outbound,
+        source: Source,
+        len: u32,
+    ) -> Result<Result<crate::store::Cursor, DropCause>, Stop> {
+        let (weight, is_first) = (source.overhead(false) + len, source.offset == 0);
+        if !self.fits(weight)? {
+            return Ok(Err(DropCause::TooLarge));
+        } else if !self.allowance.unreliable {
+            return Err(Stop::Blocked);
+        } else if is_first && !self.path.admits_unreliable() {
+            return Ok(Err(DropCause::Throttled));
+        }
+        let (number, start) = (
+            self.cx.arena.pool[source.message].node.key.channel,
+            channel.number_unreliable(is_first.into()),
+        );
+        let carrier = Source { start, ..source }
+            .fragment()
+            .map_or(Carrier::Unreliable(start), Carrier::UnreliableFragment);
+        let header = carrier.header(number, channel.reliable(), false, len as u16);
+        let rest = write_command(&self.cx.arena.pool, header, source.data, self.writer)?;
+        self.outcome.unreliable_bytes += weight;
+        self.queue.account.note_gone(self.cx, number, len);
+        Ok(Ok(rest))
+    }
+
+    #[inline]
+    fn may_launch(&self, channel: &Outbound, next: &Candidate) -> Result<(), Stop> {
+        let (flight, allowance, params) = (&*self.flight, &self.allowance, &*self.cx.params);
+        let fits_path = flight.bytes() < allowance.window
+            || !next.has_waited
+                && next.is_short(params)
+                && flight.bytes() < allowance.express_window
+            || flight.is_stalled() && channel.oldest().is_none() && allowance.window > 0;
+        if !fits_path {
+            return Err(Stop::Congestion);
+        }
+        self.flow
+            .permits(params, flight, self.path.peer_window(), channel, next)
+            .then_some(())
+            .ok_or(Stop::Blocked)
+    }
+
+    /// Numbers and logs the run or slice `block`, and returns its first number.
+    #[inline]
+    fn launch(&mut self, channel: &mut Outbound, block: Block, next: &Candidate) -> Sequence {
+        let first = channel.number_reliable(next.count);
+        let record = &mut self.cx.arena.pool[block];
+        record.node.key = Key::new(self.cx.slot, record.node.key.channel, Space::Unacked, first);
+        record.tail_mut::<Commands>().units = self.flow.on_sent(self.cx.params, next);
+        channel.push_sent(&mut self.cx.arena.pool, block);
+        self.flight.launch(self.cx, block);
+        first
+    }
+}
+
+/// Writes the first lost record, or more of it. `room` is that of an empty datagram.
+pub(super) fn resend(
+    cx: &mut Context<'_, '_>,
+    flight: &mut Flight,
+    block: Block,
+    room: u32,
+    writer: &mut Writer<'_>,
+) -> Result<(), Unfinished> {
+    let pool = &cx.arena.pool;
+    let commands: Commands = *pool[block].tail();
+    match flight
+        .split
+        .get_mut()
+        .filter(|_| commands.weight() > cx.params.room())
+    {
+        Some(split) => split.write(pool, block, room, cx.params.has(Extensions::PARTS), writer)?,
+        None => write_reliable(pool, block, writer)?,
+    }
+    cx.counters.resent(commands.count, commands.payload_len);
+    flight.relaunch(cx, block);
+    Ok(())
 }

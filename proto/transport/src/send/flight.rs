@@ -1,12 +1,17 @@
 //! The commands that are on their way, and deciding that one is lost.
 
-use super::record::{Outgoing, flag};
-use crate::Instant;
-use crate::clock::{Alarm, MILLISECOND};
-use crate::context::{Agreed, Context};
+use super::record::{Commands, SentFlags};
+use super::split::Split;
+use crate::audit::ensure;
+use crate::clock::{Deadline, MILLISECOND};
+use crate::context::Context;
+use crate::error::InvariantError;
+use crate::features::IfAdaptive;
+use crate::params::{ACK_DELAY, Extensions, LONG_ACK_DELAY};
 use crate::path::{Path, Rtt};
-use crate::store::SCALE;
-use crate::store::{Block, List};
+use crate::store::{Block, List, Pool};
+use crate::time::Instant;
+use crate::wakeups::Timer;
 
 /// A command that has gone unacked this often is being refused, or is too long for the path.
 const SENDS_WHEN_STALLED: u8 = 4;
@@ -14,190 +19,303 @@ const SENDS_WHEN_STALLED: u8 = 4;
 const MOST_REORDER_STEPS: u8 = 7;
 /// After this many losses in a row that were real, that wait shrinks a step.
 const LOSSES_TO_RELAX: u8 = 64;
-/// A small pool has too few commands in flight to learn that wait from.
-const ADAPTS: bool = SCALE;
+
+/// How long to wait for a command that later ones have overtaken.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Reordering {
+    steps: u8,
+    real_losses: u8,
+}
+
+/// What [`Flight::detect_losses`] found.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Losses {
+    pub(super) records: u32,
+    /// Nothing at all was acked in time.
+    pub(super) timed_out: bool,
+}
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Flight {
-    /// Commands in the order of their last sending.
-    pub(super) log: List,
-    /// Commands to send again.
-    pub(super) lost: List,
+#[repr(C)]
+pub(super) struct Flight {
+    /// Records in the order of their last sending.
+    log: List,
+    /// Records to send again.
+    lost: List,
     /// The last ack of a command, or the last probe.
     quiet_since: Instant,
-    /// The weight of the log.
-    pub(super) bytes: u32,
-    /// The weight and the credit of both lists.
-    pub(super) unacked_bytes: u32,
-    pub(super) unacked_units: u32,
+    /// The weight of the log, and of both lists.
+    bytes: u32,
+    unacked_bytes: u32,
     /// How many datagrams that want an ack have been sent. The next has this order.
-    pub(crate) next_order: u32,
+    next_order: u32,
     /// The last-sent datagram that is known to have arrived.
     newest_acked: u32,
     /// The weight that may be sent again whatever the window says.
-    pub(super) probe_bytes: u32,
+    probe_bytes: u16,
     probes: u8,
-    reorder_steps: u8,
-    real_losses: u8,
-    pub(crate) stalled: bool,
+    is_stalled: bool,
+    /// The peer has said that its acks may wait for its next tick.
+    acks_wait_long: bool,
+    reordering: IfAdaptive<Reordering>,
+    pub(super) split: IfAdaptive<Split>,
 }
 
 impl Flight {
-    #[inline]
-    pub(crate) fn has_unacked(&self) -> bool {
-        self.unacked_bytes > 0
+    pub(super) fn bytes(&self) -> u32 {
+        self.bytes
     }
 
-    /// Logs a command that is sent for the first time.
+    pub(super) fn unacked_bytes(&self) -> u32 {
+        self.unacked_bytes
+    }
+
+    pub(super) fn is_stalled(&self) -> bool {
+        self.is_stalled
+    }
+
+    pub(super) fn is_probing(&self) -> bool {
+        self.probe_bytes > 0
+    }
+
+    pub(super) fn next_order(&self) -> u32 {
+        self.next_order
+    }
+
+    pub(super) fn count_datagram(&mut self) {
+        self.next_order = self.next_order.wrapping_add(1);
+    }
+
+    pub(super) fn first_lost(&self) -> Option<Block> {
+        self.lost.first()
+    }
+
+    pub(super) fn last_sent(&self) -> Option<Block> {
+        self.log.last()
+    }
+
+    pub(super) fn set_acks_wait_long(&mut self, wait_long: bool) {
+        self.acks_wait_long = wait_long;
+    }
+
+    /// Logs a record that is sent for the first time.
     #[inline]
     pub(super) fn launch(&mut self, cx: &mut Context<'_, '_>, block: Block) {
-        let record: &Outgoing = cx.shared.pool.record(block);
-        self.bytes += record.weight();
-        self.unacked_bytes += record.weight();
-        if cx.terms.has(Agreed::Credit) {
-            self.unacked_units += record.credit_units(cx.terms, record.len);
-        }
-        self.log.push(&mut cx.shared.pool, block);
+        let commands: &mut Commands = cx.arena.pool[block].tail_mut();
+        (commands.time, commands.order, commands.sends) = (cx.clock.stamp(), self.next_order, 1);
+        self.bytes += commands.weight();
+        self.unacked_bytes += commands.weight();
+        self.log.push(&mut cx.arena.pool, block);
     }
 
-    /// Logs a lost command that has been sent again.
+    /// Logs the first lost record, which has been sent again.
     pub(super) fn relaunch(&mut self, cx: &mut Context<'_, '_>, block: Block) {
-        let record: &mut Outgoing = cx.shared.pool.record_mut(block);
-        record.node.flags = (record.node.flags & !flag::LOST) % flag::ONE_COPY;
-        (record.time, record.order) = (cx.shared.clock.stamp(), self.next_order);
-        record.sends = record.sends.saturating_add(1);
-        self.bytes += record.weight();
-        self.probe_bytes = self.probe_bytes.saturating_sub(record.weight());
-        self.lost.remove(&mut cx.shared.pool, block);
-        self.log.push(&mut cx.shared.pool, block);
+        self.unlink_lost(&mut cx.arena.pool, block);
+        let commands: &mut Commands = cx.arena.pool[block].tail_mut();
+        commands.flags -= SentFlags::LOST;
+        (commands.time, commands.order) = (cx.clock.stamp(), self.next_order);
+        (commands.sends, commands.copies) = (commands.sends.saturating_add(1), 0);
+        self.bytes += commands.weight();
+        self.probe_bytes = self.probe_bytes.saturating_sub(commands.len);
+        self.log.push(&mut cx.arena.pool, block);
     }
 
-    /// Takes out a command that has been acked.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn land(&mut self, cx: &mut Context<'_, '_>, block: Block) {
-        let record: &mut Outgoing = cx.shared.pool.record_mut(block);
-        record.node.flags |= flag::ACKED;
-        self.unacked_bytes -= record.weight();
-        if cx.terms.has(Agreed::Credit) {
-            self.unacked_units -= record.credit_units(cx.terms, record.len);
+    fn unlink_lost(&mut self, pool: &mut Pool<'_>, block: Block) {
+        if self.lost.first() == Some(block) {
+            self.split = bytemuck::zeroed();
         }
-        self.stalled &= record.sends < SENDS_WHEN_STALLED;
-        let list = match record.is(flag::LOST) {
-            true => &mut self.lost,
-            false => {
-                self.bytes -= record.weight();
-                &mut self.log
-            }
-        };
-        list.remove(&mut cx.shared.pool, block);
+        self.lost.remove(pool, block);
+    }
+
+    /// Takes out a record that has been acked.
+    #[inline]
+    pub(super) fn land(&mut self, pool: &mut Pool<'_>, block: Block) {
+        let commands: &mut Commands = pool[block].tail_mut();
+        commands.flags |= SentFlags::ACKED;
+        self.unacked_bytes -= commands.weight();
+        self.is_stalled &= commands.sends < SENDS_WHEN_STALLED;
+        if commands.is(SentFlags::LOST) {
+            return self.unlink_lost(pool, block);
+        }
+        self.bytes -= commands.weight();
+        self.log.remove(pool, block);
     }
 
     pub(super) fn on_progress(&mut self, now: Instant) {
         (self.quiet_since, self.probes, self.probe_bytes) = (now, 0, 0);
     }
 
-    /// A command that was taken for lost had arrived after all.
-    pub(super) fn on_false_alarm(&mut self) {
-        if ADAPTS {
-            self.reorder_steps = (self.reorder_steps + 1).min(MOST_REORDER_STEPS);
-            self.real_losses = 0;
+    /// Whatever kept the oldest command from arriving has changed, so it need not sit out its back-off.
+    pub(super) fn retry_soon(&mut self) {
+        if self.probes > 0 {
+            (self.quiet_since, self.probes) = (Instant::ZERO, 0);
         }
     }
 
-    #[inline]
+    /// A command that was taken for lost had arrived after all.
+    pub(super) fn on_false_alarm(&mut self) {
+        if let Some(reordering) = self.reordering.get_mut() {
+            *reordering = Reordering {
+                steps: (reordering.steps + 1).min(MOST_REORDER_STEPS),
+                real_losses: 0,
+            };
+        }
+    }
+
     pub(super) fn on_arrival(&mut self, order: u32) {
         if is_later(order, self.newest_acked) {
             self.newest_acked = order;
         }
     }
 
-    /// When the oldest command counts as lost, and whether a later one is known to have arrived.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    /// When the oldest record counts as lost, and whether a later one is known to have arrived.
+    #[inline]
     fn verdict(&self, cx: &Context<'_, '_>, rtt: &Rtt) -> Option<(Instant, bool)> {
-        let record: &Outgoing = cx.shared.pool.record(self.log.first()?);
-        let sent = cx.shared.clock.now.before(cx.shared.clock.age(record.time));
+        let commands: &Commands = cx.arena.pool[self.log.first()?].tail();
+        let sent = cx.clock.now.before(cx.clock.age(commands.time));
         // Acks that keep coming for a long flight show a growing queue, not a loss.
-        let is_short = self.probes == 0 && self.bytes <= u32::from(cx.terms.room);
+        let is_short = self.probes == 0 && self.bytes <= cx.params.room();
         let since = if is_short {
             sent
         } else {
             sent.max(self.quiet_since)
         };
-        let timeout = since.after(rtt.timeout(self.probes, cx.terms.ack_delay()));
-        if !is_later(self.newest_acked, record.order) {
-            return Some((timeout, false));
+        let ack_delay = match cx.params.has(Extensions::CREDIT) {
+            true if self.acks_wait_long => LONG_ACK_DELAY,
+            true => ACK_DELAY,
+            false => 0,
+        };
+        let mut wait = rtt.timeout(self.probes, ack_delay);
+        if self.probes > 0 {
+            wait = cx.params.back_off(wait, self.probes);
         }
-        let eighths = if ADAPTS { 1 + self.reorder_steps } else { 2 };
+        if !is_later(self.newest_acked, commands.order) {
+            return Some((since.after(wait), false));
+        }
+        // A small pool has too few commands in flight to learn from.
+        let eighths = self
+            .reordering
+            .get()
+            .map_or(2, |reordering| 1 + reordering.steps);
         let straggling = (rtt.smoothed() / 8).max(MILLISECOND / 4) * u32::from(eighths);
         Some((
-            timeout.min(sent.after(rtt.smoothed().max(rtt.latest()) + straggling)),
+            since
+                .after(wait)
+                .min(sent.after(rtt.smoothed().max(rtt.latest()) + straggling)),
             true,
         ))
     }
 
+    /// Sets the timer after a sending, unless an earlier one has.
     #[inline]
-    pub(super) fn deadline(&self, cx: &Context<'_, '_>, rtt: &Rtt) -> Alarm {
-        self.verdict(cx, rtt)
-            .map_or(Alarm::NEVER, |(due, _)| Alarm::at(due))
+    pub(super) fn keep_timed(&self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
+        if !cx.wakeups.get(Timer::Loss).is_set()
+            && let Some((due, _)) = self.verdict(cx, rtt)
+        {
+            cx.wakeups.set(Timer::Loss, Deadline::at(due));
+        }
     }
 
-    /// Moves what is overdue to the lost list, and returns how many commands that was.
+    /// Moves what is overdue to the lost list, and sets the timer for the rest. What costs more than
+    /// the peer's `credit` was refused, which says nothing about the path.
     ///
     /// When nothing at all is acked, only a datagram's worth is sent again. Its ack then tells
     /// about all the rest.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn detect_losses(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) -> u32 {
-        let mut count = 0;
-        while let Some((due, overtaken)) = self.verdict(cx, path.rtt())
-            && due <= cx.shared.clock.now
+    #[inline]
+    pub(super) fn detect_losses(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+        credit: u16,
+    ) -> Losses {
+        let mut losses = Losses::default();
+        loop {
+            match self.verdict(cx, path.rtt()) {
+                Some((due, overtaken)) if due <= cx.clock.now => {
+                    losses.timed_out |= !overtaken;
+                    losses.records += self.declare_lost(cx, path, credit, overtaken);
+                }
+                verdict => {
+                    cx.wakeups.set(
+                        Timer::Loss,
+                        verdict.map_or(Deadline::NEVER, |(due, _)| Deadline::at(due)),
+                    );
+                    return losses;
+                }
+            }
+        }
+    }
+
+    /// Gives up on the oldest record if it was `overtaken`, and otherwise on half a datagram's worth.
+    #[cold]
+    fn declare_lost(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+        credit: u16,
+        overtaken: bool,
+    ) -> u32 {
+        let (mut budget, mut count) = (if overtaken { 1 } else { cx.params.room() / 2 }, 0);
+        if !overtaken {
+            (self.quiet_since, self.probes) = (cx.clock.now, self.probes.saturating_add(1));
+            self.probe_bytes = cx.params.room() as u16;
+        }
+        while budget > 0
+            && let Some(block) = self.log.first()
+            && let commands = *cx.arena.pool[block].tail::<Commands>()
+            && cx.clock.age(commands.time) >= path.rtt().smoothed()
         {
-            let mut budget = if overtaken {
-                1
-            } else {
-                u32::from(cx.terms.room) / 2
-            };
-            if !overtaken {
-                (self.quiet_since, self.probes) =
-                    (cx.shared.clock.now, self.probes.saturating_add(1));
-                self.probe_bytes = cx.terms.room.into();
+            self.mark_lost(&mut cx.arena.pool, block);
+            self.is_stalled |= commands.sends >= SENDS_WHEN_STALLED;
+            if commands.units <= credit {
+                path.on_lost(commands.weight(), commands.order);
             }
-            while budget > 0
-                && let Some(block) = self.log.first()
-                && cx
-                    .shared
-                    .clock
-                    .age(cx.shared.pool.record::<Outgoing>(block).time)
-                    >= path.rtt().smoothed()
-            {
-                let order = cx.shared.pool.record::<Outgoing>(block).order;
-                let weight = self.give_up_on(cx, block);
-                path.on_lost(weight, order);
-                budget = budget.saturating_sub(weight);
-                count += 1;
+            if let Some(reordering) = self.reordering.get_mut() {
+                reordering.real_losses = (reordering.real_losses + 1) % LOSSES_TO_RELAX;
+                reordering.steps = reordering
+                    .steps
+                    .saturating_sub((reordering.real_losses == 0).into());
             }
+            (budget, count) = (budget.saturating_sub(commands.weight()), count + 1);
         }
         count
     }
 
-    fn give_up_on(&mut self, cx: &mut Context<'_, '_>, block: Block) -> u32 {
-        let record: &mut Outgoing = cx.shared.pool.record_mut(block);
-        let weight = record.weight();
-        record.node.flags |= flag::LOST;
-        self.stalled |= record.sends >= SENDS_WHEN_STALLED;
-        self.bytes -= weight;
-        self.log.remove(&mut cx.shared.pool, block);
-        self.lost.push(&mut cx.shared.pool, block);
-        if ADAPTS {
-            self.real_losses = (self.real_losses + 1) % LOSSES_TO_RELAX;
-            if self.real_losses == 0 {
-                self.reorder_steps = self.reorder_steps.saturating_sub(1);
-            }
-        }
-        weight
+    /// Moves a record from the log to the lost list.
+    pub(super) fn mark_lost(&mut self, pool: &mut Pool<'_>, block: Block) {
+        let commands: &mut Commands = pool[block].tail_mut();
+        commands.flags |= SentFlags::LOST;
+        self.bytes -= commands.weight();
+        self.log.remove(pool, block);
+        self.lost.push(pool, block);
+    }
+
+    /// Forgets every record. The count of datagrams goes on, since control commands share it.
+    pub(super) fn clear(&mut self) {
+        *self = Self {
+            next_order: self.next_order,
+            ..bytemuck::zeroed()
+        };
+    }
+
+    /// `unacked` is the weight of the channels' records that have no ack.
+    pub(super) fn audit(&self, pool: &Pool<'_>, unacked: u32) -> Result<(), InvariantError> {
+        let weigh = |list: &List| {
+            list.iter(pool)
+                .map(|block| pool[block].tail::<Commands>().weight())
+                .sum::<u32>()
+        };
+        ensure(
+            (weigh(&self.log), unacked) == (self.bytes, self.unacked_bytes),
+            "the flight weighs what its commands do",
+        )?;
+        ensure(
+            self.bytes + weigh(&self.lost) == unacked,
+            "every unacked command is in flight or lost",
+        )
     }
 }
 
-#[inline]
 pub(super) fn is_later(order: u32, other: u32) -> bool {
     order.wrapping_sub(other).cast_signed() > 0
 }

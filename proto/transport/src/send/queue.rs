@@ -1,34 +1,49 @@
-//! Accepting a message into its channel's queue, or saying why not.
+//! Accepts a message into its channel's queue, or says why not.
+//!
+//! A message that fits a datagram is stored as it will travel, but for its numbers. While it is the
+//! last that the program gave and is unsent, more of its kind are appended to it. The run is then
+//! scheduled, logged, sent again and freed as one, so each further message costs little more than
+//! its copy.
 
-use super::account::{Asking, Need, Source, piece_blocks};
-use super::record::{Outgoing, flag};
+use super::account::{Account, Asking, Funds, piece_blocks};
+use super::channel::{Outbound, STOCK_FRAGMENTS};
+use super::record::{Commands, Queued, QueuedFlags, Remainder};
+use super::schedule::Schedule;
+use super::shared::SharedPayload;
 use super::stream::Stream;
-use super::{Outbound, Sender};
-use crate::clock::Stamp;
-use crate::context::{Agreed, Context};
-use crate::store::{Block, Cursor, Key, Space};
-use crate::wire::Sequence;
-use crate::{Delivery, DropCause, MessageId, SendError, SendOptions};
+use crate::context::Context;
+use crate::error::SendError;
+use crate::features::{IfBatching, PACING};
+use crate::id::MessageId;
+use crate::memory::prepaid_slices;
+use crate::options::{Delivery, SendOptions};
+use crate::params::{Extensions, Params};
+use crate::stats::DropCause;
+use crate::store::{Block, Cell, Cursor, Key, Kind, Pool, Space};
+use crate::wakeups::Due;
+use crate::wire::{Carrier, Sequence, run};
+
+/// A run leaves this much of its datagram for acks.
+const ROOM_FOR_ACKS: u32 = 32;
 
 /// A message that its peer can take, apart from its bytes.
 #[derive(Clone, Copy)]
-pub(crate) struct Message {
-    pub(super) channel: u8,
-    pub(super) delivery: Delivery,
-    pub(super) len: u32,
+pub(crate) struct Request {
+    channel: u8,
+    delivery: Delivery,
+    len: u32,
     options: SendOptions,
 }
 
-impl Message {
+impl Request {
     /// The longest message that can be queued whole.
-    #[inline]
     pub(crate) fn limit(cx: &Context<'_, '_>, delivery: Delivery) -> u32 {
         match delivery.is_reliable() {
             true => cx
-                .terms
+                .params
                 .max_reliable
-                .min(cx.shared.config.max_message as u32),
-            false => cx.terms.max_unreliable,
+                .min(cx.settings.config.max_message as u32),
+            false => cx.params.max_unreliable,
         }
     }
 
@@ -39,25 +54,14 @@ impl Message {
         channel: u8,
         delivery: Delivery,
         len: usize,
-        limit: u32,
         options: SendOptions,
     ) -> Result<Self, SendError> {
-        let state = channels
-            .get(usize::from(channel))
-            .ok_or(SendError::NoSuchChannel {
-                channels: cx.terms.channels,
-            })?;
-        if len > limit as usize {
-            return Err(SendError::TooLarge {
-                limit: limit as usize,
-            });
-        }
-        if state.stream.get().is_some_and(Stream::is_open) {
-            return Err(SendError::StreamOpen);
-        }
+        let len = check(channels, channel, len, Self::limit(cx, delivery))?;
         let delivery = match delivery {
-            Delivery::ReliableUnordered if !cx.terms.has(Agreed::Unordered) => Delivery::Reliable,
-            Delivery::Unsequenced if len as u32 > cx.terms.max_unfragmented() => {
+            Delivery::ReliableUnordered if !cx.params.has(Extensions::UNORDERED) => {
+                Delivery::Reliable
+            }
+            Delivery::Unsequenced if len > cx.params.max_unfragmented(false) => {
                 Delivery::Unreliable
             }
             delivery => delivery,
@@ -65,110 +69,436 @@ impl Message {
         Ok(Self {
             channel,
             delivery,
-            len: len as u32,
+            len,
             options,
         })
     }
 
-    #[inline]
-    fn need(&self, cx: &Context<'_, '_>) -> Need {
-        Need::new(
-            cx.shared.pool.blocks_for(self.len),
-            cx.terms,
+    fn header_len(&self) -> u32 {
+        Carrier::whole_overhead(self.delivery.is_reliable()) as u32
+    }
+
+    /// An unreliable message needs a slice only if it has to go reliably.
+    fn prepaid(&self) -> u32 {
+        if self.delivery.is_reliable() {
+            prepaid_slices(self.len)
+        } else {
+            1
+        }
+    }
+
+    fn key(&self, cx: &Context<'_, '_>) -> Key {
+        Key::new(
+            cx.slot,
             self.channel,
-            self.delivery.is_reliable(),
-            self.len,
+            Space::Replaceable,
+            Sequence(self.options.replaces.unwrap_or(0)),
         )
+    }
+
+    /// The tail of a `MESSAGE` record whose payload starts at `data`.
+    fn remainder(&self, data: Cursor, shared: Block, prepaid: u32) -> Remainder {
+        Remainder {
+            data,
+            offset: 0,
+            end: self.len,
+            total: self.len,
+            shared,
+            fragment_len: 0,
+            spare: prepaid as u16,
+        }
     }
 }
 
-impl Sender {
+#[inline]
+fn check(channels: &[Outbound], channel: u8, len: usize, limit: u32) -> Result<u32, SendError> {
+    let state = channels
+        .get(usize::from(channel))
+        .ok_or(SendError::NoSuchChannel {
+            channels: channels.len() as u8,
+        })?;
+    if len > limit as usize {
+        return Err(SendError::TooLarge {
+            limit: limit as usize,
+        });
+    }
+    if state.has_open_stream() {
+        return Err(SendError::StreamOpen);
+    }
+    Ok(len as u32)
+}
+
+/// The length to cut a message of `total` bytes to. A stock peer takes only so many fragments.
+pub(super) fn fragment_len(params: &Params, reliable: bool, total: u32) -> u16 {
+    let least = if params.has(Extensions::SIZES) {
+        0
+    } else {
+        total.div_ceil(STOCK_FRAGMENTS)
+    };
+    params.fragment_len(reliable).max(least) as u16
+}
+
+/// The run that further messages may join.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct OpenRun {
+    block: Block,
+    /// The bytes that may still be added. Zero once it is closed.
+    room: u16,
+    channel: u8,
+    delivery: u8,
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct SendQueue {
+    pub(super) account: Account,
+    open: IfBatching<OpenRun>,
+    next_id: u32,
+    /// The fewest blocks that were refused, or zero, and on which channel.
+    wanted: u32,
+    wanted_on: u8,
+    pub(super) schedule: Schedule,
+    /// No channel from this one on has been touched.
+    channels_used: u8,
+    /// The peer has so little credit that one run could overrun it.
+    avoids_runs: bool,
+}
+
+impl SendQueue {
+    /// The payload and the messages that are unsent or unacked.
+    pub(crate) fn depth(&self) -> (u64, u32) {
+        (self.account.bytes(), self.account.messages())
+    }
+
+    pub(crate) fn blocks_used(&self) -> u32 {
+        self.account.used()
+    }
+
+    pub(super) fn channels_used(&self) -> usize {
+        self.channels_used.into()
+    }
+
+    pub(super) fn set_avoids_runs(&mut self, avoids_runs: bool) {
+        self.avoids_runs = avoids_runs;
+    }
+
+    /// No more messages join the last.
+    pub(crate) fn close_run(&mut self) {
+        if let Some(open) = self.open.get_mut() {
+            open.room = 0;
+        }
+    }
+
+    /// Adds a message without options to the open run, if it can join that. The run is then in every
+    /// queue where it belongs already.
+    #[inline]
+    pub(crate) fn join_run(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Option<MessageId> {
+        let len = Carrier::whole_overhead(delivery.is_reliable()) + payload.len();
+        let open = self.open.get_mut()?;
+        if usize::from(open.room) < len
+            || (open.channel, open.delivery) != (channel, delivery as u8)
+        {
+            return None;
+        }
+        let (block, pool) = (open.block, &cx.arena.pool);
+        let end = pool[block].head::<Queued>().end;
+        if len > pool.room_at(end) {
+            let before = pool[block].tail::<Commands>().weight();
+            let blocks = pool.blocks_for(before + len as u32) - pool.blocks_for(before);
+            self.account.enlarge(cx, block, blocks).then_some(())?;
+        }
+        let end = append_command(
+            &mut cx.arena.pool,
+            end,
+            channel,
+            delivery,
+            payload.len() as u16,
+            payload,
+        );
+        let record = &mut cx.arena.pool[block];
+        record.head_mut::<Queued>().end = end;
+        let commands: &mut Commands = record.tail_mut();
+        commands.len += len as u16;
+        commands.payload_len += payload.len() as u16;
+        commands.count += 1;
+        open.room = if commands.count == u8::MAX {
+            0
+        } else {
+            open.room - len as u16
+        };
+        self.account.note_queued(payload.len() as u32);
+        cx.counters.message_sent();
+        Some(self.new_id())
+    }
+
+    /// Whether `request` is stored in wire form, and the blocks that it needs.
+    #[inline]
+    fn plan(&self, channels: &[Outbound], cx: &Context<'_, '_>, request: &Request) -> (bool, u32) {
+        // The message that finds the unreliable numbers used up goes reliably, with another header.
+        let left = u32::from(channels[usize::from(request.channel)].unreliable_left());
+        let may_change = request.delivery == Delivery::Unreliable
+            && left <= self.account.messages() + u32::from(u8::MAX);
+        match request.len <= cx.params.max_unfragmented(request.delivery.is_reliable())
+            && !may_change
+        {
+            true => (
+                true,
+                cx.arena.pool.blocks_for(request.header_len() + request.len),
+            ),
+            false => (
+                false,
+                cx.arena.pool.blocks_for(request.len) + request.prepaid(),
+            ),
+        }
+    }
+
     pub(crate) fn check(
         &mut self,
         channels: &[Outbound],
         cx: &mut Context<'_, '_>,
-        message: &Message,
+        request: &Request,
     ) -> Result<(), SendError> {
-        self.admit(channels, cx, message.need(cx)).map(drop)
+        let (_, blocks) = self.plan(channels, cx, request);
+        self.admit(channels, cx, request.channel, blocks).map(drop)
     }
 
     /// `parts` add up to the message's length.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline]
     pub(crate) fn send(
         &mut self,
         channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
-        message: &Message,
+        request: &Request,
         parts: &[&[u8]],
     ) -> Result<MessageId, SendError> {
-        let need = message.need(cx);
-        if cfg!(feature = "pacing")
-            && let Some(key) = message.options.replaces
-        {
-            self.withdraw_replaced(channels, cx, key, need);
+        let Request {
+            channel,
+            delivery,
+            len,
+            options,
+        } = *request;
+        let (is_run, blocks) = self.plan(channels, cx, request);
+        if PACING && options.replaces.is_some() {
+            self.withdraw_replaced(channels, cx, request, blocks);
         }
-        let source = self.admit(channels, cx, need)?;
+        let funds = match self.account.has_ample_room(cx, blocks) {
+            true => Funds::Ordinary,
+            false => self.admit(channels, cx, channel, blocks)?,
+        };
 
-        let pool = &mut cx.shared.pool;
+        let pool = &mut cx.arena.pool;
         let block = pool.allocate();
-        let data = pool.payload(block);
-        let end = parts.iter().fold(data, |end, part| pool.append(end, part));
-        let last = pool.block_at(end);
-        let id = self.describe(cx, block, message, data, last);
-        self.account.pay(cx, block, need, source);
-        self.enqueue(channels, cx, block, message);
-        if message.options == SendOptions::new() && source == Source::Ordinary {
-            self.open_bundle(
-                &mut channels[usize::from(message.channel)],
-                cx,
-                message,
-                end,
-            );
+        let data = Cursor::payload_of(block);
+        let (first, rest) = parts
+            .split_first()
+            .map_or((&[][..], parts), |(first, rest)| (first, rest));
+        let end = if is_run {
+            append_command(pool, data, channel, delivery, len as u16, first)
+        } else {
+            pool.append(data, first)
+        };
+        let end = rest.iter().fold(end, |end, part| pool.append(end, part));
+
+        let mut head = self.describe(cx, request, end);
+        self.account.pay(cx, &mut head, channel, len, blocks, funds);
+        cx.arena.pool[block] = match is_run {
+            true => Cell::new(
+                Kind::RUN,
+                request.key(cx),
+                head,
+                Commands::one(request.header_len(), len, delivery),
+            ),
+            false => Cell::new(
+                Kind::MESSAGE,
+                request.key(cx),
+                head,
+                request.remainder(data, Block::NONE, request.prepaid()),
+            ),
+        };
+        if head.is(QueuedFlags::REPLACEABLE) {
+            cx.arena.pool.remember(block);
         }
-        Ok(id)
+        self.push(channels, cx, channel, block, head.id);
+        let may_be_joined = is_run
+            && options == SendOptions::new()
+            && funds == Funds::Ordinary
+            && !(self.avoids_runs && delivery.is_reliable());
+        if let Some(open) = self.open.get_mut().filter(|_| may_be_joined) {
+            let most = cx
+                .params
+                .max_unfragmented(delivery.is_reliable())
+                .saturating_sub(ROOM_FOR_ACKS);
+            let room = most.min(Request::limit(cx, delivery)).saturating_sub(len) as u16;
+            *open = OpenRun {
+                block,
+                room,
+                channel,
+                delivery: delivery as u8,
+            };
+        }
+        cx.counters.message_sent();
+        Ok(MessageId(head.id))
     }
 
-    /// Finds room, or remembers what is wanted so that `Writable` can follow.
+    /// Queues a reference to the broadcast's `payload`, if the peer has room for one.
+    pub(crate) fn share(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        request: &Request,
+        payload: Block,
+    ) -> bool {
+        let (shared, channel): (SharedPayload, _) =
+            (*cx.arena.pool[payload].head(), request.channel);
+        let room =
+            self.account
+                .room_beside(cx, &shared, channels[usize::from(channel)].has_backlog());
+        // One slice is enough to make progress.
+        let prepaid = if request.prepaid() < room {
+            request.prepaid()
+        } else {
+            1
+        };
+        if prepaid >= room || request.delivery == Delivery::Unsequenced {
+            return false;
+        }
+        SharedPayload::retain(&mut cx.arena.pool, payload);
+        let block = cx.arena.pool.allocate();
+        let mut head = self.describe(cx, request, Cursor::payload_of(block));
+        self.account.pay(
+            cx,
+            &mut head,
+            channel,
+            request.len,
+            1 + prepaid,
+            Funds::Ordinary,
+        );
+        self.account.pin(cx, &mut head, channel, &shared);
+        let remainder = request.remainder(Cursor::payload_of(payload), payload, prepaid);
+        cx.arena.pool[block] = Cell::new(Kind::MESSAGE, request.key(cx), head, remainder);
+        self.push(channels, cx, channel, block, head.id);
+        cx.counters.message_sent();
+        true
+    }
+
+    fn new_id(&mut self) -> MessageId {
+        self.next_id = self.next_id.wrapping_add(1);
+        MessageId(self.next_id)
+    }
+
     #[inline]
-    pub(super) fn admit(
+    fn describe(&mut self, cx: &Context<'_, '_>, request: &Request, end: Cursor) -> Queued {
+        let (options, is_reliable) = (request.options, request.delivery.is_reliable());
+        let mut flags = QueuedFlags::empty();
+        flags.set(QueuedFlags::RECEIPT, options.receipt && is_reliable);
+        flags.set(
+            QueuedFlags::REPLACEABLE,
+            PACING && options.replaces.is_some(),
+        );
+        let lifetime = options
+            .lifetime_micros
+            .or(cx.settings.unreliable_lifetime.filter(|_| !is_reliable));
+        Queued::new(
+            self.new_id().0,
+            request.delivery,
+            flags,
+            end,
+            lifetime.filter(|_| PACING),
+        )
+    }
+
+    #[inline]
+    fn push(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        block: Block,
+        id: u32,
+    ) {
+        self.close_run();
+        channels[usize::from(channel)].enqueue(&mut cx.arena.pool, block);
+        self.schedule.wake(channels, channel, id);
+        self.channels_used = self.channels_used.max(channel + 1);
+        cx.wakeups.raise(Due::DATA);
+    }
+
+    fn find_funds(
         &mut self,
         channels: &[Outbound],
         cx: &mut Context<'_, '_>,
-        need: Need,
-    ) -> Result<Source, SendError> {
-        let state = match &channels[usize::from(need.channel)] {
+        channel: u8,
+        blocks: u32,
+    ) -> Option<Funds> {
+        let state = match &channels[usize::from(channel)] {
             channel if channel.has_backlog() => Asking::Backlogged,
-            channel if self.account.has_dry_stream() && channel.has_dry_stream() => {
-                Asking::DryStream
-            }
+            channel if channel.has_dry_stream() => Asking::DryStream,
             _ => Asking::Idle,
         };
-        self.account.source(cx, need.blocks, state).ok_or_else(|| {
-            if self.wanted.blocks == 0 || need.blocks < self.wanted.blocks {
-                self.wanted = need;
-            }
-            SendError::Full
-        })
+        self.account.funds(cx, channel, blocks, state)
+    }
+
+    /// Finds room, or remembers what is wanted so that `Writable` can follow.
+    fn admit(
+        &mut self,
+        channels: &[Outbound],
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        blocks: u32,
+    ) -> Result<Funds, SendError> {
+        self.find_funds(channels, cx, channel, blocks)
+            .ok_or_else(|| {
+                if !self.is_waiting_for_room() || blocks < self.wanted {
+                    (self.wanted, self.wanted_on) = (blocks, channel);
+                }
+                SendError::Full
+            })
     }
 
     pub(crate) fn is_waiting_for_room(&self) -> bool {
-        self.wanted.blocks != 0
+        self.wanted != 0
     }
 
     /// Whether what was refused would fit now. It says so once.
-    pub(crate) fn found_room(&mut self, channels: &[Outbound], cx: &mut Context<'_, '_>) -> bool {
-        let found = self.is_waiting_for_room()
-            && (self.admit(channels, cx, self.wanted).is_ok() || self.can_resume_stream(cx));
-        if found {
-            self.wanted.blocks = 0;
+    pub(crate) fn found_room(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+    ) -> bool {
+        match self.find_funds(channels, cx, self.wanted_on, self.wanted) {
+            Some(Funds::Ordinary) => self.account.forgo_reservation(cx),
+            Some(Funds::Reservation) => {}
+            None if self.can_resume_stream(channels, cx) => {}
+            None => return false,
         }
-        found
+        self.wanted = 0;
+        true
     }
 
     /// A dry stream's piece can fit where a smaller message does not.
-    fn can_resume_stream(&self, cx: &mut Context<'_, '_>) -> bool {
-        let piece = piece_blocks(cx);
-        self.account.has_dry_stream() && self.account.source(cx, piece, Asking::DryStream).is_some()
+    fn can_resume_stream(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) -> bool {
+        let is_waiting = |channel: &Outbound| {
+            channel.has_dry_stream() && channel.stream.get().is_some_and(|stream| stream.is_refused)
+        };
+        let Some(number) = (self.account.dry_streams() > 0)
+            .then(|| channels.iter().position(is_waiting))
+            .flatten()
+        else {
+            return false;
+        };
+        let fits = self
+            .find_funds(channels, cx, number as u8, piece_blocks(cx))
+            .is_some();
+        if let Some(stream) = channels[number].stream.get_mut() {
+            stream.is_refused = !fits;
+        }
+        fits
     }
 
     /// The old message goes only if the new one is sure to be queued.
@@ -177,27 +507,28 @@ impl Sender {
         &mut self,
         channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
-        key: u16,
-        need: Need,
+        request: &Request,
+        blocks: u32,
     ) {
-        let key = Key::new(cx.slot, need.channel, Space::Replaceable, Sequence(key));
-        let Some(block) = cx.shared.pool.find(key) else {
+        let Some(old) = cx.arena.pool.find(request.key(cx)) else {
             return;
         };
-        let channel = &mut channels[usize::from(need.channel)];
-        let freed = cx.shared.pool.record::<Outgoing>(block).charge;
-        let mut without = self.account;
-        cx.shared.outgoing.refund(&mut without.used, freed);
-        let fits = without
-            .source(cx, need.blocks, Asking::Backlogged)
-            .is_some();
-        cx.shared.outgoing.charge(&mut without.used, freed);
-        if fits {
-            self.withdraw(channel, cx, block, DropCause::Replaced);
+        if self.account.fits_in_place_of(cx, old, blocks)
+            || self
+                .find_funds(channels, cx, request.channel, blocks)
+                .is_some()
+        {
+            self.withdraw(
+                &mut channels[usize::from(request.channel)],
+                cx,
+                old,
+                DropCause::Replaced,
+            );
         }
     }
 
-    /// Drops a queued message of which nothing is in flight.
+    /// Drops a queued run or message that has no slices.
+    #[cold]
     pub(super) fn withdraw(
         &mut self,
         channel: &mut Outbound,
@@ -205,106 +536,213 @@ impl Sender {
         block: Block,
         cause: DropCause,
     ) {
-        if cfg!(feature = "pacing")
-            && cx
-                .shared
-                .pool
-                .record::<Outgoing>(block)
-                .is(flag::REPLACEABLE)
-        {
-            cx.shared.pool.forget(block);
-        }
-        cx.counters
-            .dropped_many(cause, cx.shared.pool.record::<Outgoing>(block).messages());
-        channel.queue.remove(&mut cx.shared.pool, block);
-        self.account.release(cx.shared, block);
+        commit(&mut cx.arena.pool, block);
+        channel.dequeue(&mut cx.arena.pool, block);
+        self.discard(cx, block, cause);
     }
 
-    /// Writes the record of a message.
-    #[inline]
-    pub(super) fn describe(
-        &mut self,
-        cx: &mut Context<'_, '_>,
-        block: Block,
-        message: &Message,
-        data: Cursor,
-        link: Block,
-    ) -> MessageId {
-        let Message {
-            channel,
-            delivery,
-            len,
-            options,
-        } = *message;
-        let (id, record) = (self.new_id(), cx.shared.pool.record_mut(block));
-        *record = Outgoing {
-            data,
-            len,
-            total: len,
-            link,
-            id: id.0,
+    fn discard(&mut self, cx: &mut Context<'_, '_>, block: Block, cause: DropCause) {
+        let record = &cx.arena.pool[block];
+        let (count, len) = unsent(record);
+        cx.counters.dropped_many(cause, count);
+        self.account.note_gone(cx, record.node.key.channel, len);
+        self.account.release(cx.arena, block);
+    }
+
+    /// Drops all that `channel` has queued.
+    pub(super) fn abandon_channel(&mut self, channel: &mut Outbound, cx: &mut Context<'_, '_>) {
+        while let Some(block) = channel.first_queued() {
+            self.withdraw(channel, cx, block, DropCause::Closed);
+        }
+        if let Some(block) = channel.stream.get().and_then(Stream::filling) {
+            self.discard(cx, block, DropCause::Closed);
+        }
+        bytemuck::write_zeroes(channel);
+    }
+
+    /// Every channel has been abandoned.
+    pub(super) fn abandon(&mut self, cx: &mut Context<'_, '_>) {
+        self.account.set_dry_streams(0);
+        self.account.forgo_reservation(cx);
+        *self = Self {
+            account: self.account,
             ..bytemuck::zeroed()
         };
-        record.node.key = Key::new(
-            cx.slot,
-            channel,
-            Space::Replaceable,
-            Sequence(options.replaces.unwrap_or(0)),
+    }
+
+    pub(crate) fn set_priority(
+        &mut self,
+        channels: &mut [Outbound],
+        channel: u8,
+        priority: u8,
+    ) -> Result<(), SendError> {
+        channels
+            .get(usize::from(channel))
+            .ok_or(SendError::NoSuchChannel {
+                channels: channels.len() as u8,
+            })?;
+        self.channels_used = self.channels_used.max(channel + 1);
+        self.schedule.set_priority(channels, channel, priority);
+        Ok(())
+    }
+
+    /// Serves this peer, which is first in line for a reservation. Returns whether it has left the line.
+    pub(crate) fn grant(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        self.account.grant(cx)
+    }
+
+    /// Returns whether this peer holds memory that others wait for, and has stopped moving.
+    pub(crate) fn check_reservation(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        self.account.on_timer(cx)
+    }
+
+    pub(crate) fn begin_stream(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        total: usize,
+    ) -> Result<MessageId, SendError> {
+        let total = check(channels, channel, total, cx.params.max_reliable)?;
+        if total == 0 {
+            let request = Request {
+                channel,
+                delivery: Delivery::Reliable,
+                len: 0,
+                options: SendOptions::new().with_receipt(),
+            };
+            return self.send(channels, cx, &request, &[]);
+        }
+        let id = self.new_id();
+        let is_single = total <= cx.params.fragment_len(true);
+        if let Some(stream) = channels[usize::from(channel)].stream.get_mut() {
+            *stream = Stream::new(
+                id.0,
+                total,
+                if is_single {
+                    0
+                } else {
+                    fragment_len(cx.params, true, total)
+                },
+            );
+        }
+        self.close_run();
+        self.channels_used = self.channels_used.max(channel + 1);
+        cx.counters.message_sent();
+        Ok(id)
+    }
+
+    /// Takes as much of `bytes` as there is room for and the stream lacks.
+    pub(crate) fn write_stream(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        bytes: &[u8],
+    ) -> Result<usize, SendError> {
+        let state = channels
+            .get(usize::from(channel))
+            .ok_or(SendError::NoSuchChannel {
+                channels: channels.len() as u8,
+            })?;
+        let mut stream = *state
+            .stream
+            .get()
+            .filter(|stream| stream.is_open())
+            .ok_or(SendError::NoStream)?;
+        let mut rest = bytes;
+        while stream.is_open() && !rest.is_empty() {
+            stream.is_refused = stream.filling().is_none()
+                && self
+                    .begin_piece(channels, cx, channel, &mut stream)
+                    .is_err();
+            if stream.is_refused {
+                break;
+            }
+            if let Some(block) = stream.fill(&mut cx.arena.pool, &mut rest) {
+                self.push(channels, cx, channel, block, self.next_id);
+            }
+        }
+        if let Some(stored) = channels[usize::from(channel)].stream.get_mut() {
+            *stored = stream;
+        }
+        match bytes.len() - rest.len() {
+            0 if !bytes.is_empty() => Err(SendError::Full),
+            taken => Ok(taken),
+        }
+    }
+
+    fn begin_piece(
+        &mut self,
+        channels: &[Outbound],
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        stream: &mut Stream,
+    ) -> Result<(), SendError> {
+        let len = stream.next_piece_len();
+        let blocks = cx.arena.pool.blocks_for(len) + 1;
+        let funds = self.admit(channels, cx, channel, blocks)?;
+        let was_dry = channels[usize::from(channel)].has_dry_stream();
+        self.account
+            .set_dry_streams(self.account.dry_streams() - u8::from(was_dry));
+        let block = cx.arena.pool.allocate();
+        let (mut head, remainder) = stream.begin_piece(block);
+        self.account.pay(cx, &mut head, channel, len, blocks, funds);
+        cx.arena.pool[block] = Cell::new(
+            Kind::MESSAGE,
+            Key::new(cx.slot, channel, Space::Replaceable, Sequence(0)),
+            head,
+            remainder,
         );
-        record.node.flags = delivery.flags();
-        if options.receipt && delivery.is_reliable() {
-            record.node.flags |= flag::RECEIPT;
-        }
-        if cfg!(feature = "pacing") {
-            let usual = cx
-                .shared
-                .unreliable_lifetime
-                .filter(|_| !delivery.is_reliable());
-            if let Some(lifetime) = options.lifetime_micros.or(usual) {
-                record.node.flags |= flag::EXPIRES;
-                record.time = Stamp(lifetime);
-            }
-            if options.replaces.is_some() {
-                record.node.flags |= flag::REPLACEABLE;
-            }
-        }
-        id
+        Ok(())
     }
+}
 
-    #[inline]
-    pub(super) fn new_id(&mut self) -> MessageId {
-        self.next_id = self.next_id.wrapping_add(1);
-        MessageId(self.next_id)
+/// Appends a whole message's command of `len` bytes of payload, which start with `payload`.
+#[inline]
+fn append_command(
+    pool: &mut Pool<'_>,
+    end: Cursor,
+    channel: u8,
+    delivery: Delivery,
+    len: u16,
+    payload: &[u8],
+) -> Cursor {
+    match delivery.is_reliable() {
+        true => pool.append_with(
+            end,
+            run::reliable_header(channel, delivery == Delivery::ReliableUnordered, len),
+            payload,
+        ),
+        false => pool.append_with(
+            end,
+            run::unreliable_header(channel, delivery == Delivery::Unsequenced, len),
+            payload,
+        ),
     }
+}
 
-    #[inline]
-    pub(super) fn enqueue(
-        &mut self,
-        channels: &mut [Outbound],
-        cx: &mut Context<'_, '_>,
-        block: Block,
-        message: &Message,
-    ) {
-        self.push(channels, cx, block, message.channel);
-        if cfg!(feature = "pacing") && message.options.replaces.is_some() {
-            cx.shared.pool.remember(block);
-        }
-        cx.counters.update(|stats| stats.messages_sent += 1);
+/// Once a message has begun to leave, it can neither expire nor be replaced.
+#[inline]
+pub(super) fn commit(pool: &mut Pool<'_>, block: Block) {
+    let head: &mut Queued = pool[block].head_mut();
+    let is_replaceable = PACING && head.is(QueuedFlags::REPLACEABLE);
+    head.flags -= QueuedFlags::REPLACEABLE | QueuedFlags::EXPIRES;
+    if is_replaceable {
+        pool.forget(block);
     }
+}
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn push(
-        &mut self,
-        channels: &mut [Outbound],
-        cx: &mut Context<'_, '_>,
-        block: Block,
-        number: u8,
-    ) {
-        let channel = &mut channels[usize::from(number)];
-        channel.close_bundle();
-        channel.queue.push(&mut cx.shared.pool, block);
-        self.schedule.wake(channels, number);
-        self.channels_used = self.channels_used.max(number + 1);
-        self.stirred = true;
+/// The messages of a queued record, and their bytes that have not been sent.
+pub(super) fn unsent(record: &Cell) -> (u32, u32) {
+    match record.node.kind {
+        Kind::RUN => (
+            record.tail::<Commands>().count.into(),
+            record.tail::<Commands>().payload_len.into(),
+        ),
+        _ => (
+            1,
+            record.tail::<Remainder>().end - record.tail::<Remainder>().offset,
+        ),
     }
 }

@@ -1,205 +1,237 @@
-//! An outgoing message or command, as it lies in the pool.
+//! Outgoing messages and commands, as they lie in the pool.
+//!
+//! | kind | head | tail | is |
+//! |---|---|---|---|
+//! | `RUN` | [`Queued`] | [`Commands`] | whole messages in wire form. Queued, sent and acked as one |
+//! | `MESSAGE` | [`Queued`] | [`Remainder`] | a long or shared message, or a piece of a stream |
+//! | `SLICE` | [`Source`] | [`Commands`] | one reliable command that was cut from such a message |
+//!
+//! A channel's commands are freed in order, so a message outlives all its slices. A record's key holds
+//! its channel, and the program's key or else the number of its first unacked command.
 
-use crate::Delivery;
-use crate::clock::Stamp;
-use crate::context::Terms;
-use crate::store::{Block, Cursor, Node, Pool, RECORD_LEN, Record};
-use crate::wire::{BufferFull, Carrier, Fragment, Sequence, Writer, run};
+use bytemuck::{Pod, Zeroable};
 
-/// The bits of an outgoing record's flags, above the delivery's two.
-pub(super) mod flag {
-    /// The program wants `Delivered`.
-    pub const RECEIPT: u16 = 1 << 2;
-    /// Its payload lies in the reserve.
-    pub const RESERVE: u16 = 1 << 3;
-    /// Its payload belongs to a broadcast.
-    pub const SHARED: u16 = 1 << 4;
-    /// It is a fragment whose payload belongs to its message's record.
-    pub const BORROWED: u16 = 1 << 5;
-    /// It is one command's worth of a stream.
-    pub const PIECE: u16 = 1 << 6;
-    /// It can be found by the program's key.
-    pub const REPLACEABLE: u16 = 1 << 7;
-    pub const EXPIRES: u16 = 1 << 8;
-    /// It has missed a chance to be sent.
-    pub const WAITED: u16 = 1 << 9;
-    /// It is to be sent again.
-    pub const LOST: u16 = 1 << 10;
-    pub const ACKED: u16 = 1 << 11;
-    /// More messages follow its own; see `bundle`.
-    pub const BUNDLE: u16 = 1 << 12;
-    /// The top bits count the redundant copies since it was last sent.
-    pub const ONE_COPY: u16 = 1 << 13;
+use crate::clock::{Clock, Stamp};
+use crate::options::Delivery;
+use crate::store::{Block, Cursor, Head, Kind, Tail};
+use crate::wire::{Carrier, Fragment, Sequence};
+
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct QueuedFlags(u8);
+
+bitflags::bitflags! {
+    impl QueuedFlags: u8 {
+        /// The program wants `Delivered`.
+        const RECEIPT = 1;
+        /// It can be found by the program's key.
+        const REPLACEABLE = 1 << 1;
+        const EXPIRES = 1 << 2;
+        /// It has missed a chance to be sent.
+        const WAITED = 1 << 3;
+        /// It has its peer's reservation.
+        const RESERVED = 1 << 4;
+        /// It is one of a stream's.
+        const PIECE = 1 << 5;
+    }
 }
 
-/// A record starts as a queued message. Each fragment but the last is cut off into a record of its
-/// own, and then the message's record becomes its last command. Commands are freed in order, so
-/// the payload outlives all that borrow it.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+/// What the program queued, and what it costs.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Outgoing {
-    /// Links it into its channel's queue, then into the flight.
-    pub(super) node: Node,
-    /// The channel's next command.
-    pub(super) following: Block,
-    /// The `len` bytes that it stands for, which start at `offset` in a message of `total`.
-    pub(super) data: Cursor,
-    pub(super) len: u32,
-    pub(super) offset: u32,
-    pub(super) total: u32,
-    /// Its chain's last block, or if it is shared or borrowed, the record that owns the payload.
-    pub(super) link: Block,
+pub(super) struct Queued {
+    /// The id of its first message. Ids count up, so they also give the order across channels.
+    pub(super) id: u32,
+    /// The end of its lifetime, on a clock that starts when it first has to wait.
+    expiry: Stamp,
+    /// The end of its own chain.
+    pub(super) end: Cursor,
     /// The blocks that its peer is charged for it.
     pub(super) charge: u32,
-    /// Its lifetime until it has waited, then its expiry, then when it was last sent.
-    pub(super) time: Stamp,
-    /// The order of the datagram that last carried it.
-    pub(super) order: u32,
-    /// Its message's id. In a bundle, which needs none, the length of the first message.
-    pub(super) id: u32,
-    /// The number of its message's first command.
-    pub(super) start: Sequence,
-    /// Blocks that are paid for and that its fragments are not using. In a bundle, which has no
-    /// fragments, how many messages follow the first.
-    pub(super) spare: u8,
-    pub(super) sends: u8,
+    delivery: u8,
+    pub(super) flags: QueuedFlags,
+    unused: u16,
 }
 
-impl Record for Outgoing {}
+impl Head for Queued {
+    const KINDS: Kind = Kind::RUN.union(Kind::MESSAGE);
+}
 
-impl Outgoing {
-    #[inline]
-    pub(super) fn is(&self, flag: u16) -> bool {
-        self.node.flags & flag != 0
+impl Queued {
+    pub(super) fn new(
+        id: u32,
+        delivery: Delivery,
+        flags: QueuedFlags,
+        end: Cursor,
+        lifetime: Option<u32>,
+    ) -> Self {
+        let flags = if lifetime.is_some() {
+            flags | QueuedFlags::EXPIRES
+        } else {
+            flags
+        };
+        Self {
+            id,
+            expiry: Stamp(lifetime.unwrap_or(0)),
+            end,
+            charge: 0,
+            delivery: delivery as u8,
+            flags,
+            unused: 0,
+        }
     }
 
-    #[inline]
+    pub(super) fn is(&self, flags: QueuedFlags) -> bool {
+        self.flags.contains(flags)
+    }
+
     pub(super) fn delivery(&self) -> Delivery {
-        Delivery::from_flags(self.node.flags)
+        Delivery::from_byte(self.delivery)
     }
 
-    #[inline]
-    pub(super) fn sequence(&self) -> Sequence {
-        self.node.key.number
+    pub(super) fn make_reliable(&mut self) {
+        self.delivery = Delivery::Reliable as u8;
     }
 
-    #[inline]
-    pub(super) fn copies(&self) -> u16 {
-        self.node.flags / flag::ONE_COPY
+    /// Starts its lifetime. Counting from `send` would need a time, and the host's may be long past.
+    pub(super) fn start_waiting(&mut self, clock: &Clock) {
+        self.flags |= QueuedFlags::WAITED;
+        self.expiry = Stamp(clock.stamp().0.wrapping_add(self.expiry.0));
     }
 
-    /// How many messages follow its own.
-    #[inline]
-    pub(super) fn followers(&self) -> u16 {
-        if cfg!(feature = "batching") && self.is(flag::BUNDLE) {
-            self.spare.into()
-        } else {
-            0
-        }
+    pub(super) fn has_expired(&self, clock: &Clock) -> bool {
+        self.is(QueuedFlags::EXPIRES | QueuedFlags::WAITED)
+            && clock.age(self.expiry).cast_signed() > 0
     }
+}
 
-    #[inline]
-    pub(super) fn messages(&self) -> u32 {
-        1 + u32::from(self.followers())
-    }
+/// What has not been cut from a message yet: its bytes from `offset` to `end`.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Remainder {
+    pub(super) data: Cursor,
+    pub(super) offset: u32,
+    pub(super) end: u32,
+    pub(super) total: u32,
+    /// The broadcast whose payload it is, if it is one's.
+    pub(super) shared: Block,
+    /// The length of its fragments, once that is settled.
+    pub(super) fragment_len: u16,
+    /// Blocks that are paid for and that its slices are not using.
+    pub(super) spare: u16,
+}
 
-    /// The bytes that its chain holds.
-    #[inline]
-    pub(super) fn stored_len(&self) -> u32 {
-        if cfg!(feature = "streaming") && self.is(flag::PIECE) {
-            self.len
-        } else {
-            self.total
-        }
-    }
+impl Tail for Remainder {
+    const KINDS: Kind = Kind::MESSAGE;
+}
 
-    /// The bytes that the program gave for this record.
-    #[inline]
-    pub(super) fn queued_len(&self) -> u32 {
-        self.stored_len() - self.follower_headers()
-    }
+/// Where the payload of a command lies, and its place in its message.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Source {
+    pub(super) message: Block,
+    pub(super) data: Cursor,
+    pub(super) offset: u32,
+    pub(super) total: u32,
+    /// The number of its message's first command.
+    pub(super) start: Sequence,
+    /// The length of that message's fragments. Zero if it has none.
+    pub(super) fragment_len: u16,
+}
 
-    /// The payload of this command, or of this bundle's commands.
-    pub(super) fn payload_len(&self) -> u32 {
-        self.len - self.follower_headers()
-    }
+impl Head for Source {
+    const KINDS: Kind = Kind::SLICE;
+}
 
-    #[inline]
-    fn follower_headers(&self) -> u32 {
-        u32::from(self.followers()) * self.delivery().whole_overhead() as u32
-    }
-
-    /// What this command counts against a window. The header counts too, so empty ones are not free.
-    #[inline]
-    pub(super) fn weight(&self) -> u32 {
-        weight(self.len)
-    }
-
-    /// The most that `len` bytes of it cost of the peer's credit.
-    #[inline]
-    pub(super) fn credit_units(&self, terms: &Terms, len: u32) -> u32 {
-        ((len + self.messages() * RECORD_LEN as u32 - 1) >> terms.credit_shift) + self.messages()
-    }
-
-    #[inline]
-    pub(super) fn fragment(&self, terms: &Terms, start: Sequence) -> Option<Fragment> {
-        (self.total > terms.max_unfragmented()).then(|| Fragment {
-            start,
-            count: self.total.div_ceil(terms.fragment_len()),
-            number: self.offset / terms.fragment_len(),
+impl Source {
+    pub(super) fn fragment(&self) -> Option<Fragment> {
+        let len = u32::from(self.fragment_len);
+        let number = self.offset.checked_div(len)?;
+        Some(Fragment {
+            start: self.start,
+            count: self.total.div_ceil(len),
+            number,
             total: self.total,
             offset: self.offset,
         })
     }
 
-    /// Writes this reliable command, and returns the position after its payload.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn emit(
-        &self,
-        pool: &Pool<'_>,
-        terms: &Terms,
-        writer: &mut Writer<'_>,
-    ) -> Result<Cursor, BufferFull> {
-        match self.fragment(terms, self.start) {
-            Some(fragment) => self.emit_as(
-                Carrier::Fragment(fragment),
-                self.sequence(),
-                self.len,
-                pool,
-                writer,
-            ),
-            None => self.emit_as(Carrier::Reliable, self.start, self.len, pool, writer),
-        }
-    }
-
-    /// Writes its first `len` bytes as a command, and returns the position after them.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub(super) fn emit_as(
-        &self,
-        carrier: Carrier,
-        sequence: Sequence,
-        len: u32,
-        pool: &Pool<'_>,
-        writer: &mut Writer<'_>,
-    ) -> Result<Cursor, BufferFull> {
-        let first_len = if self.followers() > 0 { self.id } else { len };
-        let header = carrier.header(
-            self.node.key.channel,
-            sequence,
-            self.delivery() == Delivery::ReliableUnordered,
-            first_len as u16,
-        );
-        let command = writer.claim(carrier.overhead() + len as usize)?;
-        let payload = header.write(command);
-        let rest = pool.read(self.data, payload);
-        if self.followers() > 0 {
-            run::renumber(carrier, sequence, &mut payload[first_len as usize..]);
-        }
-        Ok(rest)
+    /// The length of its command's header.
+    pub(super) fn overhead(&self, reliable: bool) -> u32 {
+        (if self.fragment_len > 0 {
+            Fragment::OVERHEAD
+        } else {
+            Carrier::whole_overhead(reliable)
+        }) as u32
     }
 }
 
-#[inline]
-pub(super) const fn weight(len: u32) -> u32 {
-    len + Carrier::Reliable.overhead() as u32
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct SentFlags(u8);
+
+bitflags::bitflags! {
+    impl SentFlags: u8 {
+        /// It is to be sent again.
+        const LOST = 1;
+        const ACKED = 1 << 1;
+        /// It is the last slice of its `MESSAGE` record.
+        const LAST = 1 << 2;
+        const UNORDERED = 1 << 3;
+    }
+}
+
+/// Consecutive commands of one channel, and how they have fared if they are reliable.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Commands {
+    /// The channel's next record that has been sent.
+    pub(super) following: Block,
+    /// When they were last sent, and the order of that datagram.
+    pub(super) time: Stamp,
+    pub(super) order: u32,
+    /// Their length on the wire, and that of their payloads.
+    pub(super) len: u16,
+    pub(super) payload_len: u16,
+    /// What they cost of the peer's credit.
+    pub(super) units: u16,
+    pub(super) count: u8,
+    /// How many of the first have been acked one by one.
+    pub(super) acked: u8,
+    pub(super) sends: u8,
+    /// The redundant copies since the last sending.
+    pub(super) copies: u8,
+    pub(super) flags: SentFlags,
+    unused: u8,
+}
+
+impl Tail for Commands {
+    const KINDS: Kind = Kind::RUN.union(Kind::SLICE);
+}
+
+impl Commands {
+    /// One command that has not been sent.
+    pub(super) fn one(overhead: u32, payload_len: u32, delivery: Delivery) -> Self {
+        let flags = if delivery == Delivery::ReliableUnordered {
+            SentFlags::UNORDERED
+        } else {
+            SentFlags::empty()
+        };
+        Self {
+            len: (overhead + payload_len) as u16,
+            payload_len: payload_len as u16,
+            count: 1,
+            flags,
+            ..Self::zeroed()
+        }
+    }
+
+    pub(super) fn is(&self, flag: SentFlags) -> bool {
+        self.flags.contains(flag)
+    }
+
+    /// What they count against a window. Headers count too, so empty messages are not free.
+    pub(super) fn weight(&self) -> u32 {
+        self.len.into()
+    }
 }

@@ -1,13 +1,13 @@
 //! Repeats recent commands while the link loses datagrams, so that a loss costs a frame and not a
 //! round trip. Any ENet receiver takes the copies, and delivers each message once.
 
+use super::emit::write_reliable;
 use super::flight::Flight;
-use super::record::{Outgoing, flag};
-use crate::Instant;
-use crate::clock::{Alarm, MILLISECOND, SECOND};
+use super::record::Commands;
+use crate::clock::{MILLISECOND, SECOND, Stamp};
 use crate::context::Context;
 use crate::path::Meter;
-use crate::store::Block;
+use crate::wakeups::Timer;
 use crate::wire::Writer;
 
 /// Copies closer together than this would be lost together.
@@ -19,11 +19,8 @@ const BURST: u32 = 100 * MILLISECOND;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Redundancy {
-    not_before: Instant,
-    /// When copies go out on their own.
-    pub(super) alarm: Alarm,
     budget: Meter,
-    pub(super) due: bool,
+    last: Stamp,
 }
 
 impl Redundancy {
@@ -35,51 +32,47 @@ impl Redundancy {
         copies: u16,
         writer: &mut Writer<'_>,
     ) {
-        let clock = cx.shared.clock;
-        if clock.now < self.not_before || self.budget.until(&clock).is_some() {
+        if cx.clock.age(self.last) < SHORTEST_GAP || self.budget.until(cx.clock).is_some() {
             return;
         }
-        self.not_before = clock.now.after(SHORTEST_GAP);
-        let (pool, before) = (&mut cx.shared.pool, writer.position());
+        self.last = cx.clock.stamp();
+        let (pool, before) = (&mut cx.arena.pool, writer.position());
 
-        let mut room = writer.room().min(usize::from(cx.terms.room) / 2) as u32;
-        let (mut next, mut earlier): (Option<Block>, _) = (None, flight.log.last());
-        while let Some(record) = earlier.map(|block| pool.record::<Outgoing>(block))
-            && record.copies() < copies
-            && record.weight() <= room
-            && clock.age(record.time) > 0
+        let mut room = (writer.room() as u32).min(cx.params.room() / 2);
+        let (mut next, mut earlier) = (None, flight.last_sent());
+        while let Some(record) = earlier.map(|block| &pool[block])
+            && let commands = record.tail::<Commands>()
+            && u16::from(commands.copies) < copies
+            && commands.weight() <= room
+            && cx.clock.age(commands.time) > 0
         {
-            room -= record.weight();
+            room -= commands.weight();
             (next, earlier) = (earlier, record.node.previous.some());
         }
         while let Some(block) = next
-            && pool
-                .record::<Outgoing>(block)
-                .emit(pool, cx.terms, writer)
-                .is_ok()
+            && write_reliable(pool, block, writer).is_ok()
         {
-            let record: &mut Outgoing = pool.record_mut(block);
-            record.node.flags += flag::ONE_COPY;
-            cx.counters
-                .update(|stats| stats.repeated_bytes += u64::from(record.payload_len()));
-            next = record.node.next.some();
+            let commands: &mut Commands = pool[block].tail_mut();
+            commands.copies += 1;
+            cx.counters.repeated(commands.payload_len);
+            next = pool[block].node.next.some();
         }
         let bytes = (writer.position() - before) as u32;
-        self.budget
-            .spend(&clock, bytes * SECOND / cx.shared.config.redundancy, BURST);
+        self.budget.spend(
+            cx.clock,
+            bytes * SECOND / cx.settings.config.redundancy,
+            BURST,
+        );
     }
 
-    /// Sets the alarm after a datagram with reliable commands has been filled.
-    pub(super) fn rearm(&mut self, flight: &Flight, cx: &Context<'_, '_>, copies: u16) {
+    /// Sets the timer after a datagram with reliable commands has been filled.
+    pub(super) fn rearm(&self, flight: &Flight, cx: &mut Context<'_, '_>, copies: u16) {
         let latest = flight
-            .log
-            .last()
-            .map(|block| cx.shared.pool.record::<Outgoing>(block));
-        let wanted = latest.is_some_and(|record| record.copies() < copies);
-        self.alarm = if wanted {
-            cx.shared.clock.alarm_in(LONGEST_GAP)
-        } else {
-            Alarm::NEVER
-        };
+            .last_sent()
+            .map(|block| cx.arena.pool[block].tail::<Commands>());
+        match latest.is_some_and(|commands| u16::from(commands.copies) < copies) {
+            true => cx.start(Timer::Redundancy, LONGEST_GAP),
+            false => cx.wakeups.stop(Timer::Redundancy),
+        }
     }
 }

@@ -1,78 +1,183 @@
 //! Which channel sends next.
+//!
+//! Channels go by priority. Among equals, those whose first message has not had to wait go first, in
+//! the order in which the program gave those messages. The others take turns.
 
-use super::Outbound;
+/// What a channel has queued.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Front {
+    /// The id of a message that has not had to wait.
+    Fresh(u32),
+    Waiting,
+}
 
-/// The channels that have something queued, highest priority first. A link is one more than a
-/// channel's number, or zero.
+/// A channel's place in the schedule. A link is one more than a channel's number, or zero.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct Place {
+    id: u32,
+    next: u8,
+    priority: u8,
+    is_listed: bool,
+    is_waiting: bool,
+}
+
+impl Place {
+    pub(super) fn is_listed(&self) -> bool {
+        self.is_listed
+    }
+
+    /// Its first message has missed a chance to be sent.
+    pub(super) fn note_waiting(&mut self) {
+        self.is_waiting = true;
+    }
+
+    fn goes_before(&self, other: &Self) -> bool {
+        let is_earlier = !self.is_waiting
+            && (other.is_waiting || self.id.wrapping_sub(other.id).cast_signed() < 0);
+        self.priority > other.priority || self.priority == other.priority && is_earlier
+    }
+}
+
+/// Something that has a [`Place`].
+pub(super) trait Scheduled {
+    fn place(&mut self) -> &mut Place;
+}
+
+/// The channels that have something queued. `previous` names the channel before the one that a call
+/// is about, if there is one.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Schedule {
     first: u8,
 }
 
 impl Schedule {
-    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.first == 0
     }
 
-    #[inline]
-    pub(super) fn first(&self) -> Option<u8> {
-        self.first.checked_sub(1)
-    }
-
-    #[inline]
-    pub(super) fn after(&self, channels: &[Outbound], channel: u8) -> Option<u8> {
-        channels[usize::from(channel)].next_scheduled.checked_sub(1)
-    }
-
-    /// A channel that was idle goes before its equals, so sparse traffic passes bulk.
-    #[inline]
-    pub(super) fn wake(&mut self, channels: &mut [Outbound], channel: u8) {
-        if !channels[usize::from(channel)].scheduled {
-            self.insert(channels, channel, false);
-        }
-    }
-
-    /// A channel that has had its turn, or has a new priority, goes behind its equals.
-    pub(super) fn requeue(&mut self, channels: &mut [Outbound], channel: u8) {
-        if channels[usize::from(channel)].scheduled {
-            self.remove(channels, channel);
-            self.insert(channels, channel, true);
-        }
-    }
-
-    #[inline]
-    pub(super) fn remove(&mut self, channels: &mut [Outbound], channel: u8) {
-        let removed = &mut channels[usize::from(channel)];
-        removed.scheduled = false;
-        let after = removed.next_scheduled;
-        *self.link_to(channels, |other, _| other == channel) = after;
-    }
-
-    fn insert(&mut self, channels: &mut [Outbound], channel: u8, behind_equals: bool) {
-        let rank = u16::from(channels[usize::from(channel)].priority) + u16::from(!behind_equals);
-        let link = self.link_to(channels, |_, priority| u16::from(priority) < rank);
-        let after = core::mem::replace(link, channel + 1);
-        let inserted = &mut channels[usize::from(channel)];
-        (inserted.scheduled, inserted.next_scheduled) = (true, after);
-    }
-
-    /// The link to the first channel whose number and priority are `wanted`, or the last link.
-    #[inline]
-    fn link_to<'a>(
+    fn link<'a>(
         &'a mut self,
-        channels: &'a mut [Outbound],
-        wanted: impl Fn(u8, u8) -> bool,
+        channels: &'a mut [impl Scheduled],
+        previous: Option<u8>,
     ) -> &'a mut u8 {
-        let (mut previous, mut next) = (None, self.first());
-        while let Some(channel) = next
-            && !wanted(channel, channels[usize::from(channel)].priority)
-        {
-            (previous, next) = (next, self.after(channels, channel));
-        }
         match previous {
-            Some(previous) => &mut channels[usize::from(previous)].next_scheduled,
+            Some(previous) => &mut channels[usize::from(previous)].place().next,
             None => &mut self.first,
         }
+    }
+
+    pub(super) fn after(
+        &mut self,
+        channels: &mut [impl Scheduled],
+        previous: Option<u8>,
+    ) -> Option<u8> {
+        self.link(channels, previous).checked_sub(1)
+    }
+
+    /// Lists a channel that has been given the message `id`, unless it has earlier ones.
+    #[inline]
+    pub(super) fn wake(&mut self, channels: &mut [impl Scheduled], channel: u8, id: u32) {
+        if !channels[usize::from(channel)].place().is_listed {
+            self.insert(channels, None, channel, Front::Fresh(id));
+        }
+    }
+
+    /// A channel has had its turn, and now has `front` or nothing.
+    #[inline]
+    pub(super) fn advance(
+        &mut self,
+        channels: &mut [impl Scheduled],
+        previous: Option<u8>,
+        channel: u8,
+        front: Option<Front>,
+    ) {
+        let place = channels[usize::from(channel)].place();
+        place.is_listed = false;
+        *self.link(channels, previous) = place.next;
+        if let Some(front) = front {
+            self.insert(channels, previous, channel, front);
+        }
+    }
+
+    pub(super) fn set_priority(
+        &mut self,
+        channels: &mut [impl Scheduled],
+        channel: u8,
+        priority: u8,
+    ) {
+        let place = channels[usize::from(channel)].place();
+        place.priority = priority;
+        if place.is_listed {
+            let front = if place.is_waiting {
+                Front::Waiting
+            } else {
+                Front::Fresh(place.id)
+            };
+            let mut previous = None;
+            while let Some(other) = self
+                .after(channels, previous)
+                .filter(|&other| other != channel)
+            {
+                previous = Some(other);
+            }
+            self.advance(channels, previous, channel, None);
+            self.insert(channels, None, channel, front);
+        }
+    }
+
+    /// Lists a channel somewhere behind `previous`.
+    #[inline]
+    fn insert(
+        &mut self,
+        channels: &mut [impl Scheduled],
+        mut previous: Option<u8>,
+        channel: u8,
+        front: Front,
+    ) {
+        let mut place = *channels[usize::from(channel)].place();
+        (place.is_listed, place.is_waiting) = (true, front == Front::Waiting);
+        if let Front::Fresh(id) = front {
+            place.id = id;
+        }
+        while let Some(other) = self.after(channels, previous)
+            && !place.goes_before(channels[usize::from(other)].place())
+        {
+            previous = Some(other);
+        }
+        place.next = core::mem::replace(self.link(channels, previous), channel + 1);
+        *channels[usize::from(channel)].place() = place;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+
+    impl Scheduled for Place {
+        fn place(&mut self) -> &mut Place {
+            self
+        }
+    }
+
+    fn order(schedule: &mut Schedule, places: &mut [Place]) -> Vec<u8> {
+        let first = schedule.after(places, None);
+        core::iter::successors(first, |&previous| schedule.after(places, Some(previous))).collect()
+    }
+
+    #[test]
+    fn priority_comes_first_then_the_order_given_then_turns() {
+        let (mut schedule, mut places): (Schedule, [Place; 4]) = bytemuck::zeroed();
+        for (channel, id) in [(2, u32::MAX), (0, 0), (1, 1), (3, 2)] {
+            schedule.wake(&mut places, channel, id);
+        }
+        assert_eq!(order(&mut schedule, &mut places), [2, 0, 1, 3]);
+        schedule.advance(&mut places, None, 2, Some(Front::Waiting));
+        schedule.advance(&mut places, None, 0, Some(Front::Fresh(3)));
+        assert_eq!(order(&mut schedule, &mut places), [1, 3, 0, 2]);
+        schedule.advance(&mut places, None, 1, Some(Front::Waiting));
+        schedule.set_priority(&mut places, 2, 1);
+        assert_eq!(order(&mut schedule, &mut places), [2, 3, 0, 1]);
     }
 }

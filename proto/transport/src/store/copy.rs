@@ -2,7 +2,7 @@
 
 /// As `copy_from_slice`. Most of a game's messages are so short that calling `memcpy` would take
 /// longer than the copy.
-#[inline(always)]
+#[inline]
 pub(crate) fn copy_short(to: &mut [u8], from: &[u8]) {
     match from.len() {
         8..16 => copy_ends::<8>(to, from),
@@ -13,7 +13,7 @@ pub(crate) fn copy_short(to: &mut [u8], from: &[u8]) {
 }
 
 /// The first and the last `N` bytes cover any length from `N` to twice that.
-#[inline(always)]
+#[inline]
 fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
     let tail = from.len() - N;
     to[..N].copy_from_slice(&from[..N]);

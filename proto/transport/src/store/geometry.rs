@@ -1,7 +1,16 @@
 //! How many blocks a pool of a given size has.
 
-use super::RECORD_LEN;
-use super::SCALE;
+use super::record::RECORD_LEN;
+use crate::features::SCALE;
+
+pub(crate) const MIN_BLOCK_SIZE: usize = RECORD_LEN;
+pub(crate) const MAX_BLOCK_SIZE: usize = 256;
+/// A host with one slot has a small pool, and so needs no larger blocks.
+pub(super) const LARGEST_BLOCK: usize = if SCALE {
+    MAX_BLOCK_SIZE
+} else {
+    MIN_BLOCK_SIZE
+};
 
 /// A block's link, and its part of the lookup table.
 const BOOKKEEPING: u32 = 5;
@@ -9,13 +18,17 @@ const BOOKKEEPING: u32 = 5;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Geometry {
     /// A block is `1 << shift` bytes.
-    pub(crate) shift: u32,
+    shift: u32,
     /// Those that are left when the bookkeeping has taken the first few.
     pub(crate) blocks: u32,
 }
 
 impl Geometry {
-    #[inline(always)]
+    /// The shift of the block that is nearest to `size` bytes.
+    pub(crate) fn shift_for(size: usize) -> u32 {
+        size.clamp(MIN_BLOCK_SIZE, LARGEST_BLOCK).ilog2()
+    }
+
     pub(crate) const fn new(bytes: u32, shift: u32) -> Self {
         let all = bytes >> shift;
         Self {
@@ -30,17 +43,14 @@ impl Geometry {
         ((blocks + bookkeeping) as u64) << shift
     }
 
-    #[inline(always)]
     pub(crate) const fn shift(self) -> u32 {
-        if SCALE {
-            self.shift
-        } else {
-            RECORD_LEN.ilog2()
+        match LARGEST_BLOCK {
+            MIN_BLOCK_SIZE => MIN_BLOCK_SIZE.ilog2(),
+            _ => self.shift,
         }
     }
 
     /// The length of a chain with `len` bytes of payload.
-    #[inline]
     pub(crate) const fn blocks_for(self, len: u32) -> u32 {
         ((len + RECORD_LEN as u32 - 1) >> self.shift()) + 1
     }

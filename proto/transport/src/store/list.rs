@@ -1,6 +1,7 @@
 //! Doubly linked lists of records.
 
-use super::{Block, Pool};
+use super::pool::Pool;
+use super::record::Block;
 
 /// A record is on one list at a time.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -11,17 +12,14 @@ pub(crate) struct List {
 }
 
 impl List {
-    #[inline]
     pub(crate) fn first(&self) -> Option<Block> {
         self.first.some()
     }
 
-    #[inline]
     pub(crate) fn last(&self) -> Option<Block> {
         self.last.some()
     }
 
-    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.first == Block::NONE
     }
@@ -29,7 +27,7 @@ impl List {
     #[inline]
     pub(crate) fn push(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.join(pool, self.last, block);
-        pool.node_mut(block).next = Block::NONE;
+        pool[block].node.next = Block::NONE;
         self.last = block;
     }
 
@@ -37,37 +35,37 @@ impl List {
     pub(crate) fn insert_after(&mut self, pool: &mut Pool<'_>, previous: Block, block: Block) {
         let next = previous
             .some()
-            .map_or(self.first, |previous| pool.node(previous).next);
+            .map_or(self.first, |previous| pool[previous].node.next);
         self.join(pool, previous, block);
         self.join(pool, block, next);
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, pool: &mut Pool<'_>, block: Block) {
-        let node = pool.node(block);
+        let node = pool[block].node;
         self.join(pool, node.previous, node.next);
     }
 
     #[inline]
     pub(crate) fn pop(&mut self, pool: &mut Pool<'_>) -> Option<Block> {
         let block = self.first()?;
-        self.join(pool, Block::NONE, pool.node(block).next);
+        self.join(pool, Block::NONE, pool[block].node.next);
         Some(block)
     }
 
     pub(crate) fn iter(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
-        core::iter::successors(self.first(), |&block| pool.node(block).next.some())
+        core::iter::successors(self.first(), |&block| pool[block].node.next.some())
     }
 
     /// Makes two records neighbours. "None" stands for the list's end.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline]
     fn join(&mut self, pool: &mut Pool<'_>, previous: Block, next: Block) {
         match previous.some() {
-            Some(previous) => pool.node_mut(previous).next = next,
+            Some(previous) => pool[previous].node.next = next,
             None => self.first = next,
         }
         match next.some() {
-            Some(next) => pool.node_mut(next).previous = previous,
+            Some(next) => pool[next].node.previous = previous,
             None => self.last = previous,
         }
     }

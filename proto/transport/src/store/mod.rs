@@ -1,44 +1,20 @@
-//! Fixed-capacity containers. They know nothing of the protocol.
+//! Fixed-capacity containers.
 
 mod copy;
-mod gated;
 mod geometry;
-#[cfg(feature = "scale")]
-mod index;
-mod ledger;
 mod list;
-#[cfg(not(feature = "scale"))]
-mod lone;
-mod lookup;
 mod pool;
+mod record;
 #[cfg(feature = "scale")]
-mod queue;
-mod table;
-#[cfg(feature = "scale")]
-mod timers;
-
-pub(super) use copy::copy_short;
-pub(super) use gated::Gated;
-pub(super) use geometry::Geometry;
-
-pub(super) use ledger::{Ledger, Quota};
-pub(super) use list::List;
-pub(super) use lookup::{Key, Space};
-pub(super) use pool::{
-    Block, Cell, Cursor, MAX_BLOCK_SIZE, MIN_BLOCK_SIZE, Node, Pool, RECORD_LEN, Record,
-};
-
-pub(super) use table::{Slots, Storage, Table};
-
+mod scaled;
 #[cfg(not(feature = "scale"))]
-pub(super) use lone::{Index, IndexEntry, Queue, Timer, Timers};
-#[cfg(feature = "scale")]
-pub(super) use {
-    index::{Index, IndexEntry},
-    queue::Queue,
-    timers::{Timer, Timers},
-};
+mod single;
 
-/// Without this a host has one slot, one handshake and a small pool of the smallest blocks, so
-/// whatever shares those out or finds things among them quickly is compiled away.
-pub(super) const SCALE: bool = cfg!(feature = "scale");
+pub(crate) use geometry::{Geometry, MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
+pub(crate) use list::List;
+pub(crate) use pool::{Cursor, Pool};
+pub(crate) use record::{Block, Cell, Head, Key, Kind, RECORD_LEN, Space, Tail};
+#[cfg(feature = "scale")]
+pub(crate) use scaled::*;
+#[cfg(not(feature = "scale"))]
+pub(crate) use single::*;

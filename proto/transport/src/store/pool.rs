@@ -1,161 +1,109 @@
 //! Equal blocks, chained. Chains cannot fragment: any free blocks make a message.
 //!
-//! A chain starts with a record of [`RECORD_LEN`] bytes that describes it, and its payload follows
-//! at once. So a small message is one block, and counting blocks counts records too.
+//! A chain starts with a record, and its payload follows at once. So a small message is one block,
+//! and counting blocks counts records too. `pool[block]` is the record.
+
+use core::ops::{Index, IndexMut};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::SCALE;
-use super::{Geometry, Key, Table, copy_short};
+use super::copy::copy_short;
+use super::geometry::{Geometry, LARGEST_BLOCK};
+use super::record::{Block, Cell, Key, RECORD_LEN};
+use crate::storage::Table;
 
-pub(crate) const RECORD_LEN: usize = 64;
-pub(crate) const MIN_BLOCK_SIZE: usize = RECORD_LEN;
-pub(crate) const MAX_BLOCK_SIZE: usize = 256;
-
-/// Where a block starts in the pool. None starts at zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(transparent)]
-pub(crate) struct Block(u32);
-
-impl Block {
-    pub(crate) const NONE: Self = Self(0);
-
-    #[inline]
-    pub(crate) fn some(self) -> Option<Self> {
-        (self != Self::NONE).then_some(self)
-    }
-
-    #[inline]
-    pub(crate) fn take(&mut self) -> Option<Self> {
-        core::mem::replace(self, Self::NONE).some()
-    }
-}
+/// A larger lookup table would only spread the same records over more pages.
+const MOST_BUCKETS: u32 = 1 << 17;
 
 /// A byte position in a chain. At a block's edge it still belongs to the block before.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(transparent)]
 pub(crate) struct Cursor(u32);
 
-/// What every record starts with.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Node {
-    pub(crate) previous: Block,
-    pub(crate) next: Block,
-    pub(super) collision: Block,
-    pub(crate) key: Key,
-    pub(crate) flags: u16,
+impl Cursor {
+    /// Where the payload of the chain that starts at `block` begins.
+    pub(crate) fn payload_of(block: Block) -> Self {
+        Self(block.0 + RECORD_LEN as u32)
+    }
 }
-
-/// The pool's unit of storage: a record of no particular type, or payload.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct Cell {
-    node: Node,
-    rest: [u32; 11],
-}
-
-/// A type of [`RECORD_LEN`] bytes that starts with a [`Node`].
-pub(crate) trait Record: Pod {}
 
 pub(crate) struct Pool<'m> {
     /// A link for each block, then the lookup table, then the blocks.
     cells: Table<'m, Cell>,
     geometry: Geometry,
-    /// The block size less one.
-    mask: u32,
     /// Where the lookup table starts, in words.
-    pub(super) buckets: usize,
-    pub(super) bucket_mask: u32,
-    pub(super) salt: u32,
+    buckets: u32,
+    bucket_mask: u32,
+    salt: u32,
     free: Block,
     /// Blocks from here on have never been used, so their pages have never been touched.
     high_water: u32,
 }
 
+impl Index<Block> for Pool<'_> {
+    type Output = Cell;
+
+    fn index(&self, block: Block) -> &Cell {
+        &self.cells[block.0 as usize / RECORD_LEN]
+    }
+}
+
+impl IndexMut<Block> for Pool<'_> {
+    fn index_mut(&mut self, block: Block) -> &mut Cell {
+        &mut self.cells[block.0 as usize / RECORD_LEN]
+    }
+}
+
 impl<'m> Pool<'m> {
-    #[inline(always)]
     pub(crate) fn new(cells: Table<'m, Cell>, geometry: Geometry, salt: u32) -> Self {
-        let links = (cells.len() * RECORD_LEN) as u32 >> geometry.shift;
+        let links = (cells.len() * RECORD_LEN) as u32 >> geometry.shift();
         Self {
             cells,
             geometry,
-            mask: (1 << geometry.shift) - 1,
-            buckets: links as usize,
-            bucket_mask: (links / 8).next_power_of_two() - 1,
+            buckets: links,
+            bucket_mask: (links / 8).next_power_of_two().min(MOST_BUCKETS) - 1,
             salt: salt | 1,
             free: Block::NONE,
-            high_water: (links - geometry.blocks) << geometry.shift,
+            high_water: (links - geometry.blocks) << geometry.shift(),
         }
     }
 
-    #[inline]
+    /// The length of a chain with `len` bytes of payload.
     pub(crate) fn blocks_for(&self, len: u32) -> u32 {
         self.geometry.blocks_for(len)
     }
 
-    #[inline(always)]
-    fn mask(&self) -> u32 {
-        if SCALE {
-            self.mask
-        } else {
-            MIN_BLOCK_SIZE as u32 - 1
-        }
+    fn block_size(&self) -> u32 {
+        1 << self.geometry.shift()
     }
 
-    #[inline]
     fn bytes(&self) -> &[u8] {
         bytemuck::must_cast_slice(&self.cells)
     }
 
-    #[inline]
     fn bytes_mut(&mut self) -> &mut [u8] {
         bytemuck::must_cast_slice_mut(&mut self.cells)
     }
 
-    #[inline]
-    pub(super) fn word(&self, index: usize) -> Block {
-        bytemuck::must_cast_slice(&self.cells)[index]
+    fn word(&self, index: u32) -> Block {
+        bytemuck::must_cast_slice(&self.cells)[index as usize]
     }
 
-    #[inline]
-    pub(super) fn word_mut(&mut self, index: usize) -> &mut Block {
-        &mut bytemuck::must_cast_slice_mut(&mut self.cells)[index]
+    fn word_mut(&mut self, index: u32) -> &mut Block {
+        &mut bytemuck::must_cast_slice_mut(&mut self.cells)[index as usize]
     }
 
     /// The block after the one that holds the byte at `position`.
-    #[inline]
     fn link(&self, position: u32) -> Block {
-        self.word((position >> self.geometry.shift()) as usize)
+        self.word(position >> self.geometry.shift())
     }
 
-    #[inline]
     fn set_link(&mut self, position: u32, next: Block) {
-        *self.word_mut((position >> self.geometry.shift()) as usize) = next;
-    }
-
-    #[inline]
-    pub(crate) fn node(&self, block: Block) -> &Node {
-        &self.cells[block.0 as usize / RECORD_LEN].node
-    }
-
-    #[inline]
-    pub(crate) fn node_mut(&mut self, block: Block) -> &mut Node {
-        &mut self.cells[block.0 as usize / RECORD_LEN].node
-    }
-
-    #[inline]
-    pub(crate) fn record<R: Record>(&self, block: Block) -> &R {
-        bytemuck::must_cast_ref(&self.cells[block.0 as usize / RECORD_LEN])
-    }
-
-    #[inline]
-    pub(crate) fn record_mut<R: Record>(&mut self, block: Block) -> &mut R {
-        bytemuck::must_cast_mut(&mut self.cells[block.0 as usize / RECORD_LEN])
+        *self.word_mut(position >> self.geometry.shift()) = next;
     }
 
     /// Takes one block. The ledgers see to it that there is one.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline]
     pub(crate) fn allocate(&mut self) -> Block {
         let block = self.free.some().unwrap_or_else(|| self.untouched());
         self.free = self.link(block.0);
@@ -167,39 +115,31 @@ impl<'m> Pool<'m> {
     fn untouched(&mut self) -> Block {
         let block = Block(self.high_water);
         assert!(
-            ((block.0 >> self.geometry.shift()) as usize) < self.buckets,
+            block.0 >> self.geometry.shift() < self.buckets,
             "the ledgers grant only blocks that exist"
         );
-        self.high_water += self.mask() + 1;
+        self.high_water += self.block_size();
         block
     }
 
-    /// Gives back the chain from `first` to `last`, whatever its length, in constant time.
+    /// Gives back the chain from `first` to `end`, whatever its length, in constant time.
     #[inline]
-    pub(crate) fn release(&mut self, first: Block, last: Block) {
-        self.set_link(last.0, self.free);
+    pub(crate) fn release(&mut self, first: Block, end: Cursor) {
+        self.set_link(end.0 - 1, self.free);
         self.free = first;
     }
 
-    /// Where the payload of the chain that starts at `block` begins.
-    #[inline]
-    pub(crate) fn payload(&self, block: Block) -> Cursor {
-        Cursor(block.0 + RECORD_LEN as u32)
-    }
-
-    #[inline]
-    pub(crate) fn block_at(&self, cursor: Cursor) -> Block {
-        Block((cursor.0 - 1) & !self.mask())
+    fn block_at(&self, cursor: Cursor) -> Block {
+        Block((cursor.0 - 1) & self.block_size().wrapping_neg())
     }
 
     /// The bytes that are left of the cursor's block.
-    #[inline]
     pub(crate) fn room_at(&self, cursor: Cursor) -> usize {
-        (cursor.0.wrapping_neg() & self.mask()) as usize
+        (cursor.0.wrapping_neg() & (self.block_size() - 1)) as usize
     }
 
     /// As [`append`](Self::append), for `header` and then `payload`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn append_with<const N: usize>(
         &mut self,
         end: Cursor,
@@ -207,7 +147,7 @@ impl<'m> Pool<'m> {
         payload: &[u8],
     ) -> Cursor {
         let (start, len) = (end.0 as usize, N + payload.len());
-        if (len <= self.room_at(end) || self.take_neighbour(end, len))
+        if len <= self.room_at(end)
             && let Some(command) = self.bytes_mut().get_mut(start..start + len)
             && let Some((first, rest)) = command.split_first_chunk_mut()
         {
@@ -215,26 +155,14 @@ impl<'m> Pool<'m> {
             copy_short(rest, payload);
             return Cursor(end.0 + len as u32);
         }
-        let end = self.append_blocks(end, &header);
+        let end = self.append(end, &header);
         self.append_blocks(end, payload)
     }
 
-    /// Adds the next free block to a chain, if it lies right behind and makes room for `len` bytes.
-    #[inline]
-    fn take_neighbour(&mut self, end: Cursor, len: usize) -> bool {
-        let (room, block) = (self.room_at(end), self.free);
-        let suits = block.0 == end.0 + room as u32 && len <= room + self.mask() as usize + 1;
-        if suits {
-            self.free = self.link(block.0);
-            self.set_link(end.0 - 1, block);
-        }
-        suits
-    }
-
     /// Adds `bytes` to the chain that ends at `end`, and returns its new end.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline]
     pub(crate) fn append(&mut self, end: Cursor, bytes: &[u8]) -> Cursor {
-        if !SCALE || bytes.len() > self.room_at(end) {
+        if bytes.len() > self.room_at(end) {
             return self.append_blocks(end, bytes);
         }
         self.bytes_mut()[end.0 as usize..][..bytes.len()].copy_from_slice(bytes);
@@ -247,27 +175,27 @@ impl<'m> Pool<'m> {
         while limit - start < bytes.len() {
             let block = self.free.some().unwrap_or_else(|| self.untouched());
             self.set_link(limit as u32 - 1, block);
-            if !SCALE || block.0 as usize != limit {
+            if block.0 as usize != limit {
                 let (part, rest) = bytes.split_at(limit - start);
                 self.bytes_mut()[start..limit].copy_from_slice(part);
                 (start, bytes) = (block.0 as usize, rest);
             }
             // Free blocks are chained already.
-            (limit, self.free) = self.run(block, start + bytes.len());
+            (limit, self.free) = self.stretch(block, start + bytes.len());
         }
         self.bytes_mut()[start..][..bytes.len()].copy_from_slice(bytes);
         Cursor((start + bytes.len()) as u32)
     }
 
     /// Follows the chain from `block` while it is contiguous and has not reached `wanted`. Returns
-    /// where that run ends, and the block after it.
+    /// where that stretch ends, and the block after it.
     #[inline]
-    fn run(&self, block: Block, wanted: usize) -> (usize, Block) {
-        let (mut limit, mut index) = (block.0, (block.0 >> self.geometry.shift()) as usize);
+    fn stretch(&self, block: Block, wanted: usize) -> (usize, Block) {
+        let (mut limit, mut index) = (block.0, block.0 >> self.geometry.shift());
         loop {
             let next = self.word(index);
-            (limit, index) = (limit + self.mask() + 1, index + 1);
-            if !SCALE || next.0 != limit || limit as usize >= wanted {
+            (limit, index) = (limit + self.block_size(), index + 1);
+            if next.0 != limit || limit as usize >= wanted {
                 return (limit as usize, next);
             }
         }
@@ -276,17 +204,17 @@ impl<'m> Pool<'m> {
     /// Fills `out` from a chain, and returns the position after what was read.
     #[inline]
     pub(crate) fn read(&self, cursor: Cursor, out: &mut [u8]) -> Cursor {
-        if !SCALE || out.len() > self.room_at(cursor) {
+        if out.len() > self.room_at(cursor) {
             return self.read_blocks(cursor, out);
         }
-        out.copy_from_slice(&self.bytes()[cursor.0 as usize..][..out.len()]);
+        copy_short(out, &self.bytes()[cursor.0 as usize..][..out.len()]);
         Cursor(cursor.0 + out.len() as u32)
     }
 
     fn read_blocks(&self, cursor: Cursor, mut out: &mut [u8]) -> Cursor {
         let (mut block, mut start) = (self.block_at(cursor), cursor.0 as usize);
         loop {
-            let (limit, next) = self.run(block, start + out.len());
+            let (limit, next) = self.stretch(block, start + out.len());
             let (part, rest) = out.split_at_mut(out.len().min(limit - start));
             part.copy_from_slice(&self.bytes()[start..][..part.len()]);
             if rest.is_empty() {
@@ -296,36 +224,34 @@ impl<'m> Pool<'m> {
         }
     }
 
-    /// How many of a chain's next `len` bytes lie side by side.
-    pub(crate) fn contiguous(&self, cursor: Cursor, len: usize) -> usize {
-        let (limit, _) = self.run(self.block_at(cursor), cursor.0 as usize + len);
-        len.min(limit - cursor.0 as usize)
+    /// The position `len` bytes further on in a chain.
+    #[inline]
+    pub(crate) fn skip(&self, mut cursor: Cursor, mut len: usize) -> Cursor {
+        let mut room = self.room_at(cursor);
+        while len > room {
+            (cursor, len) = (Cursor(self.link(cursor.0 + room as u32 - 1).0), len - room);
+            room = self.block_size() as usize;
+        }
+        Cursor(cursor.0 + len as u32)
     }
 
-    /// `len` bytes that are [`contiguous`](Self::contiguous), and the position after them.
-    #[inline]
-    pub(crate) fn view(&self, cursor: Cursor, len: usize) -> (&[u8], Cursor) {
-        let start = cursor.0 as usize;
-        (
-            &self.bytes()[start..start + len],
-            Cursor(cursor.0 + len as u32),
-        )
+    /// A chain's next `len` bytes, if they lie side by side.
+    pub(crate) fn view(&self, cursor: Cursor, len: usize) -> Option<&[u8]> {
+        let (start, end) = (cursor.0 as usize, cursor.0 as usize + len);
+        let (limit, _) = self.stretch(self.block_at(cursor), end);
+        self.bytes()[..limit].get(start..end)
     }
 
     /// Moves the `len` bytes of chain `source` to the chain that ends at `end`, and returns its new
     /// end. Each block is freed before its bytes are placed, so this works in a full pool.
     pub(crate) fn absorb(&mut self, mut end: Cursor, source: Block, mut len: usize) -> Cursor {
-        let mut buffer = [0; if SCALE {
-            MAX_BLOCK_SIZE
-        } else {
-            MIN_BLOCK_SIZE
-        }];
+        let mut buffer = [0; LARGEST_BLOCK];
         let (mut block, mut skip) = (source, RECORD_LEN);
         loop {
-            let part = &mut buffer[..len.min(self.mask() as usize + 1 - skip)];
+            let part = &mut buffer[..len.min(self.block_size() as usize - skip)];
             part.copy_from_slice(&self.bytes()[block.0 as usize + skip..][..part.len()]);
             let next = self.link(block.0);
-            self.release(block, block);
+            self.release(block, Cursor::payload_of(block));
             end = self.append(end, part);
             len -= part.len();
             if len == 0 {
@@ -335,11 +261,85 @@ impl<'m> Pool<'m> {
         }
     }
 
+    fn bucket(&self, key: Key) -> u32 {
+        self.buckets + (key.hash(self.salt) & self.bucket_mask)
+    }
+
+    /// The record with `key` among those that are [remembered](Self::remember).
+    pub(crate) fn find(&self, key: Key) -> Option<Block> {
+        let mut block = self.word(self.bucket(key)).some()?;
+        while self[block].node.key != key {
+            block = self[block].node.collision.some()?;
+        }
+        Some(block)
+    }
+
+    /// Lets [`find`](Self::find) find `block` by the key in its record.
+    pub(crate) fn remember(&mut self, block: Block) {
+        let bucket = self.bucket(self[block].node.key);
+        self[block].node.collision = core::mem::replace(self.word_mut(bucket), block);
+    }
+
+    /// Undoes [`remember`](Self::remember).
+    pub(crate) fn forget(&mut self, block: Block) {
+        let (bucket, after) = (
+            self.bucket(self[block].node.key),
+            self[block].node.collision,
+        );
+        let mut link = self.word_mut(bucket);
+        while *link != block {
+            let other = *link;
+            link = &mut self[other].node.collision;
+        }
+        *link = after;
+    }
+
+    /// How many blocks the chain from `first` to `end` has, by walking it.
+    pub(crate) fn count_chain(&self, first: Block, end: Cursor) -> u32 {
+        let last = self.block_at(end);
+        let next = |&block: &Block| (block != last).then(|| self.link(block.0));
+        core::iter::successors(Some(first), next)
+            .take(self.buckets as usize)
+            .count() as u32
+    }
+
     /// How many blocks are in use, by walking the free ones.
     pub(crate) fn count_used(&self) -> u32 {
         let free = core::iter::successors(self.free.some(), |&block| self.link(block.0).some());
-        let untouched = self.buckets as u32 - (self.high_water >> self.geometry.shift());
+        let untouched = self.buckets - (self.high_water >> self.geometry.shift());
         let free = free.take(self.geometry.blocks as usize + 1).count() as u32;
         (self.geometry.blocks - untouched).wrapping_sub(free)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec;
+
+    use super::*;
+
+    #[test]
+    fn chains_that_grow_in_turns_read_back_whole_and_give_every_block_back() {
+        let mut cells = [Cell::zeroed(); 256];
+        let geometry = Geometry::new(256 * 64, Geometry::shift_for(128));
+        let mut pool = Pool::new(Table::Lent(&mut cells[..]), geometry, 1);
+        let bytes: Vec<u8> = (0..3000).map(|index| (index % 251) as u8).collect();
+        for step in [1, 63, 64, 65, 500] {
+            let chains = [pool.allocate(), pool.allocate()];
+            let mut ends = chains.map(Cursor::payload_of);
+            for part in bytes.chunks(step) {
+                ends = ends.map(|end| pool.append(end, part));
+            }
+            assert_eq!(pool.count_used(), 2 * pool.blocks_for(3000));
+            for (chain, end) in chains.into_iter().zip(ends) {
+                let mut read = [0; 3000];
+                let from = pool.skip(Cursor::payload_of(chain), step);
+                pool.read(from, &mut read[step..]);
+                assert_eq!(read[step..], bytes[step..]);
+                assert_eq!(pool.count_chain(chain, end), pool.blocks_for(3000));
+                pool.release(chain, end);
+            }
+            assert_eq!(pool.count_used(), 0);
+        }
     }
 }

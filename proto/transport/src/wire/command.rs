@@ -158,7 +158,7 @@ impl<'a> Command<'a> {
         }
     }
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline]
     fn parse(reader: &mut Reader<'a>) -> Result<Self, ParseError> {
         let first = reader.u8()?;
         let kind = first & KIND;
@@ -238,7 +238,7 @@ impl<'a> Command<'a> {
     }
 
     /// As [`emit`](Self::emit), for an ack or a control command.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline]
     pub(crate) fn emit_control(&self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
         let mut words = [0; Parameters::WORDS + 1];
         let [parameters @ .., data] = &mut words;
@@ -305,7 +305,7 @@ impl<'a> Commands<'a> {
 impl<'a> Iterator for Commands<'a> {
     type Item = Result<Command<'a>, ParseError>;
 
-    #[cfg_attr(not(target_os = "none"), inline(always))]
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if self.reader.rest().is_empty() {
             return None;

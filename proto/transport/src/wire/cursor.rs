@@ -33,14 +33,12 @@ impl<'a> Reader<'a> {
         self.rest
     }
 
-    #[inline]
     pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N], ParseError> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or(ParseError::Truncated)?;
         self.rest = rest;
         Ok(*bytes)
     }
 
-    #[inline]
     pub(crate) fn bytes(&mut self, len: usize) -> Result<&'a [u8], ParseError> {
         let (bytes, rest) = self
             .rest
@@ -50,23 +48,19 @@ impl<'a> Reader<'a> {
         Ok(bytes)
     }
 
-    #[inline]
     pub(crate) fn u8(&mut self) -> Result<u8, ParseError> {
         self.array().map(u8::from_be_bytes)
     }
 
-    #[inline]
     pub(crate) fn u16(&mut self) -> Result<u16, ParseError> {
         self.array().map(u16::from_be_bytes)
     }
 
-    #[inline]
     pub(crate) fn u32(&mut self) -> Result<u32, ParseError> {
         self.array().map(u32::from_be_bytes)
     }
 
     /// Fills `words` with 32-bit fields.
-    #[inline]
     pub(crate) fn words(&mut self, words: &mut [u32]) -> Result<(), ParseError> {
         for word in words {
             *word = self.u32()?;
@@ -113,7 +107,6 @@ impl<'a> Writer<'a> {
     }
 
     /// Takes the next `len` bytes, to be filled field by field.
-    #[inline]
     pub(crate) fn fields(&mut self, len: usize) -> Result<Fields<'_>, BufferFull> {
         self.claim(len).map(Fields::new)
     }
@@ -125,12 +118,10 @@ pub(crate) struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    #[inline]
     pub(crate) fn new(rest: &'a mut [u8]) -> Self {
         Self { rest }
     }
 
-    #[inline]
     pub(crate) fn array<const N: usize>(&mut self, bytes: [u8; N]) -> &mut Self {
         let claimed = core::mem::take(&mut self.rest).split_first_chunk_mut();
         debug_assert!(claimed.is_some(), "a field lies beyond the claimed room");
@@ -141,12 +132,10 @@ impl<'a> Fields<'a> {
         self
     }
 
-    #[inline]
     pub(crate) fn u16(&mut self, value: u16) -> &mut Self {
         self.array(value.to_be_bytes())
     }
 
-    #[inline]
     pub(crate) fn words(&mut self, words: &[u32]) -> &mut Self {
         for word in words {
             self.array(word.to_be_bytes());
@@ -155,7 +144,6 @@ impl<'a> Fields<'a> {
     }
 
     /// What is left, for a payload.
-    #[inline]
     pub(crate) fn into_rest(self) -> &'a mut [u8] {
         self.rest
     }

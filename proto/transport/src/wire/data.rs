@@ -59,6 +59,16 @@ impl Carrier {
         }
     }
 
+    /// The same for a whole message's command.
+    pub(crate) const fn whole_overhead(reliable: bool) -> usize {
+        if reliable {
+            Self::Reliable
+        } else {
+            Self::Unreliable(Sequence(0))
+        }
+        .overhead()
+    }
+
     /// The command's first byte, with the flags that ENet gives it.
     pub(super) const fn first_byte(&self) -> u8 {
         match self {
@@ -71,7 +81,7 @@ impl Carrier {
     }
 
     /// Reads what follows the first four bytes of a command of one of the five kinds.
-    #[inline(always)]
+    #[inline]
     pub(super) fn parse<'a>(
         kind: u8,
         reader: &mut Reader<'a>,
@@ -107,7 +117,6 @@ impl Carrier {
     }
 
     /// The start of a command with ENet's usual flags, for a payload of `len` bytes.
-    #[inline]
     pub(crate) const fn header(
         self,
         channel: u8,
@@ -134,6 +143,10 @@ pub(crate) struct DataHeader {
 }
 
 impl DataHeader {
+    pub(crate) const fn command_len(&self) -> usize {
+        self.carrier.overhead() + self.len as usize
+    }
+
     /// Fills the front of `command`, and returns the rest.
     #[inline]
     pub(crate) fn write<'a>(&self, command: &'a mut [u8]) -> &'a mut [u8] {

@@ -26,6 +26,14 @@ impl Extension<'_> {
     pub const CLOSE_REASON: u8 = 2;
     /// The kind of an [`AckSummary`] and its [`AckRange`]s.
     pub const ACKS: u8 = 3;
+    /// The kind of what precedes a PING that may serve both ends.
+    pub const KEEP_ALIVE: u8 = 4;
+    /// The kind of a part of a reliable command that has become too long for its path.
+    pub const PART: u8 = 5;
+    /// The kind of a client's question whether the server still knows it.
+    pub const QUERY: u8 = 6;
+    /// The kind of the answer that it does not.
+    pub const RESET: u8 = 7;
     /// The kind of a Noise handshake's greeting and reply.
     pub const KEY_EXCHANGE: u8 = 8;
 
@@ -35,6 +43,10 @@ impl Extension<'_> {
             Self::OFFER => Some("offer"),
             Self::CLOSE_REASON => Some("close_reason"),
             Self::ACKS => Some("acks"),
+            Self::KEEP_ALIVE => Some("keep_alive"),
+            Self::PART => Some("part"),
+            Self::QUERY => Some("query"),
+            Self::RESET => Some("reset"),
             Self::KEY_EXCHANGE => Some("key_exchange"),
             _ => None,
         }
@@ -67,11 +79,17 @@ pub struct Offer {
     /// It delivers a reliable command at once when that is flagged as unsequenced.
     pub unordered: bool,
     /// It corrects errors, with at most this many repairs for a group.
-    #[cfg(feature = "fec")]
     pub repairs: Option<u8>,
     /// It requires encryption.
-    #[cfg(feature = "encryption")]
     pub encryption: bool,
+    /// It lets one end's pings serve both.
+    pub keep_alive: bool,
+    /// It says when it does not know a connection.
+    pub reset: bool,
+    /// It takes a reliable command in parts.
+    pub parts: bool,
+    /// It allows for acks that wait for the receiver's next tick.
+    pub tick_acks: bool,
 }
 
 /// The longest messages that an end takes.
@@ -103,10 +121,12 @@ impl Offer {
     const SIZES: u8 = 2;
     const CREDIT: u8 = 3;
     const UNORDERED: u8 = 4;
-    #[cfg(feature = "fec")]
     const REPAIRS: u8 = 7;
-    #[cfg(feature = "encryption")]
     const ENCRYPTION: u8 = 8;
+    const KEEP_ALIVE: u8 = 9;
+    const RESET: u8 = 10;
+    const PARTS: u8 = 11;
+    const TICK_ACKS: u8 = 12;
 
     /// Reads the body of an offer, skipping unknown items. An unknown version gives `None`.
     pub fn parse(body: &[u8]) -> Result<Option<Self>, ParseError> {
@@ -133,10 +153,12 @@ impl Offer {
                     })
                 }
                 Self::UNORDERED => offer.unordered = true,
-                #[cfg(feature = "fec")]
                 Self::REPAIRS => offer.repairs = Some(value.u8()?),
-                #[cfg(feature = "encryption")]
                 Self::ENCRYPTION => offer.encryption = true,
+                Self::KEEP_ALIVE => offer.keep_alive = true,
+                Self::RESET => offer.reset = true,
+                Self::PARTS => offer.parts = true,
+                Self::TICK_ACKS => offer.tick_acks = true,
                 _ => {}
             }
         }
@@ -145,7 +167,7 @@ impl Offer {
 
     /// Appends this offer as a command.
     pub fn emit(&self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
-        let mut buffer = [0; 32];
+        let mut buffer = [0; 40];
         let mut body = Writer::new(&mut buffer);
         body.fields(1)?.array([Self::VERSION]);
         if self.close_reason {
@@ -162,13 +184,18 @@ impl Offer {
         if self.unordered {
             item(Self::UNORDERED, 0, &mut body)?;
         }
-        #[cfg(feature = "fec")]
         if let Some(repairs) = self.repairs {
             item(Self::REPAIRS, 1, &mut body)?.array([repairs]);
         }
-        #[cfg(feature = "encryption")]
-        if self.encryption {
-            item(Self::ENCRYPTION, 0, &mut body)?;
+        let flags = [
+            (Self::ENCRYPTION, self.encryption),
+            (Self::KEEP_ALIVE, self.keep_alive),
+            (Self::RESET, self.reset),
+            (Self::PARTS, self.parts),
+            (Self::TICK_ACKS, self.tick_acks),
+        ];
+        for (id, _) in flags.into_iter().filter(|&(_, is_offered)| is_offered) {
+            item(id, 0, &mut body)?;
         }
         begin(Extension::OFFER, body.position(), writer)?
             .into_rest()
@@ -218,6 +245,9 @@ pub struct AckSummary {
 impl AckSummary {
     /// The unit of [`AckSummary::wait`].
     pub const WAIT_MICROS: u32 = 16;
+    /// Where both ends offer [`Offer::tick_acks`], this bit of `wait` says that later acks may wait
+    /// for the receiver's next tick.
+    pub const WAITS_LONG: u16 = 1 << 15;
     pub(crate) const LEN: usize = 8;
 
     /// Reads the body of a ranged ack.

@@ -18,24 +18,25 @@
 
 pub(crate) mod checksum;
 mod command;
-#[cfg(feature = "compression")]
 mod compressor;
 mod cursor;
 mod data;
+pub(crate) mod envelope;
 pub mod extension;
 mod header;
 mod parameters;
 #[cfg(feature = "compression")]
 mod range_coder;
+pub(crate) mod reset;
 pub(crate) mod run;
 mod sequence;
 
 pub use checksum::Checksum;
 pub use command::{Body, Command, Commands};
-#[cfg(feature = "compression")]
 pub use compressor::Compressor;
 pub(crate) use cursor::Reader;
 pub use cursor::{BufferFull, ParseError, Writer};
+pub(crate) use data::DataHeader;
 pub use data::{Carrier, Fragment};
 pub use header::{Dialect, Header};
 pub use parameters::{Bandwidth, Parameters, Throttle};

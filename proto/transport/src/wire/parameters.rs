@@ -137,7 +137,6 @@ pub struct Parameters {
 impl Parameters {
     pub(super) const WORDS: usize = 10;
 
-    #[inline]
     pub(super) fn from_words(words: [u32; Self::WORDS]) -> Self {
         let [
             first,
@@ -162,7 +161,6 @@ impl Parameters {
         }
     }
 
-    #[inline]
     pub(super) fn words(&self) -> [u32; Self::WORDS] {
         let sessions = u16::from_be_bytes([self.incoming_session, self.outgoing_session]);
         let Bandwidth { incoming, outgoing } = self.bandwidth;

@@ -2,60 +2,68 @@
 //!
 //! A burst of small messages travels as a run, and can be stored as one without taking it apart.
 
-use super::{Carrier, Sequence};
+use super::command::UNSEQUENCED;
+use super::data::Carrier;
+use super::sequence::Sequence;
 
 const RELIABLE: u8 = Carrier::Reliable.first_byte();
 const UNRELIABLE: u8 = Carrier::Unreliable(Sequence(0)).first_byte();
 
-/// The header of a reliable command.
-#[inline]
-pub(crate) const fn reliable_header(channel: u8, sequence: Sequence, len: u16) -> [u8; 6] {
-    let ([a, b], [c, d]) = (sequence.0.to_be_bytes(), len.to_be_bytes());
-    [RELIABLE, channel, a, b, c, d]
+pub(crate) const fn header_len(reliable: bool) -> usize {
+    Carrier::whole_overhead(reliable)
 }
 
-/// The header of an unreliable command.
-#[inline]
-pub(crate) const fn unreliable_header(
-    channel: u8,
-    sequence: Sequence,
-    number: Sequence,
-    len: u16,
-) -> [u8; 8] {
-    let start = (UNRELIABLE as u64) << 8 | channel as u64;
-    (start << 48 | (sequence.0 as u64) << 32 | (number.0 as u64) << 16 | len as u64).to_be_bytes()
+/// The header of a reliable command that has yet to be numbered.
+pub(crate) const fn reliable_header(channel: u8, unordered: bool, len: u16) -> [u8; 6] {
+    let [high, low] = len.to_be_bytes();
+    [
+        RELIABLE | if unordered { UNSEQUENCED } else { 0 },
+        channel,
+        0,
+        0,
+        high,
+        low,
+    ]
 }
 
-/// The payload length in either header, given any bytes that end with it.
-#[inline]
-pub(crate) fn len_ending(bytes: &[u8]) -> u16 {
-    bytes.last_chunk().copied().map_or(0, u16::from_be_bytes)
+/// The same for an unreliable or unsequenced one.
+pub(crate) const fn unreliable_header(channel: u8, unsequenced: bool, len: u16) -> [u8; 8] {
+    let first = if unsequenced {
+        Carrier::Unsequenced(Sequence(0)).first_byte()
+    } else {
+        UNRELIABLE
+    };
+    ((first as u64) << 56 | (channel as u64) << 48 | len as u64).to_be_bytes()
 }
 
-/// Renumbers `followers`, which count up, to follow a command with `carrier` and `sequence`.
-pub(crate) fn renumber(carrier: Carrier, sequence: Sequence, followers: &mut [u8]) {
-    match carrier {
-        Carrier::Unreliable(number) => renumber_each::<8>(sequence, number, followers),
-        _ => renumber_each::<6>(sequence, sequence, followers),
-    }
+/// Numbers the reliable commands of `run`, counting from `first`.
+#[inline]
+pub(crate) fn number_reliable(run: &mut [u8], first: Sequence) {
+    number::<6>(run, first, first);
+}
+
+/// Numbers the unreliable commands of `run`, which come after the reliable command `follows`.
+#[inline]
+pub(crate) fn number_unreliable(run: &mut [u8], follows: Sequence, first: Sequence) {
+    number::<8>(run, follows, first);
 }
 
 /// The number that counts up is the last before the length.
 #[inline]
-fn renumber_each<const N: usize>(sequence: Sequence, mut counter: Sequence, mut rest: &mut [u8]) {
+fn number<const N: usize>(mut rest: &mut [u8], follows: Sequence, mut counter: Sequence) {
     while let Some((header, after)) = rest.split_first_chunk_mut::<N>() {
-        let before = *header;
-        header[2..4].copy_from_slice(&sequence.0.to_be_bytes());
-        header[N - 4..N - 2].copy_from_slice(&counter.advance().0.to_be_bytes());
-        // When one was right already, so are the rest.
-        match after.get_mut(len_ending(header).into()..) {
-            Some(next) if *header != before => rest = next,
-            _ => return,
-        }
+        header[2..4].copy_from_slice(&follows.0.to_be_bytes());
+        header[N - 4..N - 2].copy_from_slice(&counter.0.to_be_bytes());
+        counter.advance();
+        rest = after.get_mut(payload_len(header)..).unwrap_or_default();
     }
 }
 
-/// The commands at the front of some bytes that continue a run.
+fn payload_len<const N: usize>(header: &[u8; N]) -> usize {
+    u16::from_be_bytes([header[N - 2], header[N - 1]]).into()
+}
+
+/// The commands at the front of some bytes that continue a run: from 1 to 255 of them.
 #[derive(Clone, Copy)]
 pub(crate) struct Followers<'a> {
     pub(crate) bytes: &'a [u8],
@@ -63,48 +71,42 @@ pub(crate) struct Followers<'a> {
 }
 
 impl<'a> Followers<'a> {
-    /// Finds up to `most` that follow the command with `carrier`, `channel` and `sequence`.
-    #[inline]
-    pub(crate) fn find(
-        carrier: Carrier,
-        channel: u8,
-        sequence: Sequence,
-        most: u8,
-        rest: &'a [u8],
-    ) -> Self {
-        let [high, low] = sequence.0.to_be_bytes();
-        match carrier {
-            Carrier::Reliable => Self::scan::<6>(&[RELIABLE, channel], sequence, most, rest),
-            Carrier::Unreliable(number) => {
-                let before_wrap = u8::try_from(u16::MAX - number.0).unwrap_or(u8::MAX);
-                Self::scan::<8>(
-                    &[UNRELIABLE, channel, high, low],
-                    number,
-                    most.min(before_wrap),
-                    rest,
-                )
-            }
-            _ => Self {
-                bytes: &[],
-                count: 0,
-            },
-        }
+    /// Those that follow the reliable command `sequence`.
+    pub(crate) fn reliable(channel: u8, sequence: Sequence, rest: &'a [u8]) -> Option<Self> {
+        Self::scan::<6>(&[RELIABLE, channel], sequence, u8::MAX, rest)
     }
 
-    #[inline(always)]
-    fn scan<const N: usize>(start: &[u8], mut counter: Sequence, most: u8, all: &'a [u8]) -> Self {
+    /// Those that follow the unreliable message `number` after the reliable command `follows`.
+    pub(crate) fn unreliable(
+        channel: u8,
+        follows: Sequence,
+        number: Sequence,
+        rest: &'a [u8],
+    ) -> Option<Self> {
+        let [high, low] = follows.0.to_be_bytes();
+        let before_wrap = u8::try_from(u16::MAX - number.0).unwrap_or(u8::MAX);
+        Self::scan::<8>(&[UNRELIABLE, channel, high, low], number, before_wrap, rest)
+    }
+
+    #[inline]
+    fn scan<const N: usize>(
+        start: &[u8],
+        mut counter: Sequence,
+        most: u8,
+        all: &'a [u8],
+    ) -> Option<Self> {
         let (mut rest, mut count) = (all, 0);
         while count < most
             && let Some((header, after)) = rest.split_first_chunk::<N>()
             && header[..N - 4] == *start
             && header[N - 4..N - 2] == counter.advance().0.to_be_bytes()
-            && let Some(after) = after.get(len_ending(header).into()..)
+            && let Some(after) = after.get(payload_len(header)..)
         {
             (rest, count) = (after, count + 1);
         }
-        Self {
+        (count > 0).then(|| Self {
             bytes: &all[..all.len() - rest.len()],
             count,
-        }
+        })
     }
 }

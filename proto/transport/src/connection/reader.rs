@@ -1,0 +1,489 @@
+//! Acts on the commands of one datagram.
+
+use super::close::{Close, CloseFrame};
+use super::dial::Answer;
+use super::liveness::KeepAlive;
+use super::mtu::Verdict;
+use super::peer::Peer;
+use super::session::State;
+use crate::event::DisconnectReason;
+use crate::framing::Opened;
+use crate::options::Delivery;
+use crate::params::Extensions;
+use crate::path::Feedback;
+use crate::receive::{Arrival, Portion, Sink};
+use crate::send::AckBatch;
+use crate::stats::DropCause;
+use crate::wire::extension::{AckSummary, Extension};
+use crate::wire::{Body, CONTROL_CHANNEL, Carrier, Command, Commands, ParseError, Sequence};
+
+/// The most commands that the ranges of one datagram may make us look up.
+const MOST_RANGED_ACKS: u32 = 8192;
+
+/// Why the rest of a datagram is not read.
+enum Halt {
+    Dropped(DropCause),
+    Ended,
+}
+
+const MALFORMED: Halt = Halt::Dropped(DropCause::Malformed);
+
+/// Reads a datagram that has passed its checks. Messages that are in turn are offered to `sink`.
+#[inline]
+pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink: &mut Sink<'_>) {
+    if peer.state() != State::Open || peer.session.owes_connected {
+        // A message must not overtake `Connected`.
+        sink.take.take_if(|_| peer.session.owes_connected);
+        match peer.state() {
+            State::Dialling => return read_answer(peer, datagram),
+            State::Open | State::Draining | State::Closing => {}
+            _ => return peer.cx.counters.dropped(DropCause::NotConnected),
+        }
+    }
+    let sent_time = datagram.header.sent_time;
+    let is_too_late = sent_time.is_some_and(|time| peer.receiver.is_too_late(peer.cx.clock, time));
+    let mut reader = Reader {
+        peer,
+        sent_time,
+        is_too_late,
+        acks: AckBatch::default(),
+        ranged_acks: 0,
+        wanting_acks: 0,
+        reliable_bytes: 0,
+        close_reason: None,
+        keep_alive: None,
+    };
+    match reader.read(datagram.commands, sink) {
+        Ok(()) => {}
+        Err(Halt::Dropped(cause)) => reader.peer.cx.counters.dropped(cause),
+        Err(Halt::Ended) => return,
+    }
+    reader.finish();
+}
+
+#[cold]
+fn read_answer(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) {
+    let session = &mut *peer.session;
+    match session
+        .dial
+        .read_answer(&peer.cx, &mut session.identity.framing, datagram)
+    {
+        Ok(Answer::Accepted(agreement, theirs)) => {
+            let round_trip = session.control.age_of_only_attempt(peer.cx.clock);
+            peer.open(
+                &agreement,
+                &theirs,
+                peer.cx.settings.advertised(),
+                round_trip,
+            );
+            peer.session
+                .dial
+                .owe_confirmation(&mut peer.cx, datagram.header.sent_time);
+        }
+        Ok(Answer::Refused(close)) => peer.end(close),
+        Err(cause) => peer.cx.counters.dropped(cause),
+    }
+}
+
+/// What one datagram's commands add up to.
+struct Reader<'p, 'a, 'm> {
+    peer: &'p mut Peer<'a, 'm>,
+    sent_time: Option<u16>,
+    /// Its reliable numbers may be from an earlier turn.
+    is_too_late: bool,
+    acks: AckBatch,
+    ranged_acks: u32,
+    /// The commands that want acks, and the length of those that hold data.
+    wanting_acks: u16,
+    reliable_bytes: u16,
+    /// What the peer has said about the DISCONNECT or PING to come.
+    close_reason: Option<u8>,
+    keep_alive: Option<KeepAlive>,
+}
+
+impl Reader<'_, '_, '_> {
+    #[inline]
+    fn read(&mut self, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Halt> {
+        let mut commands = Commands::new(bytes);
+        while let Some(command) = commands.next() {
+            let command = match command {
+                Ok(command) => command,
+                // The padding of a PING that probes the MTU.
+                Err(ParseError::UnknownKind(0)) if self.wanting_acks > 0 => break,
+                Err(_) => return Err(MALFORMED),
+            };
+            let Command {
+                channel,
+                sequence,
+                unsequenced,
+                ..
+            } = command;
+            match command.body {
+                Body::Data(carrier, payload) => {
+                    let arrival =
+                        self.arrival(channel, sequence, unsequenced, &carrier, payload)?;
+                    commands = Commands::new(self.on_data(&arrival, commands.rest(), sink)?);
+                }
+                Body::Ack {
+                    sequence,
+                    sent_time,
+                } => self.read_stock_ack(channel, sequence, sent_time)?,
+                Body::Extension(extension) => self.on_extension(extension, sink)?,
+                body => self.on_control(sequence, command.ack_wanted, &body)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn arrival<'d>(
+        &self,
+        channel: u8,
+        sequence: Sequence,
+        unsequenced: bool,
+        carrier: &'d Carrier,
+        payload: &'d [u8],
+    ) -> Result<Arrival<'d>, Halt> {
+        let reliable = match unsequenced && self.peer.cx.params.has(Extensions::UNORDERED) {
+            true => Delivery::ReliableUnordered,
+            false => Delivery::Reliable,
+        };
+        let (delivery, unreliable, fragment) = match carrier {
+            Carrier::Reliable => (reliable, Sequence(0), None),
+            Carrier::Fragment(fragment) => (reliable, Sequence(0), Some(fragment)),
+            Carrier::Unreliable(number) => (Delivery::Unreliable, *number, None),
+            Carrier::UnreliableFragment(fragment) => {
+                (Delivery::Unreliable, fragment.start, Some(fragment))
+            }
+            Carrier::Unsequenced(group) => (Delivery::Unsequenced, *group, None),
+        };
+        if usize::from(channel) >= self.peer.inbound.len()
+            || fragment.is_some_and(|fragment| !fragment.is_consistent(payload.len()))
+        {
+            return Err(MALFORMED);
+        }
+        Ok(Arrival {
+            channel,
+            sequence,
+            unreliable,
+            delivery,
+            portion: Portion::Whole,
+            fragment,
+            payload,
+        })
+    }
+
+    /// Returns what is left of `rest`, the commands after this one, of which some may be taken with it.
+    #[inline]
+    fn on_data<'d>(
+        &mut self,
+        arrival: &Arrival<'_>,
+        rest: &'d [u8],
+        sink: &mut Sink<'_>,
+    ) -> Result<&'d [u8], Halt> {
+        let Peer {
+            cx,
+            receiver,
+            inbound,
+            session,
+            ..
+        } = &mut *self.peer;
+        let is_reliable = arrival.delivery.is_reliable();
+        let sent_time = if is_reliable {
+            self.sent_time.ok_or(MALFORMED)?
+        } else {
+            0
+        };
+        let is_taken = if !session.state.carries_data() {
+            cx.counters.dropped(DropCause::NotConnected);
+            false
+        } else if !is_reliable {
+            receiver.accept_unreliable(inbound, cx, sink, arrival)
+        } else if self.is_too_late {
+            return Err(Halt::Dropped(DropCause::OutOfWindow));
+        } else {
+            self.wanting_acks += 1;
+            self.reliable_bytes += (Carrier::whole_overhead(true) + arrival.payload.len()) as u16;
+            match receiver.accept_reliable(inbound, cx, sink, arrival, sent_time) {
+                Ok(is_taken) => is_taken,
+                Err(reason) => return Err(self.reject(reason)),
+            }
+        };
+        let channel = &mut inbound[usize::from(arrival.channel)];
+        let Some(followers) = is_taken
+            .then(|| receiver.accept_followers(channel, cx, arrival, rest, sent_time))
+            .flatten()
+        else {
+            return Ok(rest);
+        };
+        if is_reliable {
+            self.wanting_acks += u16::from(followers.count);
+            self.reliable_bytes += followers.bytes.len() as u16;
+        }
+        Ok(&rest[followers.bytes.len()..])
+    }
+
+    #[cold]
+    fn reject(&mut self, reason: DisconnectReason) -> Halt {
+        self.peer.close(reason, 0);
+        Halt::Dropped(if reason == DisconnectReason::MessageTooLarge {
+            DropCause::TooLarge
+        } else {
+            DropCause::Malformed
+        })
+    }
+
+    #[cold]
+    fn on_part(&mut self, body: &[u8], sink: &mut Sink<'_>) -> Result<(), Halt> {
+        let (&is_last, command) = body.split_first().ok_or(MALFORMED)?;
+        let command = Commands::new(command)
+            .next()
+            .and_then(Result::ok)
+            .ok_or(MALFORMED)?;
+        let Body::Data(carrier @ Carrier::Fragment(_), payload) = command.body else {
+            return Err(MALFORMED);
+        };
+        let arrival = self.arrival(
+            command.channel,
+            command.sequence,
+            command.unsequenced,
+            &carrier,
+            payload,
+        )?;
+        // A part that ends its message can only be the last.
+        let ends_message = arrival
+            .fragment
+            .is_some_and(|fragment| fragment.offset + payload.len() as u32 == fragment.total);
+        let portion = if is_last != 0 || ends_message {
+            Portion::LastPart
+        } else {
+            Portion::Part
+        };
+        self.on_data(&Arrival { portion, ..arrival }, &[], sink)
+            .map(drop)
+    }
+
+    #[inline]
+    fn read_stock_ack(
+        &mut self,
+        channel: u8,
+        sequence: Sequence,
+        sent_time: u16,
+    ) -> Result<(), Halt> {
+        self.acks.echo(self.peer.cx.clock, sent_time, 0);
+        self.on_acked(channel, sequence)
+    }
+
+    #[inline]
+    fn read_ranged_acks(&mut self, body: &[u8]) -> Result<(), Halt> {
+        let (summary, ranges) = AckSummary::parse(body).map_err(|_| MALFORMED)?;
+        if !self
+            .peer
+            .sender
+            .on_summary(&self.peer.cx, &summary, &mut self.acks)
+        {
+            return Err(Halt::Dropped(DropCause::OutOfWindow));
+        }
+        for range in ranges {
+            self.ranged_acks += u32::from(range.count);
+            if range.count == 0 {
+                let Peer {
+                    cx,
+                    path,
+                    sender,
+                    outbound,
+                    ..
+                } = &mut *self.peer;
+                let channel = outbound
+                    .get_mut(usize::from(range.channel))
+                    .ok_or(MALFORMED)?;
+                sender.on_ack_through(channel, cx, path, range.last, &mut self.acks);
+            } else if self.ranged_acks <= MOST_RANGED_ACKS || range.count == 1 {
+                for back in (0..range.count).rev() {
+                    self.on_acked(range.channel, range.last.minus(back.into()))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One command has been acked, in either form.
+    fn on_acked(&mut self, number: u8, sequence: Sequence) -> Result<(), Halt> {
+        let Peer {
+            cx,
+            path,
+            sender,
+            outbound,
+            ..
+        } = &mut *self.peer;
+        match outbound.get_mut(usize::from(number)) {
+            Some(channel) => sender.on_ack(channel, cx, path, number, sequence, &mut self.acks),
+            None if number == CONTROL_CHANNEL => self.on_control_acked(sequence)?,
+            None => return Err(MALFORMED),
+        }
+        Ok(())
+    }
+
+    fn on_control_acked(&mut self, sequence: Sequence) -> Result<(), Halt> {
+        let Peer {
+            cx,
+            path,
+            session,
+            sender,
+            ..
+        } = &mut *self.peer;
+        if session.state == State::Closing {
+            let close = session.close;
+            return if session.control.answers_attempt(sequence) {
+                self.end(close)
+            } else {
+                Ok(())
+            };
+        }
+        let Some(answer) = session.control.on_ack(cx, sequence) else {
+            return Ok(());
+        };
+        self.acks.on_control(cx.clock, answer.sent, answer.skipped);
+        if let Some((time, _)) = answer.sent {
+            session.liveness.put_off_ping(cx, cx.clock.age(time).max(1));
+        }
+        cx.counters
+            .update(|stats| stats.pings_answered += u64::from(answer.is_ping));
+        if session
+            .mtu
+            .get_mut()
+            .is_some_and(|mtu| mtu.on_ack(cx, sequence) == Verdict::Changed)
+        {
+            path.set_mtu(cx.params.mtu().into());
+            sender.on_mtu_changed(cx, path);
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, close: Close) -> Result<(), Halt> {
+        self.peer.end(close);
+        Err(Halt::Ended)
+    }
+
+    #[inline]
+    fn on_extension(&mut self, extension: Extension<'_>, sink: &mut Sink<'_>) -> Result<(), Halt> {
+        let params = &*self.peer.cx.params;
+        match extension.kind {
+            Extension::ACKS if params.has(Extensions::CREDIT) => {
+                self.read_ranged_acks(extension.body)?
+            }
+            _ if !params.has(Extensions::all()) => return Err(MALFORMED),
+            Extension::KEEP_ALIVE if params.has(Extensions::KEEP_ALIVE) => {
+                self.keep_alive = KeepAlive::parse(extension.body)
+            }
+            Extension::PART if params.has(Extensions::PARTS) => {
+                self.on_part(extension.body, sink)?
+            }
+            Extension::CLOSE_REASON => self.close_reason = extension.body.first().copied(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn on_control(
+        &mut self,
+        sequence: Sequence,
+        ack_wanted: bool,
+        body: &Body<'_>,
+    ) -> Result<(), Halt> {
+        let Peer {
+            cx,
+            path,
+            session,
+            sender,
+            receiver,
+            ..
+        } = &mut *self.peer;
+        let (sent_time, dialled) = (
+            self.sent_time.filter(|_| ack_wanted),
+            session.identity.dialled,
+        );
+        match *body {
+            Body::Ping if session.state == State::Closing => {}
+            Body::Ping => {
+                let serves_us = session.liveness.on_ping(
+                    cx,
+                    path.rtt(),
+                    self.keep_alive,
+                    dialled,
+                    sender.has_unacked(),
+                );
+                if let Some(KeepAlive {
+                    round_trip: round_trip @ 1..,
+                    ..
+                }) = self.keep_alive.filter(|_| serves_us)
+                {
+                    path.on_feedback(
+                        cx.clock,
+                        Feedback {
+                            sample: Some(round_trip),
+                            ..Feedback::default()
+                        },
+                        sender.next_order(),
+                    );
+                }
+                session.control.announce_bandwidth(cx);
+            }
+            Body::BandwidthLimit(bandwidth) => {
+                path.set_bandwidth(&cx.settings.config, bandwidth, u32::MAX);
+                sender.mark_sendable(cx);
+            }
+            Body::ThrottleConfigure(throttle) => path.set_throttle(throttle),
+            Body::Disconnect(data) => {
+                let frame =
+                    sent_time.map_or(CloseFrame::None, |time| CloseFrame::Ack(sequence, time));
+                let reason = self
+                    .close_reason
+                    .map_or(DisconnectReason::Remote, DisconnectReason::heard);
+                let close = if session.state == State::Closing {
+                    session.close
+                } else {
+                    Close::silent(reason, data)
+                };
+                return self.end(Close { frame, ..close });
+            }
+            Body::VerifyConnect(theirs)
+                if dialled && theirs.connect_id == session.identity.framing.connect_id =>
+            {
+                session.dial.owe_confirmation(cx, self.sent_time);
+                // What follows is the offer, which has been read before.
+                return Err(Halt::Dropped(DropCause::Duplicate));
+            }
+            _ => return Err(MALFORMED),
+        }
+        if let Some(sent_time) = sent_time {
+            receiver.owe_control_ack(cx, sequence, sent_time);
+            self.wanting_acks += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn finish(&mut self) {
+        let Peer {
+            cx,
+            path,
+            session,
+            sender,
+            receiver,
+            ..
+        } = &mut *self.peer;
+        if let Some(sent_time) = self.sent_time.filter(|_| self.wanting_acks > 0) {
+            receiver.finish_datagram(cx, sent_time, self.wanting_acks, self.reliable_bytes);
+        }
+        if !self.acks.is_empty() && session.state.carries_data() {
+            session.dial.on_confirmed();
+            session.liveness.on_heard(cx, sender.has_unacked());
+            if self.acks.has_data() {
+                session.liveness.put_off_ping(cx, 0);
+            }
+            session.control.announce_bandwidth(cx);
+            sender.finish_acks(cx, path, &self.acks);
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Writes the commands of a connection's next datagram.
+
+use super::peer::{CLOSE_TIMEOUT, Peer};
+use super::session::State;
+use crate::features::EXTENSIONS;
+use crate::send::Filled;
+use crate::wakeups::Due;
+use crate::wire::{Body, BufferFull, Sequence, Writer};
+
+/// Room for every control command that can be due at once.
+const CONTROL_ROOM: usize = 56;
+/// A close is tried at least this often before it is given up.
+const CLOSE_ATTEMPTS: u32 = 8;
+/// What shares a datagram with messages.
+const SHARED: Due = Due::ACK
+    .union(Due::PING)
+    .union(Due::CONTROL)
+    .union(Due::CONFIRMATION);
+
+/// Commands that have been written, or the datagram that they have become.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Written {
+    pub(crate) len: usize,
+    /// It holds messages or a repair of some, and so counts against the host's bandwidth.
+    pub(crate) has_data: bool,
+    /// It is a probe, whose length must not change.
+    pub(crate) is_padded: bool,
+}
+
+/// Fills the front of `buffer`, which is the room for commands in a datagram of the agreed MTU, or in a
+/// shorter one of a batch. It has `slack` bytes more that only a probe may use.
+#[inline]
+pub(crate) fn write_commands(
+    peer: &mut Peer<'_, '_>,
+    buffer: &mut [u8],
+    slack: usize,
+    may_send_data: bool,
+) -> Option<Written> {
+    if peer
+        .cx
+        .wakeups
+        .is_due(Due::CLOSE | Due::PROBE | Due::OVERSIZE)
+    {
+        return write_alone(peer, buffer, slack);
+    }
+    let room = (buffer.len() - slack).min(peer.cx.params.room() as usize);
+    let mut writer = Writer::new(&mut buffer[..room]);
+    let mut wants_ack =
+        peer.cx.wakeups.is_due(SHARED) && write_control(peer, &mut writer).unwrap_or(false);
+
+    let Peer {
+        cx,
+        path,
+        session,
+        sender,
+        receiver,
+        outbound,
+        inbound,
+    } = peer;
+    // While data is stalled, perhaps for its length, pings and acks must not share its fate.
+    let is_stalled = session.mtu.get().is_some() && sender.is_stalled();
+    let mut filled = Filled::default();
+    if may_send_data && cx.wakeups.is_due(Due::DATA) && !(is_stalled && writer.position() > 0) {
+        filled = sender.fill(outbound, cx, path, &mut writer);
+    }
+    let has_data = filled.reliable || filled.unreliable;
+    if has_data {
+        receiver.on_data_sent(cx.clock);
+        if EXTENSIONS && receiver.owes_acks() && !is_stalled {
+            receiver.write_acks(inbound, cx, &mut writer);
+        }
+        if let Some(mtu) = session.mtu.get_mut() {
+            mtu.on_sent(
+                cx,
+                writer.position() as u16 + u16::from(cx.params.overhead),
+                is_stalled,
+                filled.unreliable,
+            );
+        }
+    }
+    wants_ack |= filled.reliable;
+    if wants_ack {
+        sender.count_datagram();
+    }
+    session.liveness.on_sent(cx, wants_ack, has_data);
+    (writer.position() > 0).then(|| Written {
+        len: writer.position(),
+        has_data,
+        is_padded: false,
+    })
+}
+
+/// Writes acks and control commands. Returns whether any of that wants an ack.
+fn write_control(peer: &mut Peer<'_, '_>, writer: &mut Writer<'_>) -> Result<bool, BufferFull> {
+    let Peer {
+        cx,
+        path,
+        session,
+        receiver,
+        inbound,
+        ..
+    } = peer;
+    if session.state == State::Dialling {
+        session.control.attempt(cx, path.rtt(), u32::MAX);
+        let (identity, attempt) = (&session.identity, session.control.attempts());
+        session.dial.write_connect(
+            cx,
+            &identity.framing,
+            identity.wire_id,
+            identity.connect_data,
+            path.throttle(),
+            attempt,
+            writer,
+        )?;
+        return Ok(false);
+    }
+    // A stock server reads no further if another ack comes before the handshake's.
+    if cx.wakeups.take(Due::CONFIRMATION) | session.dial.is_unconfirmed() {
+        session.dial.confirmation().emit_control(writer)?;
+    }
+    if receiver.owes_acks() || cx.wakeups.is_due(Due::ACK) {
+        receiver.write_acks(inbound, cx, writer);
+    }
+    let before = writer.position();
+    if writer.room() < CONTROL_ROOM {
+        return Ok(false);
+    }
+    if cx.wakeups.is_due(Due::CONTROL) {
+        write_attempt(peer, writer)?;
+    }
+    if peer.cx.wakeups.take(Due::PING) {
+        peer.session
+            .liveness
+            .write_keep_alive(&peer.cx, peer.path.rtt(), writer)?;
+        write_ping(peer, writer)?;
+    }
+    Ok(writer.position() > before && peer.state() != State::Closing)
+}
+
+fn write_numbered(
+    peer: &mut Peer<'_, '_>,
+    body: Body<'_>,
+    writer: &mut Writer<'_>,
+) -> Result<Sequence, BufferFull> {
+    peer.session
+        .control
+        .write(peer.cx.clock, peer.sender.next_order(), body, writer)
+}
+
+fn write_ping(peer: &mut Peer<'_, '_>, writer: &mut Writer<'_>) -> Result<Sequence, BufferFull> {
+    peer.cx.counters.update(|stats| stats.pings_sent += 1);
+    write_numbered(peer, Body::Ping, writer)
+}
+
+/// Writes DISCONNECT, or the settings that are unacked.
+#[cold]
+fn write_attempt(peer: &mut Peer<'_, '_>, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
+    let (is_closing, close) = (peer.state() == State::Closing, peer.session.close);
+    let longest_wait = if is_closing {
+        CLOSE_TIMEOUT / CLOSE_ATTEMPTS
+    } else {
+        u32::MAX
+    };
+    peer.session
+        .control
+        .attempt(&mut peer.cx, peer.path.rtt(), longest_wait);
+    if is_closing {
+        close.write_reason(peer.cx.params, writer)?;
+        write_numbered(peer, Body::Disconnect(close.data), writer)?;
+    }
+    let (bandwidth, throttle) = peer.session.control.unacked_settings();
+    if bandwidth {
+        write_numbered(
+            peer,
+            Body::BandwidthLimit(peer.cx.settings.bandwidth_implying_window()),
+            writer,
+        )?;
+    }
+    if throttle {
+        write_numbered(peer, Body::ThrottleConfigure(peer.path.throttle()), writer)?;
+    }
+    Ok(())
+}
+
+/// Writes what needs a datagram to itself.
+#[cold]
+fn write_alone(peer: &mut Peer<'_, '_>, buffer: &mut [u8], slack: usize) -> Option<Written> {
+    let (room, mut written) = (buffer.len() - slack, Written::default());
+    if peer.cx.wakeups.take(Due::CLOSE) {
+        let mut writer = Writer::new(buffer);
+        peer.session
+            .close
+            .write_frame(peer.cx.params, &mut writer)
+            .ok()?;
+        return Some(Written {
+            len: writer.position(),
+            ..written
+        });
+    }
+    // In a batch of shorter datagrams, the others wait for one of their own.
+    let mtu = peer
+        .session
+        .mtu
+        .get_mut()
+        .filter(|_| room >= peer.cx.params.agreed_room() as usize)?;
+    if peer.cx.wakeups.take(Due::PROBE) {
+        let len =
+            usize::from(mtu.next_probe(&peer.cx)? - u16::from(peer.cx.params.overhead)) + slack;
+        buffer[..len].fill(0);
+        let sequence = write_ping(peer, &mut Writer::new(buffer)).ok()?;
+        peer.session.mtu.get_mut()?.on_probe_sent(sequence);
+        peer.ping();
+        (written.len, written.is_padded) = (len, true);
+    } else {
+        peer.cx.wakeups.clear(Due::OVERSIZE);
+        let mut writer = Writer::new(&mut buffer[..room]);
+        peer.sender
+            .write_oversize(&mut peer.cx, peer.path, &mut writer);
+        (written.len, written.has_data) = (Some(writer.position()).filter(|&len| len > 0)?, true);
+        mtu.on_sent(&mut peer.cx, u16::MAX / 2, peer.sender.is_stalled(), false);
+    }
+    peer.sender.count_datagram();
+    peer.session
+        .liveness
+        .on_sent(&mut peer.cx, true, written.has_data);
+    Some(written)
+}

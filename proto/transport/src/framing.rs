@@ -1,0 +1,134 @@
+//! ENet's own frame around a datagram's commands: header, checksum and compression.
+
+use crate::compression::Compression;
+use crate::features::CHECKSUM;
+use crate::stats::DropCause;
+use crate::wire::{Checksum, Dialect, Header, NO_SLOT, Writer};
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(crate) struct Framing {
+    pub(crate) connect_id: u32,
+    /// The peer's name for the connection, or [`NO_SLOT`] until it has told us.
+    pub(crate) remote_slot: u16,
+    pub(crate) incoming_session: u8,
+    pub(crate) outgoing_session: u8,
+    pub(crate) dialect: Dialect,
+    pub(crate) checksum: bool,
+}
+
+/// A datagram that has passed its checks.
+pub(crate) struct Opened<'a> {
+    pub(crate) header: Header,
+    pub(crate) commands: &'a [u8],
+}
+
+impl Framing {
+    /// For datagrams that have no connection yet.
+    pub(crate) const fn new(dialect: Dialect, checksum: bool, connect_id: u32) -> Self {
+        Self {
+            connect_id,
+            remote_slot: NO_SLOT,
+            incoming_session: 0,
+            outgoing_session: 0,
+            dialect,
+            checksum,
+        }
+    }
+
+    fn has_checksum(&self) -> bool {
+        CHECKSUM && self.checksum
+    }
+
+    fn checksum_len(&self) -> usize {
+        if self.has_checksum() {
+            Checksum::len(self.dialect)
+        } else {
+            0
+        }
+    }
+
+    /// The bytes before the commands of an outgoing datagram.
+    pub(crate) fn overhead(&self) -> usize {
+        Header::MAX_LEN + self.checksum_len()
+    }
+
+    fn checksum_of(&self, slot: u16, header: &[u8], commands: &[u8]) -> Checksum {
+        Checksum::of(
+            self.dialect,
+            header,
+            if slot == NO_SLOT { 0 } else { self.connect_id },
+            commands,
+        )
+    }
+
+    /// Finishes `datagram`, whose commands lie after [`overhead`](Self::overhead), and returns its
+    /// length.
+    #[inline]
+    pub(crate) fn seal(
+        &self,
+        datagram: &mut [u8],
+        sent_time: u16,
+        compression: Option<&mut Compression<'_>>,
+    ) -> usize {
+        let (head, commands) = datagram.split_at_mut(self.overhead());
+        let (header_bytes, checksum) = head.split_at_mut(Header::MAX_LEN);
+        let compression = compression.filter(|_| self.dialect == Dialect::Stock);
+        let packed = compression.and_then(|compression| compression.pack(commands));
+
+        let session = if self.remote_slot == NO_SLOT {
+            0
+        } else {
+            self.outgoing_session
+        };
+        let header = Header {
+            slot: self.remote_slot,
+            session,
+            compressed: packed.is_some(),
+            sent_time: Some(sent_time),
+        };
+        let fits = header.emit(self.dialect, &mut Writer::new(header_bytes));
+        debug_assert!(fits.is_ok(), "a header has room for its longest form");
+        if self.has_checksum() {
+            checksum.copy_from_slice(
+                self.checksum_of(self.remote_slot, header_bytes, commands)
+                    .as_bytes(),
+            );
+        }
+        let Some(packed) = packed else {
+            return datagram.len();
+        };
+        commands[..packed.len()].copy_from_slice(packed);
+        self.overhead() + packed.len()
+    }
+
+    /// Checks a datagram and finds its commands. Until the peer has told us its slot, any session
+    /// will do.
+    #[inline]
+    pub(crate) fn open<'a>(
+        &self,
+        datagram: &'a [u8],
+        compression: &'a mut Compression<'_>,
+    ) -> Result<Opened<'a>, DropCause> {
+        let (header, rest) =
+            Header::parse(datagram, self.dialect).map_err(|_| DropCause::Malformed)?;
+        if self.remote_slot != NO_SLOT && header.session != self.incoming_session {
+            return Err(DropCause::WrongSession);
+        }
+        let header_bytes = &datagram[..datagram.len() - rest.len()];
+        let (checksum, mut commands) = rest
+            .split_at_checked(self.checksum_len())
+            .ok_or(DropCause::Checksum)?;
+        if header.compressed {
+            commands = compression.unpack(commands).ok_or(DropCause::Compression)?;
+        }
+        if self.has_checksum()
+            && checksum
+                != self
+                    .checksum_of(header.slot, header_bytes, commands)
+                    .as_bytes()
+        {
+            return Err(DropCause::Checksum);
+        }
+        Ok(Opened { header, commands })
+    }
+}

@@ -1,0 +1,12 @@
+//! The memory that a host's connections share.
+
+use super::ack_runs::AckRuns;
+use super::ledger::Ledger;
+use crate::store::Pool;
+
+pub(crate) struct Arena<'m> {
+    pub(crate) pool: Pool<'m>,
+    pub(crate) incoming: Ledger<'m>,
+    pub(crate) outgoing: Ledger<'m>,
+    pub(crate) ack_runs: AckRuns<'m>,
+}

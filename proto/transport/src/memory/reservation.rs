@@ -1,0 +1,162 @@
+//! Room for one whole message beyond what its peer may otherwise have.
+//!
+//! A reservation covers all of its message, so that message can always complete. Peers get theirs in
+//! the order of asking, and must keep moving while others wait.
+
+use super::ledger::Ledger;
+use crate::clock::{Clock, SECOND, Stamp};
+
+/// A holder must move this much...
+const STRIDE: u32 = 16 << 10;
+/// ...in this time, which is less than a stock sender will wait for its turn.
+const STALL_TIMEOUT: u32 = 8 * SECOND;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
+#[repr(u8)]
+enum State {
+    None = 0,
+    Waiting,
+    /// The blocks are set aside, and no message lies in them yet.
+    Granted,
+    /// Its message is on its way.
+    Moving,
+    /// Its message waits for the program alone.
+    Complete,
+}
+
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+pub(crate) struct Reservation {
+    blocks: u32,
+    since: Stamp,
+    moved: u16,
+    channel: u8,
+    state: State,
+}
+
+impl Reservation {
+    /// How often [`on_timer`](Self::on_timer) is to be called while it [is timed](Self::is_timed).
+    pub(crate) const CHECK_INTERVAL: u32 = SECOND;
+
+    /// The blocks that are set aside.
+    pub(crate) fn blocks(&self) -> u32 {
+        match self.state {
+            State::None | State::Waiting => 0,
+            _ => self.blocks,
+        }
+    }
+
+    pub(crate) fn is_in_use(&self) -> bool {
+        matches!(self.state, State::Moving | State::Complete)
+    }
+
+    pub(crate) fn is_timed(&self) -> bool {
+        matches!(self.state, State::Granted | State::Moving)
+    }
+
+    /// The channel whose message can count on it now.
+    pub(crate) fn channel(&self) -> Option<u8> {
+        self.is_timed().then_some(self.channel)
+    }
+
+    /// Whether `slot` can [`begin`](Self::begin) with `blocks`. If not, it waits in line for them.
+    pub(crate) fn ask(
+        &mut self,
+        ledger: &mut Ledger<'_>,
+        slot: u16,
+        channel: u8,
+        blocks: u32,
+    ) -> bool {
+        match self.state {
+            State::Moving | State::Complete => false,
+            State::Granted => ledger.can_reserve(blocks.saturating_sub(self.blocks)),
+            State::None | State::Waiting => {
+                if ledger.first_waiter().is_none_or(|first| first == slot)
+                    && ledger.can_reserve(blocks)
+                {
+                    return true;
+                }
+                (self.state, self.blocks, self.channel) =
+                    (State::Waiting, self.blocks.max(blocks), channel);
+                ledger.add_waiter(slot);
+                false
+            }
+        }
+    }
+
+    /// Serves the slot that is first in line. Returns whether it is done with waiting.
+    pub(crate) fn grant(&mut self, ledger: &mut Ledger<'_>, clock: &Clock) -> bool {
+        if self.state == State::Waiting && ledger.can_reserve(self.blocks) {
+            ledger.reserve(self.blocks);
+            (self.state, self.since) = (State::Granted, clock.stamp());
+        }
+        self.state != State::Waiting
+    }
+
+    /// Takes exactly `blocks` for a message on `channel`.
+    pub(crate) fn begin(
+        &mut self,
+        ledger: &mut Ledger<'_>,
+        clock: &Clock,
+        channel: u8,
+        blocks: u32,
+    ) {
+        ledger.unreserve(self.blocks());
+        ledger.reserve(blocks);
+        *self = Self {
+            blocks,
+            since: clock.stamp(),
+            moved: 0,
+            channel,
+            state: State::Moving,
+        };
+    }
+
+    #[inline]
+    pub(crate) fn advance(&mut self, clock: &Clock, channel: u8, bytes: u32) {
+        if self.state == State::Moving && self.channel == channel {
+            match u32::from(self.moved) + bytes {
+                moved @ ..STRIDE => self.moved = moved as u16,
+                _ => (self.since, self.moved) = (clock.stamp(), 0),
+            }
+        }
+    }
+
+    pub(crate) fn complete(&mut self) {
+        self.state = State::Complete;
+    }
+
+    pub(crate) fn release(&mut self, ledger: &mut Ledger<'_>) {
+        ledger.unreserve(self.blocks());
+        *self = bytemuck::zeroed();
+    }
+
+    /// Gives up the place in line, or a grant that is not in use.
+    pub(crate) fn cancel(&mut self, ledger: &mut Ledger<'_>) {
+        if !self.is_in_use() {
+            self.release(ledger);
+        }
+    }
+
+    /// As [`cancel`](Self::cancel), if it was asked for on `channel`.
+    pub(crate) fn cancel_for(&mut self, ledger: &mut Ledger<'_>, channel: u8) {
+        if self.state != State::None && self.channel == channel {
+            self.cancel(ledger);
+        }
+    }
+
+    /// Lets a grant lapse after `lifetime`. Returns whether its message has stalled while others wait.
+    pub(crate) fn on_timer(
+        &mut self,
+        ledger: &mut Ledger<'_>,
+        clock: &Clock,
+        lifetime: u32,
+    ) -> bool {
+        let idle = clock
+            .age(self.since)
+            .min(clock.now.micros_since(clock.resumed));
+        if self.state == State::Granted && idle >= lifetime {
+            self.release(ledger);
+        }
+        self.state == State::Moving && idle >= STALL_TIMEOUT && ledger.first_waiter().is_some()
+    }
+}

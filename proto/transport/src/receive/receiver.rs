@@ -1,0 +1,430 @@
+//! Takes data commands in, gives messages out, and tells the sender what came and what room is left.
+
+use super::acks::Acks;
+use super::buffer::Buffer;
+use super::channel::Inbound;
+use super::groups::Groups;
+use super::ready::Sink;
+use super::record::{Arrival, Extent, Fragments, Portion, Rejection};
+use super::wrap_guard::WrapGuard;
+use crate::audit::{Audit, ensure};
+use crate::clock::Clock;
+use crate::context::Context;
+use crate::error::{InboxTooSmall, InvariantError};
+use crate::event::{DisconnectReason, Event, Waiting};
+use crate::features::{BATCHING, IfBatching};
+use crate::id::PeerId;
+use crate::memory::Arena;
+use crate::options::Delivery;
+use crate::params::Extensions;
+use crate::settings::Settings;
+use crate::stats::DropCause;
+use crate::store::Pool;
+use crate::wakeups::Due;
+use crate::wire::Writer;
+use crate::wire::extension::Credit;
+use crate::wire::run::Followers;
+
+/// A reservation takes only what comes in turn, so a loss wastes all that was sent on its credit.
+const MOST_RESERVED_CREDIT: u32 = 32 << 10;
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Receiver {
+    buffer: Buffer,
+    acks: Acks,
+    /// No channel from this one on has been touched.
+    channels_used: u8,
+    /// The last reliable command found no room.
+    refusing: bool,
+    /// A channel may have a partial unreliable message.
+    has_partials: bool,
+    /// A chip takes too few commands at a time to need it.
+    guard: IfBatching<WrapGuard>,
+    groups: Groups,
+}
+
+impl Receiver {
+    pub(crate) fn open(&mut self, settings: &Settings) {
+        self.acks.open(settings.initial_credit());
+    }
+
+    /// Whether the reliable commands of a datagram with `sent_time` may be from an earlier turn of
+    /// their numbers.
+    #[inline]
+    pub(crate) fn is_too_late(&mut self, clock: &Clock, sent_time: u16) -> bool {
+        self.guard
+            .get_mut()
+            .is_some_and(|guard| guard.refuses(clock, sent_time))
+    }
+
+    /// Delivers, stores or drops a reliable command of a valid channel, and owes the ack that it has
+    /// earned.
+    #[inline]
+    pub(crate) fn accept_reliable(
+        &mut self,
+        channels: &mut [Inbound],
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        arrival: &Arrival<'_>,
+        sent_time: u16,
+    ) -> Result<bool, DisconnectReason> {
+        let (number, mut acked) = (arrival.channel, arrival.sequence);
+        self.channels_used = self.channels_used.max(number + 1);
+        let outcome =
+            channels[usize::from(number)].accept_reliable(&mut self.buffer, cx, sink, arrival);
+        let is_taken = outcome.is_ok();
+        if !is_taken || self.refusing || arrival.portion == Portion::Part {
+            // An ack would let the sender discard its only copy. One of an old command tells a stock
+            // sender that we are alive, and makes it wait twice as long.
+            if !self.review(channels, cx, sink, arrival, outcome)? {
+                acked = channels[usize::from(number)].position();
+            }
+        }
+        self.acks.owe(
+            cx,
+            &mut channels[usize::from(number)],
+            number,
+            acked,
+            sent_time,
+        );
+        Ok(is_taken)
+    }
+
+    /// Follows up a reliable command that was not simply taken. Returns whether it is to be acked.
+    #[cold]
+    fn review(
+        &mut self,
+        channels: &mut [Inbound],
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        arrival: &Arrival<'_>,
+        mut outcome: Result<(), Rejection>,
+    ) -> Result<bool, DisconnectReason> {
+        let no_room = Err(DropCause::NoRoom.into());
+        if outcome == no_room && self.drop_partials(channels, cx) {
+            outcome = channels[usize::from(arrival.channel)].accept_reliable(
+                &mut self.buffer,
+                cx,
+                sink,
+                arrival,
+            );
+        }
+        self.refusing = outcome == no_room;
+        match outcome {
+            Ok(()) if arrival.fragment.is_none() => {
+                self.buffer.account.forgo_reservation(cx, arrival.channel)
+            }
+            Ok(()) => {}
+            Err(Rejection::Dropped(cause)) => cx.counters.dropped(cause),
+            Err(Rejection::Fatal(reason)) => return Err(reason),
+        }
+        Ok(outcome.map_or_else(
+            |rejection| rejection == DropCause::Duplicate.into(),
+            |()| arrival.portion != Portion::Part,
+        ))
+    }
+
+    /// As [`accept_reliable`](Self::accept_reliable), for a command that wants no ack.
+    #[inline]
+    pub(crate) fn accept_unreliable(
+        &mut self,
+        channels: &mut [Inbound],
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        arrival: &Arrival<'_>,
+    ) -> bool {
+        self.channels_used = self.channels_used.max(arrival.channel + 1);
+        self.has_partials |= arrival.fragment.is_some();
+        loop {
+            let outcome = match arrival.delivery {
+                Delivery::Unsequenced => self.accept_unsequenced(cx, sink, arrival),
+                _ => channels[usize::from(arrival.channel)].accept_unreliable(
+                    &mut self.buffer,
+                    cx,
+                    sink,
+                    arrival,
+                ),
+            };
+            let Err(cause) = outcome else { return true };
+            // A fragment has just lost its own message, and a group number is spent.
+            let can_retry = arrival.delivery == Delivery::Unreliable && arrival.fragment.is_none();
+            if !(cause == DropCause::NoRoom && self.drop_partials(channels, cx) && can_retry) {
+                cx.counters.dropped(cause);
+                return false;
+            }
+        }
+    }
+
+    fn accept_unsequenced(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        arrival: &Arrival<'_>,
+    ) -> Result<(), DropCause> {
+        self.groups.admit(arrival.unreliable)?;
+        if arrival.len() > cx.settings.budget.max_unreliable {
+            return Err(DropCause::TooLarge);
+        }
+        if !self.buffer.offer(cx, sink, arrival) {
+            let block = self.buffer.store(cx, arrival)?;
+            self.buffer.ready.push(&mut cx.arena.pool, block);
+        }
+        Ok(())
+    }
+
+    /// Partial unreliable messages give way to anything else. Returns whether there were any.
+    #[cold]
+    fn drop_partials(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) -> bool {
+        let used = if core::mem::take(&mut self.has_partials) {
+            self.channels_used
+        } else {
+            0
+        };
+        let channels = channels.iter_mut().take(used.into());
+        channels.fold(false, |any, channel| {
+            channel.drop_partial(&mut self.buffer, cx) | any
+        })
+    }
+
+    /// `arrival` has just been taken. If it was queued, queues with it the whole messages at the front
+    /// of `rest` that continue its run, and returns them.
+    #[inline]
+    pub(crate) fn accept_followers<'a>(
+        &mut self,
+        channel: &mut Inbound,
+        cx: &mut Context<'_, '_>,
+        arrival: &Arrival<'_>,
+        rest: &'a [u8],
+        sent_time: u16,
+    ) -> Option<Followers<'a>> {
+        let is_possible = BATCHING && self.has_ready() && !rest.is_empty();
+        is_possible.then(|| self.extend_run(channel, cx, arrival, rest, sent_time))?
+    }
+
+    fn extend_run<'a>(
+        &mut self,
+        channel: &mut Inbound,
+        cx: &mut Context<'_, '_>,
+        arrival: &Arrival<'_>,
+        rest: &'a [u8],
+        sent_time: u16,
+    ) -> Option<Followers<'a>> {
+        // Nothing that waits can come between them.
+        let is_plain = arrival.fragment.is_none()
+            && arrival.sequence == channel.position()
+            && channel.unfinished() == (None, None)
+            && !self.buffer.has_parked();
+        let followers = match arrival.delivery {
+            Delivery::Reliable if is_plain => {
+                Followers::reliable(arrival.channel, arrival.sequence, rest)
+            }
+            Delivery::Unreliable if is_plain => {
+                Followers::unreliable(arrival.channel, arrival.sequence, arrival.unreliable, rest)
+            }
+            _ => None,
+        }?;
+        let block = self.buffer.record_of(cx, arrival)?;
+        if !self.buffer.extend(cx, block, &followers) {
+            return None;
+        }
+        channel.skip(arrival.delivery.is_reliable(), followers.count.into());
+        if arrival.delivery.is_reliable() {
+            self.acks
+                .owe_run(cx, channel, arrival.channel, followers.count, sent_time);
+        }
+        Some(followers)
+    }
+
+    pub(crate) fn owe_control_ack(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        sequence: crate::wire::Sequence,
+        sent_time: u16,
+    ) {
+        self.acks.owe_control(cx, sequence, sent_time);
+    }
+
+    /// A datagram's `commands` that want acks, `len` bytes in all, have been dealt with.
+    #[inline]
+    pub(crate) fn finish_datagram(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        sent_time: u16,
+        commands: u16,
+        len: u16,
+    ) {
+        self.acks.on_datagram(cx, sent_time, len);
+        if let Some(guard) = self.guard.get_mut() {
+            guard.advance(cx.clock, sent_time, commands);
+        }
+    }
+
+    pub(crate) fn owes_acks(&self) -> bool {
+        !self.acks.is_empty()
+    }
+
+    pub(crate) fn on_data_sent(&mut self, clock: &Clock) {
+        self.acks.on_data_sent(clock);
+    }
+
+    #[inline]
+    pub(crate) fn write_acks(
+        &mut self,
+        channels: &mut [Inbound],
+        cx: &mut Context<'_, '_>,
+        writer: &mut Writer<'_>,
+    ) {
+        match cx.params.has(Extensions::CREDIT) {
+            true => self
+                .acks
+                .write_ranged(channels, cx, self.credit(channels, cx), writer),
+            false => self.acks.write_stock(channels, cx, writer),
+        }
+    }
+
+    /// The room that the peer can count on.
+    #[inline]
+    fn credit(&self, channels: &[Inbound], cx: &Context<'_, '_>) -> Credit {
+        let account = &self.buffer.account;
+        let reserved = account.reservation().channel().map_or(0, |number| {
+            // A message that has yet to begin lacks all of its reservation.
+            let lacking = channels
+                .get(usize::from(number))
+                .map(Inbound::lacking)
+                .filter(|&lacking| lacking > 0);
+            let blocks = cx
+                .arena
+                .pool
+                .blocks_for(lacking.unwrap_or(u32::MAX).min(MOST_RESERVED_CREDIT));
+            blocks.min(account.reservation().blocks())
+        });
+        let units = (account.stuck_room(cx) + reserved).min(Credit::MAX_UNITS.into()) as u16;
+        Credit {
+            units,
+            one_more: reserved > 0 || self.takes_one_more(cx),
+        }
+    }
+
+    fn takes_one_more(&self, cx: &Context<'_, '_>) -> bool {
+        !self.has_ready() || self.buffer.account.room(cx) >= largest_command(cx)
+    }
+
+    pub(crate) fn has_ready(&self) -> bool {
+        !self.buffer.ready.is_empty()
+    }
+
+    /// The payload that the program has not taken.
+    pub(crate) fn ready_bytes(&self) -> u32 {
+        self.buffer.ready.bytes()
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.buffer.ready.is_paused()
+    }
+
+    pub(crate) fn set_paused(&mut self, paused: bool) {
+        self.buffer.ready.set_paused(paused);
+    }
+
+    /// Whether the last reliable command found no room.
+    pub(crate) fn is_refusing(&self) -> bool {
+        self.refusing
+    }
+
+    pub(crate) fn blocks_used(&self) -> u32 {
+        self.buffer.account.used()
+    }
+
+    pub(crate) fn peek(&self, pool: &Pool<'_>, peer: PeerId) -> Option<Waiting> {
+        self.buffer.ready.peek(pool, peer)
+    }
+
+    /// Copies the next message or piece into `inbox`.
+    #[inline]
+    pub(crate) fn take<'b, A>(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        peer: PeerId,
+        inbox: &'b mut [u8],
+    ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
+        let Some((event, spent)) = self.buffer.ready.take(cx, peer, inbox)? else {
+            return Ok(None);
+        };
+        if let Some(block) = spent {
+            self.buffer.account.release(cx.arena, block);
+            if self.acks.has_denied(largest_command(cx))
+                && cx.params.has(Extensions::CREDIT)
+                && self.takes_one_more(cx)
+            {
+                cx.wakeups.raise(Due::ACK);
+            }
+        }
+        Ok(Some(event))
+    }
+
+    /// Serves this peer, which is first in line for a reservation. Returns whether it has left the line.
+    pub(crate) fn grant(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        self.buffer.account.grant(cx)
+    }
+
+    /// Returns whether this peer holds memory that others wait for, and has stopped moving.
+    pub(crate) fn check_reservation(&mut self, cx: &mut Context<'_, '_>) -> bool {
+        self.buffer.account.on_timer(cx)
+    }
+
+    /// Drops what will now never be whole or in turn, and the acks. What is ready stays.
+    pub(crate) fn abandon(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) {
+        self.acks.clear(channels, cx);
+        // Reading what is left must raise no more acks.
+        self.open(cx.settings);
+        for channel in channels.iter_mut().take(self.channels_used.into()) {
+            channel.abandon(&mut self.buffer, cx);
+        }
+        self.buffer.abandon(cx);
+        self.set_paused(false);
+    }
+
+    pub(crate) fn audit(
+        &self,
+        channels: &[Inbound],
+        arena: &Arena<'_>,
+        settings: &Settings,
+        audit: &mut Audit,
+    ) -> Result<(), InvariantError> {
+        let pool = &arena.pool;
+        let unfinished = || {
+            channels[..usize::from(self.channels_used)]
+                .iter()
+                .map(Inbound::unfinished)
+        };
+        let parked = self
+            .buffer
+            .parked(pool)
+            .flat_map(|block| pool[block].tail::<Extent>().held.iter(pool).chain([block]));
+        let stuck = parked.chain(unfinished().filter_map(|(assembly, _)| assembly));
+        let partials = unfinished().filter_map(|(_, partial)| partial);
+        let partials = partials.flat_map(|block| {
+            pool[block]
+                .tail::<Fragments>()
+                .ahead
+                .iter(pool)
+                .chain([block])
+        });
+        let others = self.buffer.ready.records(pool).chain(partials);
+        let records = stuck
+            .map(|block| (block, true))
+            .chain(others.map(|block| (block, false)));
+        self.buffer.account.audit(records, arena, settings, audit)?;
+        ensure(
+            self.buffer
+                .parked(pool)
+                .all(|block| pool.find(pool[block].node.key) == Some(block)),
+            "every early record can be found",
+        )
+    }
+}
+
+fn largest_command(cx: &Context<'_, '_>) -> u32 {
+    cx.arena.pool.blocks_for(cx.params.agreed_room())
+}

@@ -1,0 +1,50 @@
+//! Refuses a datagram so late that its reliable numbers may have come round again.
+//!
+//! Its old commands would pass for new ones, and be delivered in their place. That takes at least
+//! 8192 commands sent after it, so the sent times of those can expose it. Refusing is always safe,
+//! because what is not acked is sent again.
+
+use crate::clock::{Clock, SECOND, Stamp};
+use crate::wire::Sequence;
+
+/// A mark is set after this many commands, and the one before it becomes the limit.
+const COMMANDS_PER_MARK: u16 = 2048;
+/// Sent times can be compared over half their turn of 65 s.
+const MEMORY: u32 = 15 * SECOND;
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct WrapGuard {
+    /// The two marks, older first: when their datagrams came, and their sent times.
+    arrived: [Stamp; 2],
+    sent_times: [Sequence; 2],
+    commands: u16,
+    /// How many of them are set, counting from the newer.
+    marks: u8,
+}
+
+impl WrapGuard {
+    /// Whether a datagram's reliable commands must be refused. Every datagram is shown here, so that
+    /// no mark grows old unnoticed.
+    #[inline]
+    pub(super) fn refuses(&mut self, clock: &Clock, sent_time: u16) -> bool {
+        if self.marks > 0 && clock.age(self.arrived[usize::from(self.marks == 1)]) > MEMORY {
+            self.marks -= 1;
+        }
+        self.marks == 2 && self.sent_times[0].is_after(Sequence(sent_time))
+    }
+
+    /// A datagram that was not refused has brought `commands`.
+    #[inline]
+    pub(super) fn advance(&mut self, clock: &Clock, sent_time: u16, commands: u16) {
+        self.commands = self.commands.saturating_add(commands);
+        // What lay waiting while the program was away may have been sent at any time.
+        if self.commands >= COMMANDS_PER_MARK && !clock.just_resumed() {
+            *self = Self {
+                arrived: [self.arrived[1], clock.stamp()],
+                sent_times: [self.sent_times[1], Sequence(sent_time)],
+                commands: 0,
+                marks: (self.marks + 1).min(2),
+            };
+        }
+    }
+}

@@ -1,0 +1,519 @@
+//! Turns queued messages into commands, and frees them as acks come.
+
+use super::acks::{AckBatch, Tally};
+use super::channel::Outbound;
+use super::fill::{self, Fill, Outcome};
+use super::flight::Flight;
+use super::flow_control::FlowControl;
+use super::queue::{SendQueue, unsent};
+use super::record::{Commands, Queued, QueuedFlags, SentFlags, Source};
+use super::redundancy::Redundancy;
+use super::stream::Stream;
+use crate::audit::{Audit, ensure};
+use crate::clock::Deadline;
+use crate::context::Context;
+use crate::error::InvariantError;
+use crate::features::IfPacing;
+use crate::id::MessageId;
+use crate::memory::Arena;
+use crate::params::Extensions;
+use crate::path::Path;
+use crate::stats::DropCause;
+use crate::store::{Block, Key, Kind, List, Space};
+use crate::wakeups::{Due, Timer};
+use crate::wire::extension::{AckSummary, Credit};
+use crate::wire::{Sequence, Writer};
+
+/// A peer with less credit than this could be overrun by one run of messages.
+const CREDIT_FOR_RUNS: u16 = 512;
+
+/// What went into a datagram.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Filled {
+    pub(crate) reliable: bool,
+    pub(crate) unreliable: bool,
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Sender {
+    pub(crate) queue: SendQueue,
+    flight: Flight,
+    flow: FlowControl,
+    /// Acked messages whose `Delivered` event has not been taken.
+    receipts: List,
+    tally: Tally,
+    /// The last number of an unsequenced message.
+    group: Sequence,
+    /// Data had to wait when it was last tried.
+    backlogged: bool,
+    /// A command is longer than the path seems to carry, and cannot be split.
+    has_oversize: bool,
+    redundancy: IfPacing<Redundancy>,
+}
+
+impl Sender {
+    pub(crate) fn set_credit(&mut self, cx: &Context<'_, '_>, credit: Credit) {
+        self.flow.set_credit(credit);
+        self.queue
+            .set_avoids_runs(cx.params.has(Extensions::CREDIT) && credit.units < CREDIT_FOR_RUNS);
+    }
+
+    pub(crate) fn has_unacked(&self) -> bool {
+        self.flight.unacked_bytes() > 0
+    }
+
+    /// Whether a command has been sent several times in vain.
+    pub(crate) fn is_stalled(&self) -> bool {
+        self.flight.is_stalled()
+    }
+
+    /// Whether it is stalled on a command that no lower MTU can help.
+    pub(crate) fn is_stuck_on_oversize(&self) -> bool {
+        self.is_stalled() && self.has_oversize
+    }
+
+    /// Whether a sender that gets nothing more has delivered all that it can. A stream that will now
+    /// never be finished may hold the room that the rest is waiting for.
+    pub(crate) fn is_done(&self, channels: &[Outbound]) -> bool {
+        self.queue.schedule.is_empty() && !self.has_unacked()
+            || self.is_stalled() && channels.iter().any(Outbound::has_open_stream)
+    }
+
+    /// The order that the datagram being written has, if it wants an ack.
+    pub(crate) fn next_order(&self) -> u32 {
+        self.flight.next_order()
+    }
+
+    pub(crate) fn count_datagram(&mut self) {
+        self.flight.count_datagram();
+    }
+
+    /// Something has happened that may let data go.
+    #[inline]
+    pub(crate) fn mark_sendable(&self, cx: &mut Context<'_, '_>) {
+        if !self.queue.schedule.is_empty() || self.flight.first_lost().is_some() {
+            cx.wakeups.raise(Due::DATA);
+        }
+    }
+
+    pub(crate) fn on_mtu_changed(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) {
+        self.queue.close_run();
+        self.has_oversize = false;
+        self.flight.split = bytemuck::zeroed();
+        self.flight.retry_soon();
+        self.on_loss_timer(cx, path);
+    }
+
+    /// Writes redundant copies, lost commands and new ones, as far as they may go now.
+    #[inline]
+    pub(crate) fn fill(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+        writer: &mut Writer<'_>,
+    ) -> Filled {
+        self.queue.close_run();
+        let (start, allowance) = (writer.position(), path.allowance(cx.clock));
+        let mut copies = 0;
+        if let Some(redundancy) = self.redundancy.get_mut() {
+            copies = path.copies(cx.clock, cx.params.has(Extensions::CREDIT));
+            if copies > 0
+                && !self.backlogged
+                && allowance.window > 0
+                && cx.settings.config.redundancy > 0
+            {
+                redundancy.repeat(&self.flight, cx, copies, writer);
+            } else {
+                copies = 0;
+            }
+        }
+        let Self {
+            queue,
+            flight,
+            flow,
+            group,
+            ..
+        } = self;
+        let outcome = Outcome::default();
+        let outcome = Fill {
+            cx,
+            writer,
+            path,
+            queue,
+            flight,
+            flow,
+            group,
+            allowance,
+            outcome,
+        }
+        .run(channels);
+
+        if !outcome.is_full {
+            cx.wakeups.clear(Due::DATA);
+        }
+        if outcome.is_waiting || self.backlogged {
+            cx.wakeups.set(
+                Timer::Pace,
+                if outcome.is_waiting {
+                    allowance.more_at
+                } else {
+                    Deadline::NEVER
+                },
+            );
+            self.backlogged = outcome.is_waiting || outcome.is_full;
+        }
+        let reliable_bytes = (writer.position() - start) as u32 - outcome.unreliable_bytes;
+        if writer.position() > start {
+            path.on_sent(cx.clock, reliable_bytes, outcome.unreliable_bytes);
+        }
+        if reliable_bytes > 0 {
+            self.flight.keep_timed(cx, path.rtt());
+            if let Some(redundancy) = self.redundancy.get().filter(|_| copies > 0) {
+                redundancy.rearm(&self.flight, cx, copies);
+            }
+        }
+        Filled {
+            reliable: reliable_bytes > 0,
+            unreliable: outcome.unreliable_bytes > 0,
+        }
+    }
+
+    /// Sends the command that raised [`Due::OVERSIZE`] again, in a datagram of the agreed MTU.
+    #[cold]
+    pub(crate) fn write_oversize(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+        writer: &mut Writer<'_>,
+    ) {
+        let Some(block) = self.flight.first_lost() else {
+            return;
+        };
+        self.has_oversize = true;
+        let is_whole =
+            fill::resend(cx, &mut self.flight, block, cx.params.agreed_room(), writer).is_ok();
+        debug_assert!(is_whole, "a record fits the agreed MTU");
+        path.on_sent(cx.clock, writer.position() as u32, 0);
+        self.flight.keep_timed(cx, path.rtt());
+    }
+
+    /// The host's own bandwidth limit leaves nothing for this peer now.
+    pub(crate) fn defer(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) {
+        self.queue.close_run();
+        let mut previous = None;
+        while let Some(number) = self.queue.schedule.after(channels, previous) {
+            channels[usize::from(number)].note_waiting(&mut cx.arena.pool, cx.clock);
+            previous = Some(number);
+        }
+        cx.wakeups.clear(Due::DATA);
+    }
+
+    /// Returns whether nothing at all was acked in time.
+    pub(crate) fn on_loss_timer(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) -> bool {
+        let losses = self
+            .flight
+            .detect_losses(cx, path, self.flow.credit().units);
+        if losses.records > 0 && !cx.params.has(Extensions::CREDIT) {
+            path.on_datagrams(cx.clock, 0, losses.records);
+        }
+        self.mark_sendable(cx);
+        losses.timed_out
+    }
+
+    /// Takes in what precedes the ranges of a ranged ack. Returns whether those can be believed.
+    #[inline]
+    pub(crate) fn on_summary(
+        &mut self,
+        cx: &Context<'_, '_>,
+        summary: &AckSummary,
+        batch: &mut AckBatch,
+    ) -> bool {
+        if self.tally.has_outrun(summary.datagrams) {
+            return false;
+        }
+        let flag = if cx.params.has(Extensions::TICK_ACKS) {
+            AckSummary::WAITS_LONG
+        } else {
+            0
+        };
+        batch.echo(
+            cx.clock,
+            summary.sent_time,
+            u32::from(summary.wait & !flag) * AckSummary::WAIT_MICROS,
+        );
+        // A summary that was overtaken holds stale credit.
+        if self.tally.note(batch, summary.datagrams) {
+            if summary.credit.units > self.flow.credit().units {
+                self.flight.retry_soon();
+            }
+            self.set_credit(cx, summary.credit);
+            self.flight.set_acks_wait_long(summary.wait & flag != 0);
+        }
+        true
+    }
+
+    /// The command `sequence` of channel `number` has arrived.
+    #[inline]
+    pub(crate) fn on_ack(
+        &mut self,
+        channel: &mut Outbound,
+        cx: &mut Context<'_, '_>,
+        path: &Path,
+        number: u8,
+        sequence: Sequence,
+        batch: &mut AckBatch,
+    ) {
+        let Some(block) = channel.find_sent(
+            &mut cx.arena.pool,
+            Key::new(cx.slot, number, Space::Unacked, sequence),
+        ) else {
+            return;
+        };
+        let commands: &Commands = cx.arena.pool[block].tail();
+        if commands.acked + 1 < commands.count {
+            return channel.ack_one(&mut cx.arena.pool, block);
+        }
+        self.land(cx, path, block, batch);
+        self.retire(channel, cx, path, None, batch);
+    }
+
+    /// Every command up to `last` has arrived.
+    #[inline]
+    pub(crate) fn on_ack_through(
+        &mut self,
+        channel: &mut Outbound,
+        cx: &mut Context<'_, '_>,
+        path: &Path,
+        last: Sequence,
+        batch: &mut AckBatch,
+    ) {
+        if !last.is_after(channel.reliable()) {
+            self.retire(channel, cx, path, Some(last), batch);
+        }
+    }
+
+    #[inline]
+    fn land(&mut self, cx: &mut Context<'_, '_>, path: &Path, block: Block, batch: &mut AckBatch) {
+        let commands: &Commands = cx.arena.pool[block].tail();
+        if !commands.is(SentFlags::ACKED) {
+            batch.on_commands(commands, cx.clock.age(commands.time), path.rtt().smoothed());
+            self.flow.on_acked(commands.units);
+            self.flight.land(&mut cx.arena.pool, block);
+        }
+    }
+
+    /// Frees the channel's oldest records as far as they are acked, before or `through` now.
+    fn retire(
+        &mut self,
+        channel: &mut Outbound,
+        cx: &mut Context<'_, '_>,
+        path: &Path,
+        through: Option<Sequence>,
+        batch: &mut AckBatch,
+    ) {
+        while let Some(block) = channel.oldest() {
+            let record = &cx.arena.pool[block];
+            let commands: &Commands = record.tail();
+            let last = record
+                .node
+                .key
+                .number
+                .plus((commands.count - 1 - commands.acked).into());
+            if !commands.is(SentFlags::ACKED)
+                && through.is_none_or(|through| last.is_after(through))
+            {
+                return;
+            }
+            self.land(cx, path, block, batch);
+            let (total, finished) = self.pop_sent(channel, cx, block);
+            // A stock receiver's position waits for a whole message.
+            if total.is_some() || cx.params.has(Extensions::SIZES) {
+                channel.set_position(last);
+            }
+            if let Some(total) = total {
+                self.flow.on_retired(cx.params, total);
+            }
+            if let Some(finished) = finished {
+                self.finish(channel, cx, finished);
+            }
+        }
+    }
+
+    /// Takes the oldest record off `channel`, and frees it if it is a slice. Returns the length of the
+    /// message that it ends, and the run or `MESSAGE` record that is now done with.
+    #[inline]
+    fn pop_sent(
+        &mut self,
+        channel: &mut Outbound,
+        cx: &mut Context<'_, '_>,
+        block: Block,
+    ) -> (Option<u32>, Option<Block>) {
+        channel.pop_sent(&mut cx.arena.pool, block);
+        let record = &cx.arena.pool[block];
+        let commands: Commands = *record.tail();
+        let len = u32::from(commands.payload_len);
+        self.queue
+            .account
+            .note_gone(cx, record.node.key.channel, len);
+        if record.node.kind == Kind::RUN {
+            return (Some(len), Some(block));
+        }
+        let Source {
+            message,
+            offset,
+            total,
+            ..
+        } = *record.head();
+        self.queue.account.return_block(cx.arena, block, message);
+        (
+            (offset + len == total).then_some(total),
+            commands.is(SentFlags::LAST).then_some(message),
+        )
+    }
+
+    /// The peer has all of the run or message `block`.
+    #[inline]
+    fn finish(&mut self, channel: &Outbound, cx: &mut Context<'_, '_>, block: Block) {
+        let (account, flags) = (
+            &mut self.queue.account,
+            cx.arena.pool[block].head::<Queued>().flags,
+        );
+        if flags.contains(QueuedFlags::PIECE) && channel.has_dry_stream() {
+            account.set_dry_streams(account.dry_streams() + 1);
+        }
+        if !flags.contains(QueuedFlags::RECEIPT) {
+            return account.release(cx.arena, block);
+        }
+        if flags.contains(QueuedFlags::RESERVED) {
+            account.complete_reservation();
+        }
+        self.receipts.push(&mut cx.arena.pool, block);
+    }
+
+    /// Draws the conclusions from one datagram's acks.
+    #[inline]
+    pub(crate) fn finish_acks(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+        batch: &AckBatch,
+    ) {
+        path.on_feedback(cx.clock, batch.feedback(), self.flight.next_order());
+        if batch.has_data() {
+            self.flight.on_progress(cx.clock.now);
+            self.has_oversize &= self.flight.is_stalled();
+        }
+        if batch.is_false_alarm() {
+            self.flight.on_false_alarm();
+        }
+        if let Some(order) = batch.feedback().newest {
+            self.flight.on_arrival(order);
+        }
+        let overdue = self
+            .flight
+            .detect_losses(cx, path, self.flow.credit().units)
+            .records;
+        let (arrived, lost) = match cx.params.has(Extensions::CREDIT) {
+            true => self.tally.update(batch),
+            false => (batch.stock_counts().0, batch.stock_counts().1 + overdue),
+        };
+        path.on_datagrams(cx.clock, arrived, lost);
+        if !self.has_unacked() {
+            cx.wakeups.stop(Timer::Redundancy);
+        }
+        self.mark_sendable(cx);
+    }
+
+    pub(crate) fn has_receipt(&self) -> bool {
+        !self.receipts.is_empty()
+    }
+
+    pub(crate) fn take_receipt(&mut self, cx: &mut Context<'_, '_>) -> Option<MessageId> {
+        let block = self.receipts.pop(&mut cx.arena.pool)?;
+        let id = cx.arena.pool[block].head::<Queued>().id;
+        self.queue.account.release(cx.arena, block);
+        Some(MessageId(id))
+    }
+
+    /// Drops all that is unsent or unacked. Receipts stay, for they are events.
+    pub(crate) fn abandon(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) {
+        for channel in channels.iter_mut().take(self.queue.channels_used()) {
+            while let Some(block) = channel.oldest() {
+                let commands: Commands = *cx.arena.pool[block].tail();
+                if let (_, Some(finished)) = self.pop_sent(channel, cx, block) {
+                    let unacked = if commands.is(SentFlags::ACKED) {
+                        0
+                    } else {
+                        commands.count
+                    };
+                    cx.counters.dropped_many(DropCause::Closed, unacked.into());
+                    self.queue.account.release(cx.arena, finished);
+                }
+            }
+            self.queue.abandon_channel(channel, cx);
+        }
+        self.queue.abandon(cx);
+        self.flight.clear();
+        (self.flow, self.has_oversize) = (bytemuck::zeroed(), false);
+        cx.wakeups.clear(Due::DATA | Due::OVERSIZE);
+        [Timer::Loss, Timer::Pace, Timer::Redundancy]
+            .into_iter()
+            .for_each(|timer| cx.wakeups.stop(timer));
+    }
+
+    pub(crate) fn audit(
+        &self,
+        channels: &[Outbound],
+        arena: &Arena<'_>,
+        audit: &mut Audit,
+    ) -> Result<(), InvariantError> {
+        let (pool, channels) = (&arena.pool, &channels[..self.queue.channels_used()]);
+        let commands = |block: Block| pool[block].tail::<Commands>();
+        let sent = || channels.iter().flat_map(|channel| channel.sent(pool));
+        let queued = || {
+            channels.iter().flat_map(|channel| {
+                channel
+                    .queued(pool)
+                    .chain(channel.stream.get().and_then(Stream::filling))
+            })
+        };
+        audit.hold(
+            sent()
+                .filter(|&block| pool[block].node.kind == Kind::SLICE)
+                .count() as u32,
+        );
+
+        let wholly_sent = sent().filter_map(|block| match pool[block].node.kind {
+            Kind::RUN => Some(block),
+            _ => commands(block)
+                .is(SentFlags::LAST)
+                .then(|| pool[block].head::<Source>().message),
+        });
+        let bytes = sent()
+            .map(|block| commands(block).payload_len.into())
+            .chain(queued().map(|block| unsent(&pool[block]).1));
+        let records = queued().chain(wholly_sent).chain(self.receipts.iter(pool));
+        self.queue
+            .account
+            .audit(records, bytes.map(u64::from).sum(), arena, audit)?;
+
+        let unacked = sent()
+            .map(commands)
+            .filter(|commands| !commands.is(SentFlags::ACKED));
+        self.flight
+            .audit(pool, unacked.map(Commands::weight).sum())?;
+        let dry = channels.iter().filter(|channel| channel.has_dry_stream());
+        ensure(
+            dry.count() == usize::from(self.queue.account.dry_streams()),
+            "room is kept for each dry stream",
+        )?;
+        ensure(
+            channels
+                .iter()
+                .all(|channel| channel.is_scheduled() || !channel.has_backlog()),
+            "every channel with a backlog is scheduled",
+        )
+    }
+}

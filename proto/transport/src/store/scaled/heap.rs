@@ -1,0 +1,143 @@
+//! Which slot needs attention next.
+
+use core::hint::select_unpredictable;
+
+use crate::storage::Table;
+use crate::time::Instant;
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(crate) struct HeapEntry {
+    due: Instant,
+    slot: u16,
+    /// One more than the heap position of the slot with this entry's number, or zero.
+    position: u16,
+}
+
+/// A heap with one deadline per slot.
+///
+/// A deadline that moves later stays where it is unless it is the first. Most move again before
+/// they are reached, and one that fires early only has to be set anew.
+pub(crate) struct TimerHeap<'m> {
+    heap: Table<'m, HeapEntry>,
+    len: usize,
+}
+
+/// Four children fill one cache line.
+const FAN: usize = 4;
+
+impl<'m> TimerHeap<'m> {
+    pub(crate) fn new(heap: Table<'m, HeapEntry>) -> Self {
+        Self { heap, len: 0 }
+    }
+
+    pub(crate) fn first(&self) -> Option<(Instant, u16)> {
+        self.heap[..self.len]
+            .first()
+            .map(|timer| (timer.due, timer.slot))
+    }
+
+    fn position(&self, slot: u16) -> Option<usize> {
+        usize::from(self.heap[usize::from(slot)].position).checked_sub(1)
+    }
+
+    pub(crate) fn get(&self, slot: u16) -> Option<Instant> {
+        self.position(slot).map(|position| self.heap[position].due)
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, slot: u16, due: Instant) {
+        let position = self.position(slot).unwrap_or(self.len);
+        if position == self.len {
+            self.len += 1;
+        } else if due >= self.heap[position].due && (position != 0 || self.len == 1) {
+            // Nothing has to move.
+            if position == 0 {
+                self.heap[0].due = due;
+            }
+            return;
+        }
+        self.sift(position, slot, due);
+    }
+
+    pub(crate) fn clear(&mut self, slot: u16) {
+        let Some(position) = self.position(slot) else {
+            return;
+        };
+        self.heap[usize::from(slot)].position = 0;
+        self.len -= 1;
+        if position < self.len {
+            let last = self.heap[self.len];
+            self.sift(position, last.slot, last.due);
+        }
+    }
+
+    /// Moves the hole at `hole` to where `due` belongs, and fills it.
+    fn sift(&mut self, mut hole: usize, slot: u16, due: Instant) {
+        let (heap, len) = (&mut *self.heap, self.len);
+        while let Some(parent) = hole.checked_sub(1).map(|before| before / FAN)
+            && due < heap[parent].due
+        {
+            place(heap, hole, heap[parent].slot, heap[parent].due);
+            hole = parent;
+        }
+        while let Some(children) = heap[..len].get(hole * FAN + 1..)
+            && let Some((child, timer)) = soonest(children)
+            && timer.due < due
+        {
+            place(heap, hole, timer.slot, timer.due);
+            hole = hole * FAN + 1 + child;
+        }
+        place(heap, hole, slot, due);
+    }
+}
+
+/// The soonest of the first [`FAN`] timers, and its place among them.
+fn soonest(timers: &[HeapEntry]) -> Option<(usize, HeapEntry)> {
+    let child = match timers.first_chunk::<FAN>() {
+        // Which one it is cannot be predicted, so this takes no branch.
+        Some([a, b, c, d]) => {
+            let (left, right) = (usize::from(b.due < a.due), 2 + usize::from(d.due < c.due));
+            select_unpredictable(c.due.min(d.due) < a.due.min(b.due), right, left)
+        }
+        None => (0..timers.len()).min_by_key(|&child| timers[child].due)?,
+    };
+    Some((child, timers[child]))
+}
+
+fn place(heap: &mut [HeapEntry], position: usize, slot: u16, due: Instant) {
+    (heap[position].slot, heap[position].due) = (slot, due);
+    heap[usize::from(slot)].position = position as u16 + 1;
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn deadlines_fire_in_order_and_never_late(steps in prop::collection::vec((0..40_u16, prop::option::weighted(0.8, 0..99_u64)), 0..300)) {
+            let mut heap = [bytemuck::zeroed(); 40];
+            let mut timers = TimerHeap::new(Table::Lent(&mut heap[..]));
+            let mut wanted = [None; 40];
+            for (slot, due) in steps {
+                let due = due.map(Instant::from_micros);
+                wanted[usize::from(slot)] = due;
+                match due {
+                    Some(due) => timers.set(slot, due),
+                    None => timers.clear(slot),
+                }
+            }
+            let mut previous = Instant::ZERO;
+            while let Some((due, slot)) = timers.first() {
+                prop_assert!(previous <= due && Some(due) <= wanted[usize::from(slot)].take());
+                previous = due;
+                timers.clear(slot);
+            }
+            prop_assert_eq!(wanted, [None; 40]);
+        }
+    }
+}
