@@ -262,7 +262,9 @@ impl Socket {
             None => self.read_batch(now, core),
             Some(_) => Progress::Done,
         };
-        self.coalescing.update(now);
+        if progress == Progress::Done {
+            self.coalescing.update(now);
+        }
 
         self.catch_up = match progress {
             Progress::More => self.catch_up.saturating_sub(1),

@@ -134,3 +134,29 @@ fn encryption_and_repairs_keep_the_offload() {
         );
     }
 }
+
+#[test]
+fn a_host_reads_on_a_timer_only_while_it_hears_from_a_crowd() {
+    let crowd: Vec<_> = (0..120)
+        .map(|_| std::net::UdpSocket::bind(LOOPBACK).unwrap())
+        .collect();
+    for coalescing in [true, false] {
+        let mut host = host_with(SocketOptions::new().with_coalescing(coalescing));
+        // How often it wakes in a quiet while, which follows a datagram from each of `senders`.
+        let mut wakes_after = |senders: &[std::net::UdpSocket]| {
+            for sender in senders {
+                sender.send_to(b"?", host.local_addr()).unwrap();
+            }
+            std::thread::sleep(Duration::from_millis(40));
+            let before = host.socket_stats().wait_calls;
+            host.wait(Duration::from_millis(50)).unwrap();
+            host.socket_stats().wait_calls - before
+        };
+
+        match coalescing {
+            true => eventually(|| (wakes_after(&crowd) > 4).then_some(())),
+            false => assert!(wakes_after(&crowd) <= 2),
+        }
+        assert!(wakes_after(&crowd[..8]) <= 2);
+    }
+}
