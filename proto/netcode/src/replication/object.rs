@@ -86,6 +86,10 @@ pub trait Object: Delta + Clone {
     /// whatever the frame rate and whatever is lost or late.
     const ACTIONS: &'static [Action<Self::Input>] = &[];
 
+    /// Whether [`ACTIONS`](Self::ACTIONS) names all that must happen only once, so that the rest of any
+    /// input may stand in for a missing one. Set it in a game that has no actions at all.
+    const NAMES_ALL_ACTIONS: bool = !Self::ACTIONS.is_empty();
+
     /// Where it is on the ground, for [`Interest::Grid`](super::Interest::Grid). An object that is
     /// nowhere, as by default, is near everyone.
     fn position(&self) -> Option<[f32; 2]> {

@@ -115,5 +115,20 @@ fn each_tap_and_each_call_acts_once_and_all_views_converge() {
             table.world().change_level(level);
             table.run(secs(3));
         }
+
+        // In the thick of play, what belongs to the old level may be dropped, but nothing is repeated.
+        is_active.set(true);
+        for level in 4..10 {
+            table.run(ms(rng.below(2000)));
+            table.world().change_level(level);
+        }
+        is_active.set(false);
+        table.run(secs(5));
+        for (id, _) in players {
+            assert!(table.orders(id).is_sorted_by(|a, b| a < b));
+            let (ran, refused) = (table.ran(id), table.player(id).refused.len());
+            assert!(ran.is_sorted_by(|a, b| a < b) && ran.len() + refused == calls.borrow().len());
+            table.assert_in_step(id);
+        }
     }
 }

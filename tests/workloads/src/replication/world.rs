@@ -32,6 +32,8 @@ pub struct Heading(#[codec(range = 0..360)] pub u16);
 impl Object for Body {
     type Input = Heading;
 
+    const NAMES_ALL_ACTIONS: bool = true;
+
     fn position(&self) -> Option<[f32; 2]> {
         Some([self.position[0], self.position[1]])
     }

@@ -39,7 +39,8 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     ///
     /// Without one, an avatar coasts on its last input, less the [actions](Object::ACTIONS), for
     /// [`max_coast`](crate::replication::ServerConfig::max_coast), and then gets the default. In a
-    /// game that names no actions it coasts only on an input that was held, and otherwise waits.
+    /// game that has not [named its actions](Object::NAMES_ALL_ACTIONS) it coasts only on an input
+    /// that was held, and otherwise waits.
     pub fn step_avatars(&mut self, mut step: impl FnMut(&mut O, &O::Input)) {
         let (max_coast, idle) = (self.rates.ticks(self.config.max_coast), O::Input::default());
         for connection in self.connections.iter().flatten() {

@@ -119,7 +119,7 @@ impl<O: Object> Inputs<O> {
         let mut held = input.clone();
         clear_actions::<O>(&mut held);
         // A game that names no actions may have them all the same, so only what was held repeats.
-        self.may_repeat = !O::ACTIONS.is_empty() || held.unchanged(&self.last);
+        self.may_repeat = O::NAMES_ALL_ACTIONS || held.unchanged(&self.last);
         (self.last, self.silent_for) = (held, 0);
         self.lag = f64::from(lag) + tick.saturating_sub(given_for) as f64 * SUBTICKS;
         self.current = Some((
