@@ -1,5 +1,6 @@
 //! The blocking host.
 
+use std::cell::Cell;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::ops::{Deref, DerefMut};
@@ -142,12 +143,16 @@ impl Host {
             }
             let before = queued(&self.core);
             let deadline = self.now() + self.core.config().timeout.unwrap_or(Duration::MAX);
-            let progressed = self.serve(deadline, |host| {
-                // Until it is asked, the core takes a new event for a reason not to sleep.
-                host.core.has_event();
-                let room = host.core.check_send(peer, channel, delivery, payload.len());
-                room != Err(SendError::Full) || queued(&host.core) != before
-            })?;
+            let progressed = self.serve(
+                deadline,
+                |_| false,
+                |host| {
+                    let room = host.core.check_send(peer, channel, delivery, payload.len());
+                    // Until it is asked, the core takes a new event for a reason not to sleep.
+                    host.core.has_event();
+                    room != Err(SendError::Full) || queued(&host.core) != before
+                },
+            )?;
             if !progressed {
                 let stalled = self
                     .core
@@ -168,17 +173,18 @@ impl Host {
         inbox: &'b mut [u8],
         timeout: Duration,
     ) -> Result<Option<Event<'b>>, ServiceError> {
-        if !self.wait(timeout)? {
-            return Ok(None);
+        let event = self.take_event(inbox, timeout, Self::is_interrupted)?;
+        if event.is_none() {
+            self.poller.clear_wake();
         }
-        Ok(self.poll_event(inbox)?)
+        Ok(event)
     }
 
     /// Like [`service`](Self::service), but waits for as long as it takes. Neither the [`Waker`] nor
     /// a foreign datagram ends the wait.
     pub fn next_event<'b>(&mut self, inbox: &'b mut [u8]) -> Result<Event<'b>, ServiceError> {
-        while !self.wait_for_event(Duration::MAX, |_| false)? {}
-        Ok(self.poll_event(inbox)?.expect("the core has an event"))
+        let event = self.take_event(inbox, Duration::MAX, |_| false)?;
+        Ok(event.expect("only an event ends this wait"))
     }
 
     /// Takes an event that is already waiting, and leaves the socket alone.
@@ -193,25 +199,54 @@ impl Host {
     /// Like [`service`](Self::service), but only says whether there is an event, and leaves it in
     /// the core. The program can then look at a message's size before it takes it.
     pub fn wait(&mut self, timeout: Duration) -> io::Result<bool> {
-        let has_event = self.wait_for_event(timeout, |host| {
-            host.poller.is_woken() || host.socket.has_foreign()
-        })?;
+        let has_event = self.wait_for_event(timeout, |_| false, Self::is_interrupted)?;
         if !has_event {
             self.poller.clear_wake();
         }
         Ok(has_event)
     }
 
+    fn is_interrupted(&self) -> bool {
+        self.poller.is_woken() || self.socket.has_foreign()
+    }
+
+    /// The first message of a read goes from its datagram straight to `inbox`.
+    fn take_event<'b>(
+        &mut self,
+        inbox: &'b mut [u8],
+        timeout: Duration,
+        is_interrupted: impl Fn(&Self) -> bool,
+    ) -> Result<Option<Event<'b>>, ServiceError> {
+        let taken = Cell::new(None);
+        let take = |event: Event<'_>| match inbox.get_mut(..event.payload().len()) {
+            Some(room) if taken.get().is_none() => {
+                room.copy_from_slice(event.payload());
+                taken.set(Some((event.with_payload(&[]), room.len())));
+                true
+            }
+            _ => false,
+        };
+        let has_event = self.wait_for_event(timeout, take, |host| {
+            taken.get().is_some() || is_interrupted(host)
+        });
+        Ok(match taken.get() {
+            Some((event, len)) => Some(event.with_payload(&inbox[..len])),
+            None if has_event? => self.poll_event(inbox)?,
+            None => None,
+        })
+    }
+
     fn wait_for_event(
         &mut self,
         timeout: Duration,
+        take: impl FnMut(Event<'_>) -> bool,
         is_interrupted: impl Fn(&Self) -> bool,
     ) -> io::Result<bool> {
         let started = self.now();
         if started - self.served < BATCH_TIME && self.core.has_event() {
             return Ok(true);
         }
-        let outcome = self.serve(started + timeout, |host| {
+        let outcome = self.serve(started + timeout, take, |host| {
             host.core.has_event() || is_interrupted(host)
         });
         // What came before the socket failed is still handed out.
@@ -222,6 +257,7 @@ impl Host {
     fn serve(
         &mut self,
         deadline: Instant,
+        mut take: impl FnMut(Event<'_>) -> bool,
         mut is_done: impl FnMut(&mut Self) -> bool,
     ) -> io::Result<bool> {
         // What came while the program was away is read first: it may make a retransmission needless,
@@ -235,7 +271,11 @@ impl Host {
                 }
             }
             let now = self.now();
-            self.backlog = self.socket.receive_all(now, &mut self.core) == Progress::More;
+            // A busy peer must not pass the events that others have waiting.
+            let is_first = !self.core.has_event();
+            let take = |event: Event<'_>| is_first && take(event);
+            self.backlog =
+                self.socket.receive_all_with(now, &mut self.core, take) == Progress::More;
             self.transmit();
             self.served = self.now();
 

@@ -2,13 +2,15 @@
 
 use std::net::UdpSocket;
 
-use senet_std::{Delivery, Event, SocketOptions};
+use senet_std::{Config, Delivery, Event, Host, Socket, SocketOptions, proto};
 use senet_test_sockets::*;
 
 #[test]
 fn nothing_is_allocated_after_construction() {
-    let server = EchoServer::start(loopback_host());
-    let mut host = host_with(SocketOptions::new().with_foreign_queue(1));
+    let config = Config::new().with_peers(1);
+    let server = EchoServer::start(Host::bind(LOOPBACK, config).unwrap());
+    let socket = Socket::bind(LOOPBACK, SocketOptions::new().with_foreign_queue(1)).unwrap();
+    let mut host = Host::from_parts(proto::Host::new(config, 1).unwrap(), socket).unwrap();
     let (mut inbox, large) = (host.inbox(), pattern(1 << 20));
     let silent = UdpSocket::bind(LOOPBACK).unwrap();
     let addresses = [silent.local_addr().unwrap(), server.address];

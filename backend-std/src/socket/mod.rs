@@ -253,13 +253,24 @@ impl Socket {
     /// After a pause of the program the timers wait until the backlog has been read, so that no peer
     /// is timed out while its answer lies in the socket.
     pub fn receive(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
+        self.receive_with(now, core, |_| false)
+    }
+
+    /// Like [`receive`](Self::receive), but offers messages to `take` straight from their datagrams.
+    /// See the core's [`handle_datagram_with`](proto::Host::handle_datagram_with).
+    pub fn receive_with(
+        &mut self,
+        now: Instant,
+        core: &mut proto::Host<'_>,
+        take: impl FnMut(Event<'_>) -> bool,
+    ) -> Progress {
         if now - self.last_read > PAUSE && self.catch_up == 0 {
             self.catch_up = CATCH_UP_BATCHES;
         }
         self.last_read = now;
 
         let progress = match self.error {
-            None => self.read_batch(now, core),
+            None => self.read_batch(now, core, take),
             Some(_) => Progress::Done,
         };
         if progress == Progress::Done {
@@ -277,14 +288,29 @@ impl Socket {
     }
 
     /// Receives until the socket is empty, so that one transmission answers all that was waiting.
+    #[cfg(feature = "async")]
     pub(crate) fn receive_all(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
-        match (0..MAX_BATCHES).any(|_| self.receive(now, core) == Progress::Done) {
+        self.receive_all_with(now, core, |_| false)
+    }
+
+    pub(crate) fn receive_all_with(
+        &mut self,
+        now: Instant,
+        core: &mut proto::Host<'_>,
+        mut take: impl FnMut(Event<'_>) -> bool,
+    ) -> Progress {
+        match (0..MAX_BATCHES).any(|_| self.receive_with(now, core, &mut take) == Progress::Done) {
             true => Progress::Done,
             false => Progress::More,
         }
     }
 
-    fn read_batch(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
+    fn read_batch(
+        &mut self,
+        now: Instant,
+        core: &mut proto::Host<'_>,
+        mut take: impl FnMut(Event<'_>) -> bool,
+    ) -> Progress {
         let mut foreign_dropped = 0;
         let outcome = self
             .reader
@@ -298,7 +324,7 @@ impl Socket {
                     }
                     return;
                 }
-                if core.handle_datagram(now, route, bytes) == Received::Foreign {
+                if core.handle_datagram_with(now, route, bytes, &mut take) == Received::Foreign {
                     foreign_dropped += u64::from(!self.foreign.push(route, bytes));
                 }
             });

@@ -277,3 +277,22 @@ fn next_event_sleeps_through_a_wake_and_a_foreign_datagram() {
     assert_eq!(server.poll_foreign().unwrap().bytes(), b"who?");
     client.join().unwrap();
 }
+
+#[test]
+fn a_message_that_has_just_come_does_not_pass_one_that_waits() {
+    let (mut first, mut second, mut server) = (loopback_host(), loopback_host(), loopback_host());
+    let ids = [
+        join(&mut first, &mut server).0,
+        join(&mut second, &mut server).0,
+    ];
+    first.send(ids[0], 0, Delivery::Reliable, b"1").unwrap();
+    first.flush();
+    assert!(server.wait(PATIENCE).unwrap());
+    second.send(ids[1], 0, Delivery::Reliable, b"2").unwrap();
+    second.flush();
+    thread::sleep(Duration::from_millis(5));
+
+    for expected in [b"1", b"2"] {
+        assert_eq!(server.next_event(&mut [0]).unwrap().payload(), expected);
+    }
+}
