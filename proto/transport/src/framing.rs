@@ -16,6 +16,12 @@ pub(crate) struct Framing {
     pub(crate) checksum: bool,
 }
 
+/// A checksum of the program's own. See `Host::set_checksum_function`.
+#[cfg(feature = "alloc")]
+pub(crate) type ChecksumFunction = alloc::boxed::Box<dyn Fn([&[u8]; 3]) -> [u8; 4] + Send>;
+#[cfg(not(feature = "alloc"))]
+pub(crate) type ChecksumFunction = core::convert::Infallible;
+
 /// A datagram that has passed its checks.
 pub(crate) struct Opened<'a> {
     pub(crate) header: Header,
@@ -52,13 +58,21 @@ impl Framing {
         Header::MAX_LEN + self.checksum_len()
     }
 
-    fn checksum_of(&self, slot: u16, header: &[u8], commands: &[u8]) -> Checksum {
-        Checksum::of(
-            self.dialect,
-            header,
-            if slot == NO_SLOT { 0 } else { self.connect_id },
-            commands,
-        )
+    fn checksum_of(
+        &self,
+        function: &Option<ChecksumFunction>,
+        slot: u16,
+        header: &[u8],
+        commands: &[u8],
+    ) -> Checksum {
+        let connect_id = if slot == NO_SLOT { 0 } else { self.connect_id };
+        match function {
+            #[cfg(feature = "alloc")]
+            Some(function) if self.dialect == Dialect::Stock => {
+                Checksum::from_bytes(function([header, &connect_id.to_be_bytes(), commands]))
+            }
+            _ => Checksum::of(self.dialect, header, connect_id, commands),
+        }
     }
 
     /// Finishes `datagram`, whose commands lie after [`overhead`](Self::overhead), and returns its
@@ -68,6 +82,7 @@ impl Framing {
         &self,
         datagram: &mut [u8],
         sent_time: u16,
+        function: &Option<ChecksumFunction>,
         compression: Option<&mut Compression<'_>>,
     ) -> usize {
         let (head, commands) = datagram.split_at_mut(self.overhead());
@@ -90,7 +105,7 @@ impl Framing {
         debug_assert!(fits.is_ok(), "a header has room for its longest form");
         if self.has_checksum() {
             checksum.copy_from_slice(
-                self.checksum_of(self.remote_slot, header_bytes, commands)
+                self.checksum_of(function, self.remote_slot, header_bytes, commands)
                     .as_bytes(),
             );
         }
@@ -107,6 +122,7 @@ impl Framing {
     pub(crate) fn open<'a>(
         &self,
         datagram: &'a [u8],
+        function: &Option<ChecksumFunction>,
         compression: &'a mut Compression<'_>,
     ) -> Result<Opened<'a>, DropCause> {
         let (header, rest) =
@@ -124,7 +140,7 @@ impl Framing {
         if self.has_checksum()
             && checksum
                 != self
-                    .checksum_of(header.slot, header_bytes, commands)
+                    .checksum_of(function, header.slot, header_bytes, commands)
                     .as_bytes()
         {
             return Err(DropCause::Checksum);

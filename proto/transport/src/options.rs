@@ -102,6 +102,7 @@ impl SendOptions {
 pub struct ConnectOptions {
     pub(crate) data: u32,
     pub(crate) channels: Option<u8>,
+    pub(crate) connect_id: Option<u32>,
     pub(crate) dialect: Dialect,
     #[cfg(feature = "encryption")]
     pub(crate) server_key: Option<PublicKey>,
@@ -115,6 +116,7 @@ impl ConnectOptions {
         Self {
             data: 0,
             channels: None,
+            connect_id: None,
             dialect: Dialect::Stock,
             #[cfg(feature = "encryption")]
             server_key: None,
@@ -134,6 +136,16 @@ impl ConnectOptions {
     pub const fn with_channels(self, channels: u8) -> Self {
         Self {
             channels: Some(channels),
+            ..self
+        }
+    }
+
+    /// The connect id, for a program that must know it before the dial. By default it is random, and
+    /// one that can be guessed lets others forge the server's answer.
+    #[must_use]
+    pub const fn with_connect_id(self, id: u32) -> Self {
+        Self {
+            connect_id: Some(id),
             ..self
         }
     }

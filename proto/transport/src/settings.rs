@@ -4,6 +4,7 @@ use core::time::Duration;
 
 use crate::clock::{MILLISECOND, SECOND};
 use crate::config::Config;
+use crate::framing::ChecksumFunction;
 use crate::memory::Budget;
 use crate::options::SendOptions;
 use crate::time::micros;
@@ -48,6 +49,11 @@ pub(crate) struct Settings {
     pub(crate) unreliable_lifetime: Option<u32>,
     /// Whether new clients are let in.
     pub(crate) accepting: bool,
+    /// The most channels that a new client gets.
+    pub(crate) channel_limit: u8,
+    /// The longest datagram that a new connection agrees to.
+    pub(crate) mtu_limit: u16,
+    pub(crate) checksum_function: Option<ChecksumFunction>,
     /// What the layers add to this host's offer.
     pub(crate) most_repairs: Option<u8>,
     pub(crate) requires_encryption: bool,
@@ -64,6 +70,9 @@ impl Settings {
             timeouts: Timeouts::new(config.timeout, config.keep_alive),
             unreliable_lifetime: config.unreliable_lifetime.map(SendOptions::lifetime_micros),
             accepting: true,
+            channel_limit: config.channels,
+            mtu_limit: config.mtu as u16,
+            checksum_function: None,
             most_repairs: None,
             requires_encryption: false,
             advertised: config.bandwidth(),

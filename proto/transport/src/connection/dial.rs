@@ -110,7 +110,7 @@ impl Dial {
                         cx.settings,
                         framing,
                         &theirs,
-                        cx.params.channels,
+                        (cx.params.channels, cx.params.agreed_mtu),
                         &commands,
                     )
                     .ok_or(DropCause::Malformed)?;

@@ -73,6 +73,15 @@ impl Liveness {
         }
     }
 
+    /// Counts the silence anew: from now, or for a connection that rests from its next ping.
+    pub(super) fn restart(&mut self, cx: &mut Context<'_, '_>) {
+        let ping = cx.wakeups.get(Timer::Ping);
+        let rests = self.timeouts.interval > Timeouts::LONGEST_WATCHFUL
+            && !self.is_awaiting
+            && ping.is_set();
+        self.time_silence(cx, if rests { ping.time() } else { cx.clock.now });
+    }
+
     fn time_silence(&mut self, cx: &mut Context<'_, '_>, since: Instant) {
         self.silent_since = since;
         let deadline = match self.timeouts.timeout {

@@ -26,7 +26,7 @@ impl Agreement {
         settings: &Settings,
         framing: &Framing,
         theirs: &Parameters,
-        most_channels: u8,
+        (most_channels, most_mtu): (u8, u16),
         rest: &Commands<'_>,
     ) -> Option<Self> {
         let channels = u8::try_from(theirs.channels)
@@ -35,10 +35,7 @@ impl Agreement {
         let mut agreement: Self = bytemuck::zeroed();
         let params = &mut agreement.params;
         params.channels = channels.min(most_channels);
-        params.agreed_mtu = theirs
-            .mtu
-            .min(settings.config.mtu as u32)
-            .max(MIN_MTU as u32) as u16;
+        params.agreed_mtu = theirs.mtu.min(most_mtu.into()).max(MIN_MTU as u32) as u16;
         let offers = settings
             .offer()
             .and_then(|ours| Some((ours, find_offer(rest)?)));

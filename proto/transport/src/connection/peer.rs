@@ -58,8 +58,10 @@ impl<'a, 'm> Peer<'a, 'm> {
         let config = &self.cx.settings.config;
         let (session, cx) = (&mut *self.session, &mut self.cx);
         cx.params.channels = channels.unwrap_or(u8::MAX).clamp(1, config.channels);
-        (cx.params.agreed_mtu, cx.params.overhead) =
-            (config.mtu as u16, session.identity.framing.overhead() as u8);
+        (cx.params.agreed_mtu, cx.params.overhead) = (
+            cx.settings.mtu_limit,
+            session.identity.framing.overhead() as u8,
+        );
         cx.params.set_mtu(cx.params.agreed_mtu, true);
         self.path.set_throttle(config.throttle);
         (session.state, session.is_known) = (State::Dialling, true);
@@ -270,6 +272,12 @@ impl<'a, 'm> Peer<'a, 'm> {
         self.session.liveness.set_timeouts(&mut self.cx, timeouts);
         if self.state() == State::Dialling || self.state().carries_data() {
             self.session.liveness.retime(&mut self.cx);
+        }
+    }
+
+    pub(crate) fn restart_timeout(&mut self) {
+        if self.state() == State::Dialling || self.state().carries_data() {
+            self.session.liveness.restart(&mut self.cx);
         }
     }
 

@@ -451,11 +451,11 @@ impl<'m> Engine<'m> {
             .slots
             .find(&route.remote.broadcast(), wire_id)
             .ok_or(DropCause::Foreign)?;
-        self.slots
-            .get(slot)
-            .identity()
-            .framing
-            .open(datagram, &mut self.layers.compression)?;
+        self.slots.get(slot).identity().framing.open(
+            datagram,
+            &self.resources.settings.checksum_function,
+            &mut self.layers.compression,
+        )?;
         self.redirect(slot, route)
             .map(|()| slot)
             .map_err(|NoSuchPeer| DropCause::Foreign)
@@ -671,7 +671,7 @@ impl<'m> Engine<'m> {
         let framing = Framing::new(
             options.dialect,
             self.resources.settings.config.checksum,
-            self.rng.next(),
+            options.connect_id.unwrap_or_else(|| self.rng.next()),
         );
         // As in stock ENet the id is the slot, which lets a server see that we have restarted.
         let slot = self.slots.occupy(|slots, slot| {

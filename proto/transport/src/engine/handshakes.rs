@@ -222,7 +222,12 @@ impl<'m> Handshakes<'m> {
                 continue;
             }
             let end = framing.overhead() + writer.position();
-            let len = framing.seal(&mut buffer[..end], challenge, Some(compression));
+            let len = framing.seal(
+                &mut buffer[..end],
+                challenge,
+                &resources.settings.checksum_function,
+                Some(compression),
+            );
             (handshake.credit, handshake.answered) =
                 (handshake.credit - len as u16, resources.clock.stamp());
             (handshake.answers_owed, handshake.answers_sent) = (

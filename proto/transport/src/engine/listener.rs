@@ -99,7 +99,11 @@ impl<'m> Listener<'m> {
             return Err(DropCause::Dialect);
         }
         let mut framing = Framing::new(dialect, settings.config.checksum, 0);
-        let mut commands = Commands::new(framing.open(datagram, host.compression)?.commands);
+        let mut commands = Commands::new(
+            framing
+                .open(datagram, &host.settings.checksum_function, host.compression)?
+                .commands,
+        );
         let Some(Ok(Body::Connect(theirs, connect_data))) = commands
             .next()
             .map(|command| command.map(|command| command.body))
@@ -116,7 +120,7 @@ impl<'m> Listener<'m> {
             settings,
             &framing,
             &theirs,
-            settings.config.channels,
+            (settings.channel_limit, settings.mtu_limit),
             &commands,
         )
         .ok_or(DropCause::Malformed)?;
@@ -242,9 +246,14 @@ impl<'m> Listener<'m> {
             sequence: Control::HANDSHAKE,
             sent_time: *challenge,
         };
-        let first = Commands::new(identity.framing.open(datagram, host.compression)?.commands)
-            .next()
-            .and_then(Result::ok);
+        let first = Commands::new(
+            identity
+                .framing
+                .open(datagram, &host.settings.checksum_function, host.compression)?
+                .commands,
+        )
+        .next()
+        .and_then(Result::ok);
         if !first.is_some_and(|first| first.channel == CONTROL_CHANNEL && first.body == expected) {
             host.counters.dropped(DropCause::NotConnected);
         } else if let Some(reason) = lacks_place(

@@ -12,6 +12,7 @@ use crate::options::ConnectOptions;
 use crate::settings::Timeouts;
 use crate::storage::Storage;
 use crate::time::Instant;
+use crate::wire::MIN_MTU;
 
 impl<'m, A: Address> Host<'m, A> {
     /// Dials a server, whose program sees `data` with the request. `Connected` or `Disconnected`
@@ -63,6 +64,33 @@ impl<'m, A: Address> Host<'m, A> {
         self.engine.resources.settings.accepting = accepting;
     }
 
+    /// The most channels that later clients get: at least one, and no more than the host has. A dial
+    /// can still ask for all.
+    pub fn set_channel_limit(&mut self, channels: u8) {
+        self.engine.resources.settings.channel_limit = channels.clamp(1, self.config().channels);
+    }
+
+    /// The longest datagram of later connections and dials: at least 576, and no more than the host's.
+    pub fn set_mtu_limit(&mut self, mtu: usize) {
+        self.engine.resources.settings.mtu_limit = mtu.clamp(MIN_MTU, self.config().mtu) as u16;
+    }
+
+    /// Sets [`Config::checksum`](crate::Config::checksum) for later connections and dials.
+    #[cfg(feature = "checksum")]
+    pub fn set_checksum(&mut self, checksum: bool) {
+        self.engine.resources.settings.config.checksum = checksum;
+    }
+
+    /// Has `function` give the checksums in place of CRC-32, as it must at the other end. It gets a
+    /// datagram's header, connect id and uncompressed commands. ENet-CSharp's dialect keeps its own.
+    #[cfg(feature = "alloc")]
+    pub fn set_checksum_function(
+        &mut self,
+        function: impl Fn([&[u8]; 3]) -> [u8; 4] + Send + 'static,
+    ) {
+        self.engine.resources.settings.checksum_function = Some(alloc::boxed::Box::new(function));
+    }
+
     /// Drops what is queued and tells the peer, with `data`. `Disconnected` follows its ack, or
     /// about a second without one.
     pub fn disconnect(&mut self, peer: PeerId, data: u32) -> Result<(), NoSuchPeer> {
@@ -81,6 +109,13 @@ impl<'m, A: Address> Host<'m, A> {
     pub fn disconnect_now(&mut self, peer: PeerId, data: u32) -> Result<(), NoSuchPeer> {
         self.change(peer, |peer| {
             peer.end(Close::abrupt(DisconnectReason::Local, data))
+        })
+    }
+
+    /// As [`disconnect_now`](Self::disconnect_now), but sends nothing.
+    pub fn reset(&mut self, peer: PeerId) -> Result<(), NoSuchPeer> {
+        self.change(peer, |peer| {
+            peer.end(Close::silent(DisconnectReason::Local, 0))
         })
     }
 
@@ -120,6 +155,22 @@ impl<'m, A: Address> Host<'m, A> {
     ) -> Result<(), NoSuchPeer> {
         let timeouts = Timeouts::new(timeout, self.config().keep_alive);
         self.change(peer, |peer| peer.set_timeouts(timeouts))
+    }
+
+    /// As [`set_timeout`](Self::set_timeout), with a [keep-alive](crate::Config::keep_alive) of its own
+    /// too, which is brought into that setting's range. The timeout starts anew, since the silence so
+    /// far may be only the wait for a ping.
+    pub fn set_liveness(
+        &mut self,
+        peer: PeerId,
+        timeout: Option<Duration>,
+        keep_alive: Duration,
+    ) -> Result<(), NoSuchPeer> {
+        let keep_alive = keep_alive.clamp(Duration::from_millis(1), Duration::from_secs(600));
+        self.change(peer, |peer| {
+            peer.set_timeouts(Timeouts::new(timeout, keep_alive));
+            peer.restart_timeout();
+        })
     }
 
     /// Sets the throttle of an open connection, at both ends.

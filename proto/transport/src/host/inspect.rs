@@ -9,7 +9,7 @@ use crate::connection::{Connection, State};
 use crate::error::{InvariantError, NoSuchPeer};
 use crate::id::PeerId;
 use crate::params::Extensions;
-use crate::wire::Dialect;
+use crate::wire::{Dialect, Throttle};
 
 /// How far a connection has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,12 @@ pub struct PeerInfo<A = SocketAddr> {
     pub remote_incoming_bandwidth: u32,
     /// The bytes a second that the peer will send at most, or zero.
     pub remote_outgoing_bandwidth: u32,
+    /// The throttle's settings, which either end can change.
+    pub throttle_settings: Throttle,
+    /// The number that the client chose for the connection.
+    pub connect_id: u32,
+    /// The peer's number for it on the wire, or [`NO_SLOT`](crate::wire::NO_SLOT) during a dial.
+    pub remote_slot: u16,
     loss_per_mille: u16,
 }
 
@@ -155,6 +161,9 @@ impl<A: Address> Host<'_, A> {
             throttle: path.throttle_value(),
             remote_incoming_bandwidth: path.bandwidth().incoming,
             remote_outgoing_bandwidth: path.bandwidth().outgoing,
+            throttle_settings: path.throttle(),
+            connect_id: identity.framing.connect_id,
+            remote_slot: identity.framing.remote_slot,
             loss_per_mille: path.loss_per_mille(),
         })
     }

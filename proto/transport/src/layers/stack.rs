@@ -94,9 +94,11 @@ impl Layers<'_> {
             return self.read_envelope(peer, route, datagram, sink);
         }
         match (
-            peer.identity()
-                .framing
-                .open(datagram, &mut self.compression),
+            peer.identity().framing.open(
+                datagram,
+                &peer.cx.settings.checksum_function,
+                &mut self.compression,
+            ),
             &mut self.keys,
         ) {
             (Ok(opened), None) => read_commands(peer, &opened, sink),
@@ -346,6 +348,7 @@ fn write_bare(
     let len = peer.identity().framing.seal(
         &mut buffer[..overhead + written.len],
         peer.cx.clock.millis,
+        &peer.cx.settings.checksum_function,
         compression,
     );
     Some(Written { len, ..written })
@@ -389,7 +392,11 @@ fn read_enclosed(
     datagram: &[u8],
     sink: &mut Sink<'_>,
 ) {
-    match peer.identity().framing.open(datagram, compression) {
+    match peer
+        .identity()
+        .framing
+        .open(datagram, &peer.cx.settings.checksum_function, compression)
+    {
         Ok(opened) if peer.state() != State::Admitting || KeyStore::admit_by(peer, &opened) => {
             read_commands(peer, &opened, sink)
         }

@@ -62,6 +62,14 @@ impl Checksum {
         }
     }
 
+    #[cfg(feature = "alloc")]
+    pub(crate) const fn from_bytes([a, b, c, d]: [u8; 4]) -> Self {
+        Self {
+            bytes: [a, b, c, d, 0, 0, 0, 0],
+            dialect: Dialect::Stock,
+        }
+    }
+
     /// The field as it travels.
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes[..Self::len(self.dialect)]

@@ -148,11 +148,12 @@ impl Admission {
             .u16(peer.cx.slot)
             .array(message);
         let end = overhead + writer.position();
-        Some(
-            identity
-                .framing
-                .seal(&mut buffer[..end], peer.cx.clock.millis, None),
-        )
+        Some(identity.framing.seal(
+            &mut buffer[..end],
+            peer.cx.clock.millis,
+            &peer.cx.settings.checksum_function,
+            None,
+        ))
     }
 }
 
