@@ -89,8 +89,9 @@ impl Game {
             .with_relay(settings & 2 == 0)
             .with_max_nodes(12)
             .with_max_paths(4)
+            .with_max_backlog(400)
             .with_max_packet(200);
-        config.authentication = (settings & 4 != 0).then_some(Duration::ZERO);
+        config.authentication = (settings & 4 != 0).then_some(Duration::from_millis(1));
         let mut game = Self([1, 2, 3].map(|id| {
             (
                 Session::new(config, Id::new(id).unwrap()),
@@ -168,8 +169,11 @@ impl Game {
             (2, _) if end != SERVER => self.join(end),
             (3, _) => _ = session.kick(host, peer),
             (4, _) => _ = session.complete_auth(host, peer),
-            (5, _) => session.handle_timeout(Instant::ZERO, host),
-            (6, _) => host.is_full ^= true,
+            (5, _) => session.handle_timeout(Instant::from_millis(1), host),
+            (6, _) => {
+                host.is_full ^= true;
+                session.handle_writable(host, peer.get());
+            }
             (7, _) => _ = session.synchronize(host),
             (8, _) => _ = session.add_scene(PATHS[usize::from(byte(1)) % PATHS.len()], &UNIT),
             (9, Some(node)) => _ = session.call(host, target, node, "hello", &[value]),
