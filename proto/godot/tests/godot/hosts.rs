@@ -181,3 +181,43 @@ fn calls_and_scenes_survive_loss_and_reordering() {
     }
     assert!(net.link(server, b).stats().lost > 0);
 }
+
+/// Godot would drop a message that it read together with the DISCONNECT.
+#[test]
+fn a_kick_comes_a_round_trip_after_the_last_message_is_acked() {
+    const DELAY: Duration = Duration::from_millis(10);
+    let mut net = Network::new(Conditions::new().with_delay(DELAY), 7);
+    let config = godot::Config::new(Version::V4);
+    let [server, client] = [Session::server(config), Session::client(config, 0)]
+        .map(|session| net.add_host(Config::new().with_extensions(false), Player::new(session)));
+    let (now, id) = (net.now(), net[client].program.session.id());
+    net[client]
+        .host
+        .connect(now, server.address(), id.get())
+        .unwrap();
+    // Between two keep-alives, whose acks would end the wait too.
+    net.run_for(Duration::from_millis(2250));
+
+    let node = &mut net[server];
+    let (session, host) = (&mut node.program.session, &mut node.host);
+    session
+        .call(
+            host,
+            Target::All,
+            session.node("Game").unwrap(),
+            "one",
+            &[1.into()],
+        )
+        .unwrap();
+    session.kick(host, id).unwrap();
+    assert!(net.run_until(Duration::from_secs(1), |net| {
+        !net[client].program.calls.is_empty()
+    }));
+    let called = net.now();
+    assert!(net.run_until(
+        Duration::from_secs(1),
+        |net| net[client].program.session.peers().count() == 0
+    ));
+    let waited = net.now() - called;
+    assert!(waited >= 4 * DELAY, "{waited:?}");
+}

@@ -165,6 +165,11 @@ impl Liveness {
         false
     }
 
+    /// Whether a ping has been neither answered nor followed up.
+    pub(super) fn awaits_first_ping(&self) -> bool {
+        self.pings == 1
+    }
+
     /// One that goes unanswered is followed up as a lost command would be.
     pub(super) fn request_ping(&mut self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
         let retry = cx

@@ -3,6 +3,7 @@
 use super::close::{Close, CloseFrame};
 use super::control::Control;
 use super::negotiation::Agreement;
+use super::session::LastPing;
 use super::session::{Identity, Session, State};
 use crate::clock::SECOND;
 use crate::context::Context;
@@ -145,6 +146,14 @@ impl<'a, 'm> Peer<'a, 'm> {
         }
     }
 
+    /// As [`Self::close_when_drained`], with a [`LastPing`].
+    pub(crate) fn close_after_ping(&mut self) {
+        if self.state() == State::Open {
+            self.session.last_ping = LastPing::Owed;
+            self.close_when_drained(DisconnectReason::Local, 0);
+        }
+    }
+
     /// Drops what is queued, and asks the peer to close.
     pub(crate) fn close(&mut self, reason: DisconnectReason, data: u32) {
         if !self.state().carries_data() {
@@ -193,7 +202,14 @@ impl<'a, 'm> Peer<'a, 'm> {
             self.session.owes_writable = true;
         }
         if self.state() == State::Draining && self.sender.is_done(self.outbound) {
-            self.close(self.session.close.reason, self.session.close.data);
+            match self.session.last_ping {
+                LastPing::Owed => {
+                    self.session.last_ping = LastPing::Sent;
+                    self.ping();
+                }
+                LastPing::Sent if self.session.liveness.awaits_first_ping() => {}
+                _ => self.close(self.session.close.reason, self.session.close.data),
+            }
         }
     }
 

@@ -58,10 +58,21 @@ pub(super) struct Session {
     pub(super) liveness: Liveness,
     pub(super) dial: Dial,
     pub(super) state: State,
+    pub(super) last_ping: LastPing,
     /// Events that the program has yet to take.
     pub(super) owes_connected: bool,
     pub(super) owes_writable: bool,
     /// The program has heard of it, or will.
     pub(super) is_known: bool,
     pub(super) identity: Identity,
+}
+
+/// A PING between the last message and the DISCONNECT. Godot reads all that has come once a frame,
+/// and drops the messages if a DISCONNECT is among it. A PING gives it no event, so ends that reading.
+#[derive(Clone, Copy, PartialEq, Eq, bytemuck::Zeroable)]
+#[repr(u8)]
+pub(super) enum LastPing {
+    None = 0,
+    Owed,
+    Sent,
 }

@@ -133,6 +133,13 @@ impl<'m, A: Address> Host<'m, A> {
         })
     }
 
+    /// As [`disconnect_later`](Self::disconnect_later), with a round trip before the DISCONNECT.
+    pub(super) fn disconnect_after_ping(&mut self, peer: PeerId) -> Result<(), NoSuchPeer> {
+        self.close(peer, DisconnectReason::Local, 0, |peer| {
+            peer.close_after_ping()
+        })
+    }
+
     /// A dial has nobody to tell, and just ends.
     fn close(
         &mut self,

@@ -232,6 +232,6 @@ impl<A: Address> Transport for Host<'_, A> {
     }
 
     fn close_peer_later(&mut self, peer: PeerId) {
-        self.disconnect_later(peer, 0).ok();
+        self.disconnect_after_ping(peer).ok();
     }
 }
