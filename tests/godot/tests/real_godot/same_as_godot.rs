@@ -219,11 +219,67 @@ mod godot_4 {
         });
     }
 
+    #[test]
+    fn another_channel_does_not_overtake_the_end_of_authentication() {
+        let config = Stage::config().with_authentication(crate::engine::TIMEOUT);
+        compare_with(Config::new(), config, |game| {
+            let gdscript =
+                "multiplayer.send_bytes('x'.to_ascii_buffer(), 0, 2, 3), rpc('echoed', 0)";
+            authenticate(game, gdscript, |stage| {
+                let (session, host) = (&mut stage.session, &mut stage.host);
+                session
+                    .send_bytes(host, Target::All, CHANNEL_3, b"x")
+                    .unwrap();
+                let arguments = &[0.into()];
+                let called = session.call_with(
+                    host,
+                    Target::All,
+                    stage.game,
+                    "echoed",
+                    arguments,
+                    CHANNEL_3,
+                );
+                called.unwrap();
+            });
+            game.record(A, "echoed from 1");
+        });
+    }
+
+    #[test]
+    fn a_call_on_another_channel_does_not_overtake_its_spawn() {
+        compare(|game| {
+            game.join(A);
+            for name in ('a'..='t').map(|letter| format!("U{letter}")) {
+                game.serve(&format!("add_unit(0, '{name}').rpc('prod')"), |stage| {
+                    let unit = spawn(stage, 0, &name);
+                    let called =
+                        stage
+                            .session
+                            .call(&mut stage.host, Target::All, unit, "prod", &[]);
+                    called.unwrap();
+                });
+                game.record(A, &format!("{name}.prod from 1"));
+            }
+        });
+    }
+
     fn both_join(game: &mut Game) -> (Id, Id) {
         let (a, b) = (game.join(A), game.join(B));
         game.stage.expect(&[A], format!("joined {b}"));
         game.stage.expect(&[B], format!("joined {a}"));
         (a, b)
+    }
+
+    #[test]
+    fn the_relay_keeps_the_order_of_two_channels() {
+        compare(|game| {
+            let (a, b) = both_join(game);
+            game.stage
+                .run(A, &format!("burst({b}, 1, 100, [3, 0, 0, 3, 5])"));
+            game.stage.run(A, &format!("send(1000, {b}, 2)"));
+            game.record(B, &format!("1000 bytes from {a}"));
+            assert_eq!(game.transcript.len(), 101);
+        });
     }
 
     fn small_queues() -> Config {
