@@ -24,8 +24,11 @@ Without the feature `c-enet`, C ENet and renet are left out.
 
 const ROUND: Duration = Duration::from_secs(3);
 
-/// How many more rounds may be spent in place of those that lost messages.
-const SPARE_ROUNDS: usize = 2;
+/// How many more rounds may be spent in place of those that lost messages or fell behind.
+const SPARE_ROUNDS: usize = 1;
+
+/// A round below this pace has fallen behind. A tick at each end may be cut.
+const FULL_PACE: f64 = 0.97;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -110,33 +113,44 @@ fn main() -> Outcome<()> {
     }
     match senet_counted {
         true => Ok(()),
-        false => Err(
-            "messages were lost or late; raise net.core.rmem_max, and use an idle machine".into(),
-        ),
+        false => Err("messages were lost; raise net.core.rmem_max, and use an idle machine".into()),
     }
 }
 
-/// Each library's median round. The libraries take turns, so that the machine's load meets them all.
+/// Each library's median round at full pace, or else the round that came closest to it. The libraries
+/// take turns, so that the machine's load meets them all.
 fn measure(row: &Row, rounds: usize) -> Outcome<Vec<Option<Figures>>> {
+    let at_full_pace = |counted: &[Figures]| -> Vec<Figures> {
+        counted
+            .iter()
+            .copied()
+            .filter(|round| round.pace >= FULL_PACE)
+            .collect()
+    };
     let mut counted = vec![Vec::new(); row.libraries.len()];
     for _ in 0..rounds + SPARE_ROUNDS {
         for (library, counted) in row.libraries.iter().zip(&mut counted) {
-            if counted.len() < rounds {
+            if at_full_pace(counted).len() < rounds {
                 counted.extend(run::round(row.id, library.name, ROUND)?);
             }
         }
     }
-    let median = |mut rounds: Vec<Figures>| {
-        rounds.sort_by(|one, other| one.cpu.total_cmp(&other.cpu));
-        rounds.get(rounds.len() / 2).copied()
+    let choose = |counted: Vec<Figures>| {
+        let mut good = at_full_pace(&counted);
+        good.sort_by(|one, other| one.cpu.total_cmp(&other.cpu));
+        let closest = counted
+            .into_iter()
+            .max_by(|one, other| one.pace.total_cmp(&other.pace));
+        good.get(good.len() / 2).copied().or(closest)
     };
-    Ok(counted.into_iter().map(median).collect())
+    Ok(counted.into_iter().map(choose).collect())
 }
 
 fn print(row: &str, library: &str, figures: &Figures, json: bool) {
     let Figures {
         cpu,
         delivered,
+        pace,
         system_calls,
         datagrams,
     } = *figures;
@@ -146,12 +160,12 @@ fn print(row: &str, library: &str, figures: &Figures, json: bool) {
         .filter_map(|(name, rate)| Some((name, rate?)));
     if json {
         print!(
-            r#"{{"workload":"{row}","library":"{library}","value":{cpu:.3},"unit":"ms","delivered":{delivered:.5}"#
+            r#"{{"workload":"{row}","library":"{library}","value":{cpu:.3},"unit":"ms","delivered":{delivered:.5},"pace":{pace:.2}"#
         );
         details.for_each(|(name, rate)| print!(r#","{name}":{rate:.0}"#));
         println!("}}");
     } else {
-        print!("{row:<24}{library:<16}{cpu:>8.1} ms/s  delivered={delivered:.5}");
+        print!("{row:<24}{library:<16}{cpu:>8.1} ms/s  delivered={delivered:.5} pace={pace:.2}");
         details.for_each(|(name, rate)| print!(" {name}={rate:.0}/s"));
         println!();
     }

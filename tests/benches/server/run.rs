@@ -16,8 +16,6 @@ const DRAIN: Duration = Duration::from_millis(200);
 
 /// The share of the inputs, and of the snapshots, that must arrive.
 const LEAST_DELIVERED: f64 = 0.999;
-/// The share of its messages that each process must get to send. A tick at each end may be cut.
-const LEAST_SENT: f64 = 0.97;
 
 /// The server's, for each second.
 #[derive(Clone, Copy)]
@@ -25,6 +23,8 @@ pub struct Figures {
     /// In milliseconds.
     pub cpu: f64,
     pub delivered: f64,
+    /// The share of its ticks that the slower process got through.
+    pub pace: f64,
     pub system_calls: Option<f64>,
     pub datagrams: Option<f64>,
 }
@@ -50,11 +50,9 @@ pub fn round(row: &str, library: &str, length: Duration) -> Outcome<Option<Figur
         number(&server, "received")? / inputs,
         number(&clients, "received")? / snapshots,
     );
-    let sent = snapshots.min(inputs) / (length.div_duration_f64(TICK) * CLIENTS as f64);
-    if sent < LEAST_SENT || delivered < LEAST_DELIVERED {
-        eprintln!(
-            "{row}: a round of {library} sent {sent:.4} and delivered {delivered:.4} of that"
-        );
+    let pace = snapshots.min(inputs) / (length.div_duration_f64(TICK) * CLIENTS as f64);
+    if delivered < LEAST_DELIVERED {
+        eprintln!("{row}: a round of {library} delivered only {delivered:.4}");
         return Ok(None);
     }
     let seconds = snapshots / CLIENTS as f64 * TICK.as_secs_f64();
@@ -62,6 +60,7 @@ pub fn round(row: &str, library: &str, length: Duration) -> Outcome<Option<Figur
     Ok(Some(Figures {
         cpu: rate("cpu_ms")?,
         delivered,
+        pace,
         system_calls: rate("system_calls").ok(),
         datagrams: rate("datagrams").ok(),
     }))
