@@ -52,6 +52,8 @@ pub struct End {
     pub connections: Vec<Connection>,
     /// Whether a senet end takes its events.
     pub reading: bool,
+    /// Whether it takes some of them straight from their datagrams.
+    pub direct: bool,
     /// Whether a senet end checks its invariants each time it runs.
     pub auditing: bool,
     /// How often it has run.
@@ -85,6 +87,7 @@ impl End {
             engine,
             connections: Vec::new(),
             reading: true,
+            direct: true,
             auditing: false,
             runs: 0,
             numbers: HashMap::new(),
@@ -212,8 +215,9 @@ impl Node for End {
                     self.record_stock(now, event);
                 }
             }
-            Engine::Senet(host) => {
-                socket.feed(host);
+            Engine::Senet(_) => {
+                self.read_datagrams(socket);
+                self.host_mut().handle_timeout(now);
                 if self.reading {
                     self.take_senet_events(now);
                 }

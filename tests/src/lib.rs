@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use senet_proto::{Delivery, Host, NoSuchPeer, PeerId};
 
+pub mod crowd;
 pub mod datagram;
 mod end;
 mod guides;

@@ -1,6 +1,7 @@
 //! Writes either library's events into the same records.
 
 use rusty_enet::EventNoRef;
+use senet_proto::sim::Socket;
 use senet_proto::{Event, Instant};
 
 use super::connection::Id;
@@ -30,6 +31,52 @@ impl End {
             .get(&id)
             .unwrap_or_else(|| panic!("an event for unknown {id:?}"));
         &mut self.connections[*number]
+    }
+
+    /// Takes some messages straight from their datagrams and leaves others to be queued, so that every
+    /// test and fuzzer crosses between the two ways.
+    pub(super) fn read_datagrams(&mut self, socket: &mut Socket) {
+        let now = socket.now();
+        while let Some((from, bytes)) = socket.receive() {
+            let (mut taken, wanted) = (
+                Vec::new(),
+                [usize::MAX, 0, usize::MAX, 1, 3][self.runs as usize % 5],
+            );
+            let wanted = if self.reading && self.direct {
+                wanted
+            } else {
+                0
+            };
+            self.host_mut()
+                .handle_datagram_with(now, from, &bytes, |event| {
+                    let Event::Message {
+                        peer,
+                        channel,
+                        delivery,
+                        payload,
+                        ..
+                    } = event
+                    else {
+                        panic!("{event:?} was offered")
+                    };
+                    let takes = taken.len() < wanted;
+                    if takes {
+                        taken.push((
+                            peer,
+                            Message {
+                                channel,
+                                delivery,
+                                payload: payload.to_vec(),
+                            },
+                        ));
+                    }
+                    takes
+                });
+            for (peer, message) in taken {
+                self.connection(Id::Senet(peer))
+                    .record_message(now, message);
+            }
+        }
     }
 
     pub(super) fn take_senet_events(&mut self, now: Instant) {

@@ -2,8 +2,8 @@
 
 use senet_proto::wire::RangeCoder;
 use senet_proto::{
-    Config, ConnectOptions, Delivery, DisconnectReason, EncryptionMemory, Event, Fec, FecMemory,
-    Host, Instant, Memory,
+    Config, ConnectOptions, Delivery, EncryptionMemory, Event, Fec, FecMemory, Host, Instant,
+    Memory,
 };
 use senet_tests::{Setup, secs};
 
@@ -77,7 +77,7 @@ fn every_byte_on_the_wire_is_counted() {
 }
 
 #[test]
-fn a_path_that_drops_long_envelopes_is_still_blamed_on_the_mtu() {
+fn a_path_that_drops_long_envelopes_gets_shorter_ones() {
     for layers in LAYERS {
         let mut duo = Duo::on(
             Setup::LINK.with_mtu(1000),
@@ -85,12 +85,9 @@ fn a_path_that_drops_long_envelopes_is_still_blamed_on_the_mtu() {
             hosts(layers, [Config::new(); 2]),
         );
         duo.connect(ConnectOptions::new());
-        duo.send(CLIENT, Delivery::Reliable, &[0; 5000]);
+        duo.exchange(&[5000, 100_000]);
         duo.net.run_for(secs(40));
-        assert_eq!(
-            duo.heard(CLIENT).endings(),
-            [(duo.peer(CLIENT), DisconnectReason::MtuTooLarge)]
-        );
+        assert_eq!(duo.heard(CLIENT).endings(), []);
     }
 }
 

@@ -118,7 +118,8 @@ fn one_host_both_accepts_and_dials_until_its_slots_run_out() {
 
 #[test]
 fn a_host_holds_4095_peers() {
-    let config = Config::new().with_peers(4095).with_channels(1);
+    let mut config = Config::new().with_peers(4095).with_channels(1);
+    config.peers_per_address = Some(4095);
     let mut star = Star::new(config);
     let mut crowd = End::new(Library::Stock, config, false, 1);
     for _ in 0..4095 {

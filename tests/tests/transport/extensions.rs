@@ -67,7 +67,7 @@ fn a_senet_sender_learns_the_receivers_limit() {
 fn both_senet_ends_learn_why_a_connection_ended() {
     let mut pair = Setup::new(Cast::SENET).connect();
     pair.link_from(Side::Ours)
-        .set_conditions(Setup::LINK.with_mtu(1000));
+        .set_conditions(Setup::LINK.with_mtu(60));
     pair.send(Side::Ours, &Message::reliable(0, 5 * KIB));
     pair.run_for(secs(60));
     assert_eq!(

@@ -6,9 +6,16 @@ use senet_tests::{Cast, Library, Message, Setup, Side, assert_same_messages, ms,
 
 use crate::{KIB, MIB, Star};
 
-/// A server with a small cap and two clients. The first reads nothing, and has left no credit.
+/// A server with a small cap, room for one long message, and two clients. The first reads nothing, and
+/// has left no credit.
 fn star_with_a_stuck_client() -> Star {
-    let mut star = Star::new(Config::new().with_peer_memory(16 * KIB));
+    let mut config = Config::new()
+        .with_peers(2)
+        .with_max_message(100 * KIB)
+        .with_peer_memory(16 * KIB);
+    config.block_size = Some(64);
+    config.memory = Some(config.min_memory() + 36 * KIB);
+    let mut star = Star::new(config);
     let stuck = star.dial(Library::Senet, Config::new().with_peer_memory(12 * KIB), 0);
     star.await_newcomer();
     star.net[stuck].reading = false;
@@ -176,6 +183,8 @@ fn closing_later_ends_even_behind_a_stream_that_is_never_finished() {
     host.begin_stream(peer, 3, 8 * KIB).unwrap();
     assert_eq!(host.write_stream(peer, 3, &[0; 2 * KIB]), Ok(2 * KIB));
     pair.run_for(secs(1));
+    // A program that is reading would take this straight from its datagram, which needs no room.
+    pair.end_mut(Side::Theirs).direct = false;
     pair.send(Side::Ours, &Message::reliable(0, 81));
     let (host, peer) = pair.host();
     host.disconnect_later(peer, 0).unwrap();

@@ -3,6 +3,7 @@
 mod admission;
 mod backpressure;
 mod closing;
+mod crowds;
 mod delivery;
 mod drops;
 mod extensions;
@@ -12,6 +13,7 @@ mod mtu;
 mod overload;
 mod properties;
 mod recovery;
+mod restarts;
 mod scheduling;
 mod streaming;
 mod time;

@@ -1,8 +1,8 @@
-//! No datagram exceeds the agreed MTU, and a path that cannot carry it is named as the cause.
+//! No datagram exceeds the agreed MTU, and a path that cannot carry it gets shorter ones.
 
 use senet_proto::sim::Rng;
 use senet_proto::{Config, Delivery, DisconnectReason};
-use senet_tests::{Cast, Message, Setup, Side, secs};
+use senet_tests::{Cast, Library, Message, Setup, Side, assert_same_messages, ms, secs};
 
 use crate::{DELIVERIES, KIB};
 
@@ -79,39 +79,83 @@ fn the_default_mtu_survives_tunnels() {
 }
 
 #[test]
-fn a_path_that_drops_long_datagrams_is_named_as_the_cause() {
+fn a_path_that_drops_long_datagrams_gets_shorter_ones() {
     for cast in Cast::ALL {
-        for compress in [false, true] {
-            let link = Setup::LINK.with_mtu(1000);
+        for (mtu, compress) in [(1000, false), (1000, true), (600, false)] {
             let mut pair = Setup {
-                link,
+                link: Setup::LINK.with_mtu(mtu),
                 compress: [compress; 2],
                 ..Setup::new(cast)
             }
             .connect();
-            pair.transfer(Side::Ours, &Message::series(1, 100), secs(1));
-            pair.send(Side::Ours, &noise(Delivery::Reliable, 5 * KIB));
-
-            pair.expect("we give up", secs(45), |pair| {
-                pair.at(Side::Ours).ending.is_some()
-            });
-            assert_eq!(
-                pair.at(Side::Ours).reason(),
-                Some(DisconnectReason::MtuTooLarge)
+            let messages =
+                [100, 1100, 5 * KIB, 200 * KIB].map(|len| noise(Delivery::Reliable, len));
+            pair.transfer(Side::Ours, &messages, secs(10));
+            pair.run_for(secs(5));
+            assert!(
+                (mtu - 32..=mtu).contains(&pair.info().mtu),
+                "{:?}",
+                pair.info()
             );
         }
     }
 }
 
 #[test]
-fn small_messages_that_pass_do_not_hide_a_path_that_drops_long_ones() {
-    for cast in Cast::ALL {
+fn senet_ends_follow_a_path_that_narrows_and_widens_in_mid_message() {
+    for (seed, mtu) in (0..).zip([300, 577, 900, 1150]) {
+        let link = Setup::LINK.with_loss(0.02).with_rate(4_000_000);
         let mut pair = Setup {
-            link: Setup::LINK.with_mtu(1000),
+            link,
+            seed,
+            ..Setup::new(Cast::SENET)
+        }
+        .connect();
+        let messages = Message::series(6, 100 * KIB);
+        pair.queue(Side::Ours, &messages);
+        pair.run_for(ms(300));
+        pair.link_from(Side::Ours)
+            .set_conditions(link.with_mtu(mtu));
+        pair.expect_messages(Side::Theirs, messages.len(), secs(20));
+        assert_same_messages(&pair.at(Side::Theirs).messages, &messages);
+        assert!(pair.info().mtu <= mtu);
+
+        pair.link_from(Side::Ours).set_conditions(link);
+        pair.run_for(secs(15));
+        pair.transfer(Side::Ours, &messages, secs(20));
+        assert_eq!(pair.info().mtu, 1200);
+    }
+}
+
+#[test]
+fn unreliable_messages_alone_find_a_narrow_path() {
+    for cast in Cast::ALL {
+        let link = Setup::LINK.with_mtu(800);
+        let mut pair = Setup {
+            link,
             ..Setup::new(cast)
         }
         .connect();
+        for id in 0..200 {
+            pair.send(Side::Ours, &Message::new(Delivery::Unreliable, id, 1000));
+            pair.run_for(ms(50));
+        }
+        assert!(pair.at(Side::Theirs).messages.len() > 170);
+    }
+}
+
+#[test]
+fn a_command_that_a_stock_peer_cannot_take_in_parts_is_named_as_the_cause() {
+    for cast in Cast::ALL
+        .into_iter()
+        .filter(|&cast| cast.theirs != Library::Senet)
+    {
+        let mut pair = Setup::new(cast).connect();
+        pair.transfer(Side::Ours, &Message::series(1, 100 * KIB), secs(5));
+        pair.link_from(Side::Ours)
+            .set_conditions(Setup::LINK.with_mtu(1000));
         pair.send(Side::Ours, &Message::reliable(0, 1100));
+        // Small messages that pass must not hide it.
         for id in 0..60 {
             pair.run_for(secs(1));
             pair.queue(Side::Ours, &[Message::reliable(id, 20).on(1)]);

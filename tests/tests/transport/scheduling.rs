@@ -200,3 +200,32 @@ fn a_receipt_comes_once_for_each_message_that_asked_and_never_early() {
         assert_eq!(pair.at(Side::Ours).receipts, asked);
     }
 }
+
+#[test]
+fn small_messages_keep_their_order_across_channels() {
+    for (cast, side) in crate::casts_and_sides() {
+        let mut pair = Setup::new(cast).connect();
+        let mut rng = senet_proto::sim::Rng::new(1);
+        for _ in 0..50 {
+            let messages: Vec<_> = (0..1 + rng.below(12))
+                .map(|id| {
+                    let delivery = crate::DELIVERIES[rng.below(4) as usize];
+                    let delivery = if cast.theirs == senet_tests::Library::Senet {
+                        delivery
+                    } else {
+                        Delivery::Reliable
+                    };
+                    Message::new(delivery, id, rng.below(150) as usize).on(rng.below(4) as u8)
+                })
+                .collect();
+            // Its events then wait in the pool, and not only in the datagram.
+            pair.end_mut(side.other()).reading = rng.chance(0.5);
+            let before = pair.at(side.other()).messages.len();
+            messages.iter().for_each(|message| pair.send(side, message));
+            pair.run_for(ms(100));
+            pair.end_mut(side.other()).reading = true;
+            pair.run_for(ms(100));
+            senet_tests::assert_same_messages(&pair.at(side.other()).messages[before..], &messages);
+        }
+    }
+}

@@ -312,3 +312,29 @@ fn frame_jitter_is_not_taken_for_congestion() {
         }
     }
 }
+
+#[test]
+fn an_event_that_a_timer_raises_shows_in_the_next_deadline() {
+    let mut host = senet_proto::Host::new(Config::new(), 1).unwrap();
+    let nobody: std::net::SocketAddr = "192.0.2.1:1".parse().unwrap();
+    host.connect(Instant::ZERO, nobody, 0).unwrap();
+    let mut buffer = [0; 1500];
+    // This loop takes its events first, so it sees a timer's event only if it is woken again.
+    let (mut now, mut event) = (Instant::ZERO, None);
+    while event.is_none() {
+        now = host
+            .poll_timeout()
+            .expect("the dial's end has not been taken");
+        event = host
+            .poll_event(&mut [])
+            .unwrap()
+            .map(|event| matches!(event, senet_proto::Event::Disconnected { .. }));
+        host.handle_timeout(now);
+        while host.poll_transmit(now, &mut buffer).is_some() {}
+    }
+    assert_eq!(
+        (event, host.poll_timeout()),
+        (Some(true), None),
+        "at {now:?}"
+    );
+}

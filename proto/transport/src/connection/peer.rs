@@ -245,6 +245,7 @@ impl<'a, 'm> Peer<'a, 'm> {
                     self.sender.has_unacked(),
                 );
                 session.control.announce_bandwidth(cx);
+                self.end_if_stuck();
             }
             Timer::Timeout => self.end(match self.state() {
                 State::Closing | State::Admitting => self.session.close,
@@ -266,6 +267,12 @@ impl<'a, 'm> Peer<'a, 'm> {
         if self.sender.on_loss_timer(cx, self.path) {
             session.liveness.on_silence(cx, session.identity.dialled);
         }
+        self.end_if_stuck();
+    }
+
+    /// Ends the connection if a command has been too long for its path for a whole timeout.
+    fn end_if_stuck(&mut self) {
+        let (session, cx) = (&mut *self.session, &self.cx);
         let (stalled, oversize) = (self.sender.is_stalled(), self.sender.is_stuck_on_oversize());
         if session.mtu.get_mut().is_some_and(|mtu| {
             session

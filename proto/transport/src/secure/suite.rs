@@ -1,10 +1,11 @@
 //! Gives the Noise crate its primitives: X25519, ChaCha20-Poly1305 and BLAKE2s.
 
 use blake2::{Blake2s256, Digest};
-use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit, Nonce};
 use noise_protocol::{Cipher, DH, Hash, U8Array};
 use x25519_dalek::{PublicKey, StaticSecret};
 use zeroize::Zeroize;
+
+use super::aead;
 
 pub(super) const KEY_LEN: usize = 32;
 pub(super) const TAG_LEN: usize = 16;
@@ -84,22 +85,13 @@ impl DH for X25519 {
 pub(super) enum ChaChaPoly {}
 
 impl ChaChaPoly {
-    fn with_nonce(key: &Secret, counter: u64) -> (ChaCha20Poly1305, Nonce) {
-        let mut nonce = Nonce::default();
-        nonce[4..].copy_from_slice(&counter.to_le_bytes());
-        (ChaCha20Poly1305::new((&key.0).into()), nonce)
-    }
-
     pub(super) fn seal(
         key: &Secret,
         counter: u64,
         header: &[u8],
         body: &mut [u8],
     ) -> [u8; TAG_LEN] {
-        let (cipher, nonce) = Self::with_nonce(key, counter);
-        let tag = cipher.encrypt_inout_detached(&nonce, header, body.into());
-        tag.expect("a datagram is far below the cipher's limit")
-            .into()
+        aead::seal(&key.0, counter, header, body)
     }
 
     pub(super) fn open(
@@ -109,10 +101,7 @@ impl ChaChaPoly {
         body: &mut [u8],
         tag: &[u8; TAG_LEN],
     ) -> Result<(), ()> {
-        let (cipher, nonce) = Self::with_nonce(key, counter);
-        cipher
-            .decrypt_inout_detached(&nonce, header, body.into(), tag.into())
-            .map_err(drop)
+        aead::open(&key.0, counter, header, body, tag)
     }
 }
 

@@ -359,12 +359,8 @@ impl SendQueue {
         let room =
             self.account
                 .room_beside(cx, &shared, channels[usize::from(channel)].has_backlog());
-        // One slice is enough to make progress.
-        let prepaid = if request.prepaid() < room {
-            request.prepaid()
-        } else {
-            1
-        };
+        // Every peer pays for its own slices. One is enough to make progress.
+        let prepaid = request.prepaid().min(8).min(room.saturating_sub(1)).max(1);
         if prepaid >= room || request.delivery == Delivery::Unsequenced {
             return false;
         }

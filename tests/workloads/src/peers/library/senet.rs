@@ -111,8 +111,12 @@ impl Endpoint for Core {
 
     fn service(&mut self, now: Instant, reader: &mut Reader) {
         while let Some((connection, len)) = self.port.receive(&mut self.datagram) {
+            let datagram = &self.datagram[..len];
             self.host
-                .handle_datagram(now, address_of(connection), &self.datagram[..len]);
+                .handle_datagram_with(now, address_of(connection), datagram, |event| {
+                    self.peers.handle(event, reader);
+                    true
+                });
         }
         self.host.handle_timeout(now);
         while let Some(event) = self

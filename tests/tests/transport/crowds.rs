@@ -1,0 +1,171 @@
+//! Peers that share a host's memory and slots do not hold each other up.
+
+use std::net::SocketAddr;
+
+use senet_proto::{Config, Delivery, Instant, SendError};
+use senet_tests::crowd::{Case, Crowd, Direction, Features, line};
+use senet_tests::{End, Library, Message, ms, secs};
+
+use crate::{KIB, MIB, Star};
+
+fn crowd() -> Crowd {
+    Crowd::new(Config::new(), Features::default())
+}
+
+fn crowd_of(size: usize, library: Library, megabits: u64) -> (Crowd, Vec<usize>) {
+    let mut crowd = crowd();
+    let numbers = (0..size).map(|_| crowd.join(library, line(megabits)));
+    let numbers = numbers.collect();
+    (crowd, numbers)
+}
+
+#[test]
+fn crowds_drawn_at_random_keep_the_rules() {
+    (0..24).for_each(|seed| Case::draw(seed).check());
+}
+
+#[test]
+fn stock_clients_that_all_upload_finish_as_one_alone_does() {
+    // How fast stock sends depends on its own throttle, so each is compared with itself.
+    let upload = Message::series(1, MIB);
+    let (mut all, numbers) = crowd_of(64, Library::Stock, 5);
+    let start = all.net.now();
+    all.transfer(&numbers, Direction::Up, &upload);
+    for number in [0, 30, 63] {
+        let alone = crowd_of(64, Library::Stock, 5)
+            .0
+            .transfer(&[number], Direction::Up, &upload);
+        let together = all.finish(number, Direction::Up, &upload) - start;
+        assert!(together <= alone * 3 / 2, "{together:?} against {alone:?}");
+    }
+}
+
+#[test]
+fn inputs_pass_while_senet_clients_all_upload() {
+    let (mut crowd, numbers) = crowd_of(64, Library::Senet, 5);
+    let (start, upload) = (crowd.net.now(), Message::series(1, MIB));
+    let inputs: Vec<_> = (0..40).map(|id| Message::reliable(id, 20).on(1)).collect();
+    for &number in &numbers {
+        crowd.queue(number, Direction::Up, &upload);
+    }
+    for input in inputs.chunks(1) {
+        for &number in &numbers {
+            crowd.queue(number, Direction::Up, input);
+        }
+        crowd.net.run_for(ms(50));
+    }
+    for number in numbers {
+        let took = crowd.finish(number, Direction::Up, &upload) - start;
+        assert!(took < ms(2500), "{took:?}");
+        crowd.finish(number, Direction::Up, &inputs);
+        let receiver = crowd.receiver(number, Direction::Up);
+        let arrivals = receiver.messages.iter().zip(&receiver.arrivals);
+        for ((_, &at), tick) in arrivals
+            .filter(|(message, _)| message.channel == 1)
+            .zip(0..)
+        {
+            let delay = at - (start + ms(50) * tick);
+            assert!(delay < ms(250), "input {tick} took {delay:?}");
+        }
+    }
+}
+
+#[test]
+fn paused_peers_with_long_messages_delay_nobody() {
+    for direction in [Direction::Up, Direction::Down] {
+        let [alone, beside] = [0, 3].map(|paused| {
+            let (mut crowd, _) = crowd_of(1 + paused, Library::Senet, 20);
+            for number in 1..=paused {
+                crowd.pause(number, direction);
+                crowd.queue(number, direction, &Message::series(4, MIB));
+            }
+            crowd.net.run_for(secs(5));
+            crowd.transfer(&[0], direction, &Message::series(1, 300 * KIB))
+        });
+        assert!(beside <= alone + ms(25), "{beside:?} against {alone:?}");
+    }
+}
+
+#[test]
+fn a_slow_download_does_not_delay_a_fast_one() {
+    let download = Message::series(1, 10 * MIB);
+    let [alone, beside] = [false, true].map(|has_neighbour| {
+        let (mut crowd, _) = crowd_of(1, Library::Senet, 100);
+        if has_neighbour {
+            let slow = crowd.join(Library::Senet, line(1));
+            crowd.queue(slow, Direction::Down, &download);
+        }
+        crowd.net.run_for(secs(1));
+        crowd.transfer(&[0], Direction::Down, &download)
+    });
+    println!("{beside:?} against {alone:?}");
+    assert!(beside <= alone + ms(25) && alone < ms(1500));
+}
+
+#[test]
+fn a_long_broadcast_reaches_every_idle_peer_while_slow_ones_download() {
+    let (mut crowd, idle) = crowd_of(20, Library::Senet, 20);
+    for _ in 0..3 {
+        let slow = crowd.join(Library::Senet, line(1));
+        crowd.queue(slow, Direction::Down, &Message::series(8, MIB));
+    }
+    crowd.net.run_for(secs(1));
+    let (start, news) = (crowd.net.now(), Message::series(1, 512 * KIB));
+    crowd
+        .host()
+        .broadcast(0, Delivery::Reliable, &news[0].payload);
+    for number in idle {
+        assert!(crowd.finish(number, Direction::Down, &news) - start < secs(1));
+    }
+}
+
+#[test]
+fn room_that_one_peer_frees_wakes_only_that_peer() {
+    let mut crowd = Crowd::new(
+        Config::new().with_peer_memory(256 * KIB),
+        Features::default(),
+    );
+    let numbers: Vec<_> = (0..40)
+        .map(|_| crowd.join(Library::Senet, line(100)))
+        .collect();
+    let message = Message::reliable(0, 30 * KIB);
+    for &number in &numbers[1..] {
+        crowd.set_link(number, line(100).with_loss(1.0));
+        crowd.queue(number, Direction::Down, &vec![message.clone(); 60]);
+    }
+    crowd.transfer(&[0], Direction::Down, &vec![message.clone(); 200]);
+    for number in numbers {
+        let sender = crowd.receiver(number, Direction::Up);
+        let (peer, writables) = (sender.peer(), sender.writables);
+        let sent = crowd
+            .host()
+            .send(peer, 0, Delivery::Reliable, &message.payload);
+        assert_eq!(
+            (writables > 0, sent.err()),
+            (number == 0, (number != 0).then_some(SendError::Full))
+        );
+    }
+}
+
+/// How many connections a default host has after each of `addresses` has dialled 64 times in turn.
+fn slots_taken_by(addresses: &[&str]) -> usize {
+    let mut star = Star::new(Config::new());
+    for (address, seed) in addresses.iter().zip(1..) {
+        let mut end = End::new(Library::Stock, Config::new(), false, seed);
+        for _ in 0..64 {
+            end.dial(Instant::ZERO, star.server.address(), 0).unwrap();
+        }
+        star.net.add_at(address.parse::<SocketAddr>().unwrap(), end);
+        star.net.run_for(secs(3));
+    }
+    star.server().host().peers().count()
+}
+
+#[test]
+fn one_address_cannot_take_the_last_eighth_of_the_slots() {
+    assert_eq!(slots_taken_by(&["192.0.2.1:1", "192.0.2.1:2"]), 56);
+    assert_eq!(slots_taken_by(&["[2001:db8::1]:1", "[2001:db8::2]:1"]), 56);
+    assert!(slots_taken_by(&["[2001:db8::1]:1", "[2001:db8:0:1::1]:1"]) > 56);
+    assert!(slots_taken_by(&["192.0.2.1:1", "192.0.2.2:1"]) > 56);
+    assert_eq!(slots_taken_by(&["127.0.0.1:1"]), 64);
+}
