@@ -22,7 +22,7 @@ const STRANGER: u32 = 1000;
 #[derive(Arbitrary, Debug)]
 struct Input<'a> {
     encrypts: bool,
-    tokens: Option<Option<[u8; Token::LEN]>>,
+    tokens: Option<Option<Vec<u8>>>,
     /// Each end's group and repairs, and whether they adapt.
     fec: Option<[(u8, u8, bool); 2]>,
     checksum: bool,
@@ -115,11 +115,11 @@ impl Path {
             }
         });
         let mut options = ConnectOptions::new();
-        if let Some(forged) = input.tokens.filter(|_| input.encrypts) {
-            options = options.with_token(forged.map_or_else(
-                || SIGNER.sign(7, 0, Duration::from_secs(5)),
-                Token::from_bytes,
-            ));
+        if let Some(forged) = input.tokens.as_ref().filter(|_| input.encrypts) {
+            let forged = forged.as_ref().map(|bytes| [b"snt", &bytes[..]].concat());
+            let token = forged.and_then(|bytes| Token::from_bytes(&bytes).ok());
+            options = options
+                .with_token(token.unwrap_or_else(|| SIGNER.sign(7, 0, Duration::from_secs(5))));
         }
         ends[0]
             .host

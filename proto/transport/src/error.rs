@@ -22,6 +22,9 @@ pub enum SendError {
     /// The connection is not open yet, or is closing.
     #[error("the connection is not open")]
     NotConnected,
+    /// The room does not let this member send to that one.
+    #[error("the server does not forward messages between players")]
+    Forbidden,
     /// The connection has fewer channels than that.
     #[error("no such channel: the connection has {channels}")]
     NoSuchChannel {

@@ -39,6 +39,7 @@ mod fec;
 mod framing;
 mod host;
 mod id;
+mod identity;
 mod layers;
 mod log;
 mod memory;
@@ -70,6 +71,7 @@ pub use error::{
 pub use event::{DisconnectReason, Event, Waiting};
 pub use host::{Host, MemoryUse, PeerInfo, PeerState};
 pub use id::{MessageId, PeerId};
+pub use identity::{Identity, PayloadTooLong};
 #[cfg(feature = "encryption")]
 pub use layers::EncryptionMemory;
 pub use options::{ConnectOptions, Delivery, SendOptions};

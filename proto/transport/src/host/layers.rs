@@ -59,11 +59,21 @@ impl<'m, A: Address> Host<'m, A> {
 
     /// The user that the peer's connect token named, if the host requires tokens.
     pub fn user(&self, peer: crate::PeerId) -> Option<u64> {
+        self.identity(peer).map(|identity| identity.user())
+    }
+
+    /// The host's keys, to replace them while it runs.
+    pub fn encryption_mut(&mut self) -> Option<&mut crate::secure::Encryption> {
+        Some(self.engine.layers.keys.as_mut()?.encryption_mut())
+    }
+
+    /// The user and the payload of the peer's connect token, if the host requires tokens.
+    pub fn identity(&self, peer: crate::PeerId) -> Option<crate::Identity> {
         self.engine
             .layers
             .keys
             .as_ref()?
-            .user(self.engine.slots().slot_of(peer).ok()?)
+            .identity(self.engine.slots().slot_of(peer).ok()?)
     }
 }
 

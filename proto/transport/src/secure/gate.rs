@@ -2,9 +2,10 @@
 
 use core::time::Duration;
 
+use super::keyring::{KeyCountError, Keyring};
 use super::token::{Claims, Token, TokenVerifier};
-use crate::Instant;
 use crate::time::micros;
+use crate::{Identity, Instant};
 
 /// Why a server turned a token away. A refused client gets it as its disconnect's data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,7 +24,7 @@ pub enum TokenError {
     /// Its time is up.
     #[error("the token has expired")]
     Expired = 4,
-    /// It was admitted before.
+    /// It was admitted before, or may have been: it is older than this run of the server.
     #[error("the token was already used")]
     Spent = 5,
     /// The server has no room to remember it until others expire.
@@ -32,41 +33,49 @@ pub enum TokenError {
 }
 
 impl TokenError {
+    const ALL: [Self; 6] = [
+        Self::Missing,
+        Self::Invalid,
+        Self::WrongServer,
+        Self::Expired,
+        Self::Spent,
+        Self::TooMany,
+    ];
+
     /// The error that a disconnect's `data` stands for.
     pub fn from_data(data: u32) -> Option<Self> {
-        [
-            Self::Missing,
-            Self::Invalid,
-            Self::WrongServer,
-            Self::Expired,
-            Self::Spent,
-            Self::TooMany,
-        ]
-        .into_iter()
-        .find(|&error| error as u32 == data)
+        Self::ALL.into_iter().find(|&error| error as u32 == data)
     }
 }
 
 /// Room to remember one admitted token until it expires.
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
-pub(crate) struct SpentToken(Claims);
+pub(crate) struct SpentToken {
+    fingerprint: [u8; 16],
+    expires: u64,
+}
 
 /// Which tokens a server admits.
 #[derive(Clone, Copy, Debug)]
 pub struct TokenGate {
-    verifier: TokenVerifier,
+    verifiers: Keyring<TokenVerifier>,
     server: u64,
+    /// Tokens from before this may have been spent on an earlier run of the server.
+    started: Instant,
     /// One moment on both clocks.
     anchor: (Instant, Duration),
-    /// The latest time since the Unix epoch that was seen, in microseconds.
-    latest: u64,
+    /// The latest expiry among the spent tokens that were forgotten.
+    forgotten: u64,
+    /// How many clients were refused, for each of [`TokenError::ALL`].
+    refused: [u64; TokenError::ALL.len()],
 }
 
 impl TokenGate {
     /// Admits tokens that `verifier`'s signer made for the id `server`. A host has no calendar, so
     /// `unix_time` says how long after the Unix epoch its clock read `now`.
     ///
-    /// Spent tokens are remembered in memory. Give each server, and each start of it, its own id.
+    /// Spent tokens are remembered in memory, so those that were
+    /// [issued](super::TokenSigner::issue) before `now` count as spent.
     pub const fn new(
         verifier: TokenVerifier,
         server: u64,
@@ -74,39 +83,80 @@ impl TokenGate {
         unix_time: Duration,
     ) -> Self {
         Self {
-            verifier,
+            verifiers: Keyring::only(verifier),
             server,
+            started: now,
             anchor: (now, unix_time),
-            latest: 0,
+            forgotten: 0,
+            refused: [0; TokenError::ALL.len()],
         }
     }
 
-    /// Spends `token` and returns its user.
-    pub(crate) fn admit(
+    /// Admits the tokens of any of `verifiers`, and of no earlier one. What is spent stays so.
+    pub fn set_verifiers(
+        &mut self,
+        verifiers: impl IntoIterator<Item = TokenVerifier>,
+    ) -> Result<(), KeyCountError> {
+        Keyring::new(verifiers).map(|verifiers| self.verifiers = verifiers)
+    }
+
+    /// Follows a correction of the wall clock, forward or back. The socket backends call this.
+    pub fn set_unix_time(&mut self, now: Instant, unix_time: Duration) {
+        self.anchor = (now, unix_time);
+    }
+
+    /// How many clients have been turned away, for each reason.
+    pub fn refusals(&self) -> impl Iterator<Item = (TokenError, u64)> + use<> {
+        TokenError::ALL.into_iter().zip(self.refused)
+    }
+
+    pub(super) fn count_refusal(&mut self, error: TokenError) {
+        self.refused[error as usize - 1] += 1;
+    }
+
+    fn unix_micros(&self, at: Instant) -> u64 {
+        let (anchor, unix_time) = self.anchor;
+        let later = unix_time.saturating_add(at.since(anchor));
+        micros(later.saturating_sub(anchor.since(at)))
+    }
+
+    /// Spends `token` and returns its bearer.
+    pub(super) fn admit(
         &mut self,
         spent: &mut [SpentToken],
         now: Instant,
         token: &Token,
-    ) -> Result<u64, TokenError> {
-        // Time that ran backwards would revive tokens that were forgotten as expired.
-        let unix_time = micros(self.anchor.1.saturating_add(now.since(self.anchor.0)));
-        self.latest = self.latest.max(unix_time);
-
-        let claims = self.verifier.verify(token).ok_or(TokenError::Invalid)?;
-        if claims.server != self.server {
+    ) -> Result<Identity, TokenError> {
+        let claims = self.verifiers.iter().find_map(|key| key.verify(token));
+        let Claims {
+            identity,
+            server,
+            expires,
+            issued,
+            fingerprint,
+        } = claims.ok_or(TokenError::Invalid)?;
+        if server != self.server {
             return Err(TokenError::WrongServer);
         }
-        if claims.expires <= self.latest {
+        // A clock that is set back must not revive a token that was forgotten as expired.
+        let expired = self.unix_micros(now).max(self.forgotten);
+        if expires <= expired {
             return Err(TokenError::Expired);
         }
-        if spent.iter().any(|entry| entry.0 == claims) {
+        if issued.is_some_and(|issued| issued < self.unix_micros(self.started))
+            || spent.iter().any(|entry| entry.fingerprint == fingerprint)
+        {
             return Err(TokenError::Spent);
         }
-        let free = spent
-            .iter_mut()
-            .find(|entry| entry.0.expires <= self.latest);
-        *free.ok_or(TokenError::TooMany)? = SpentToken(claims);
-        Ok(claims.user)
+        let oldest = spent.iter_mut().min_by_key(|entry| entry.expires);
+        let free = oldest.filter(|entry| entry.expires <= expired);
+        let free = free.ok_or(TokenError::TooMany)?;
+        self.forgotten = self.forgotten.max(free.expires);
+        *free = SpentToken {
+            fingerprint,
+            expires,
+        };
+        Ok(identity)
     }
 }
 
@@ -125,7 +175,10 @@ mod tests {
         let verifier = SIGNER.verifier().to_string().parse().unwrap();
         let mut gate = TokenGate::new(verifier, SERVER, Instant::ZERO, Duration::from_secs(1000));
         let mut spent = [bytemuck::zeroed::<SpentToken>(); 2];
-        move |seconds, token| gate.admit(&mut spent, Instant::from_millis(seconds * 1000), token)
+        move |seconds, token| {
+            gate.admit(&mut spent, Instant::from_millis(seconds * 1000), token)
+                .map(|identity| identity.user())
+        }
     }
 
     fn token(user: u64, expires: u64) -> Token {
@@ -155,13 +208,20 @@ mod tests {
             admit(0, &SIGNER.sign(1, SERVER + 1, expires)),
             Err(TokenError::WrongServer)
         );
-        for at in 0..Token::LEN {
-            let mut bytes = *token(1, 1030).as_bytes();
-            bytes[at] ^= 1;
-            assert_eq!(
-                admit(0, &Token::from_bytes(bytes)),
-                Err(TokenError::Invalid)
-            );
+        let identity = Identity::new(1).with_payload(b"team 2").unwrap();
+        for genuine in [
+            token(1, 1030),
+            SIGNER.issue(identity, SERVER, expires, expires),
+        ] {
+            for at in 0..genuine.as_bytes().len() {
+                let mut bytes = genuine.as_bytes().to_vec();
+                bytes[at] ^= 1;
+                let token = Token::from_bytes(&bytes).or(Err(TokenError::Invalid));
+                assert_eq!(
+                    token.and_then(|token| admit(0, &token)),
+                    Err(TokenError::Invalid)
+                );
+            }
         }
     }
 

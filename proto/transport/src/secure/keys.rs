@@ -27,7 +27,7 @@ impl SecretKey {
 
     /// The line for a key file, which [`str::parse`] reads back.
     pub fn reveal(&self) -> impl fmt::Display {
-        Line(Self::KIND, &self.0.0)
+        Line(Self::KIND, text::VERSION, &self.0.0)
     }
 }
 
@@ -60,7 +60,7 @@ impl PublicKey {
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Line(Self::KIND, &self.0).fmt(f)
+        Line(Self::KIND, text::VERSION, &self.0).fmt(f)
     }
 }
 
@@ -88,7 +88,7 @@ impl SharedKey {
 
     /// The line for a key file, which [`str::parse`] reads back.
     pub fn reveal(&self) -> impl fmt::Display {
-        Line(Self::KIND, &self.0.0)
+        Line(Self::KIND, text::VERSION, &self.0.0)
     }
 }
 

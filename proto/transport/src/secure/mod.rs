@@ -25,6 +25,7 @@
 mod aead;
 mod gate;
 pub(crate) mod handshake;
+mod keyring;
 mod keys;
 mod replay;
 pub(crate) mod session;
@@ -35,6 +36,7 @@ mod token;
 
 pub(crate) use gate::SpentToken;
 pub use gate::{TokenError, TokenGate};
+pub use keyring::{KeyCountError, MAX_KEYS};
 pub use keys::{PublicKey, SecretKey, SharedKey};
 pub use settings::Encryption;
 pub use text::ParseError;

@@ -35,6 +35,8 @@ pub(crate) struct Session {
     receive_key: Secret,
     sent: u64,
     received: ReplayWindow,
+    /// False if the client came by a key that only a room gives out.
+    pub(super) needs_token: bool,
 }
 
 impl Session {
@@ -44,6 +46,7 @@ impl Session {
             receive_key,
             sent: 0,
             received: ReplayWindow::zeroed(),
+            needs_token: true,
         }
     }
 

@@ -1,16 +1,26 @@
-//! What a host needs in order to encrypt.
+//! What a host needs in order to encrypt, and whom it lets in.
 
-use super::handshake::Credential;
+use super::handshake::{self, Credential, Message};
+use super::keyring::{KeyCountError, Keyring};
+use super::session::Session;
 use super::suite::{Entropy, KEY_LEN};
-use super::{PublicKey, SecretKey, SharedKey, TokenGate};
+use super::{PublicKey, SecretKey, SharedKey, SpentToken, Token, TokenError, TokenGate};
+use crate::{Identity, Instant};
 
 /// A host's keys and randomness. It is not `Clone`: two hosts must never share the randomness.
+///
+/// Keys can be replaced through [`Host::encryption_mut`](crate::Host::encryption_mut) at any time.
+/// Connections that are open stay so.
 #[derive(Debug)]
 pub struct Encryption {
     pub(crate) entropy: Entropy,
-    pub(crate) secret_key: Option<SecretKey>,
-    pub(crate) shared_key: Option<SharedKey>,
+    secret_keys: Keyring<SecretKey>,
+    shared_keys: Keyring<SharedKey>,
     pub(crate) gate: Option<TokenGate>,
+    /// A room tells these keys' public halves only to those whom it has admitted, so whoever dials
+    /// with one needs no token. The room then asks for a proof of its own.
+    link_key: Option<SecretKey>,
+    handover_key: Option<SecretKey>,
 }
 
 impl Encryption {
@@ -21,9 +31,11 @@ impl Encryption {
     pub fn new(random: [u8; KEY_LEN]) -> Self {
         Self {
             entropy: Entropy::new(random),
-            secret_key: None,
-            shared_key: None,
+            secret_keys: Keyring::EMPTY,
+            shared_keys: Keyring::EMPTY,
             gate: None,
+            link_key: None,
+            handover_key: None,
         }
     }
 
@@ -31,7 +43,7 @@ impl Encryption {
     #[must_use]
     pub fn with_secret_key(self, key: SecretKey) -> Self {
         Self {
-            secret_key: Some(key),
+            secret_keys: Keyring::only(key),
             ..self
         }
     }
@@ -40,7 +52,7 @@ impl Encryption {
     #[must_use]
     pub fn with_shared_key(self, key: SharedKey) -> Self {
         Self {
-            shared_key: Some(key),
+            shared_keys: Keyring::only(key),
             ..self
         }
     }
@@ -54,9 +66,100 @@ impl Encryption {
         }
     }
 
+    /// Accepts clients that know the public half of any of `keys`, and of no earlier key.
+    pub fn set_secret_keys(
+        &mut self,
+        keys: impl IntoIterator<Item = SecretKey>,
+    ) -> Result<(), KeyCountError> {
+        Keyring::new(keys).map(|keys| self.secret_keys = keys)
+    }
+
+    /// Accepts clients that hold any of `keys`, and no earlier key. Dials with the first.
+    pub fn set_shared_keys(
+        &mut self,
+        keys: impl IntoIterator<Item = SharedKey>,
+    ) -> Result<(), KeyCountError> {
+        Keyring::new(keys).map(|keys| self.shared_keys = keys)
+    }
+
+    /// The gate, if tokens are required: for new verifiers, or a corrected clock.
+    pub fn gate_mut(&mut self) -> Option<&mut TokenGate> {
+        self.gate.as_mut()
+    }
+
+    /// The key with which the other members of a room dial this host. It is made on first use.
+    #[doc(hidden)]
+    pub fn link_key(&mut self) -> PublicKey {
+        let random = || SecretKey(self.entropy.next_secret());
+        self.link_key.get_or_insert_with(random).public_key()
+    }
+
+    /// A number that nobody else can predict.
+    #[doc(hidden)]
+    pub fn random(&mut self) -> [u8; 8] {
+        self.entropy.next_number()
+    }
+
+    /// Accepts the members that a draining server sends with the public half of `key`.
+    #[doc(hidden)]
+    pub fn set_handover_key(&mut self, key: SecretKey) {
+        self.handover_key = Some(key);
+    }
+
+    /// Whether the program means to let in clients that have no token.
+    #[doc(hidden)]
+    pub fn admits_without_token(&self) -> bool {
+        self.gate.is_none()
+            && (self.secret_keys.first().is_some() || self.shared_keys.first().is_some())
+    }
+
     pub(crate) fn dialling(&self, server_key: Option<PublicKey>) -> Option<Credential> {
         server_key
             .map(Credential::Client)
-            .or_else(|| self.shared_key.clone().map(Credential::Shared))
+            .or_else(|| self.shared_keys.first().cloned().map(Credential::Shared))
+    }
+
+    /// The reply and the session, if `greeting` was made for one of the `shared` or secret keys.
+    pub(crate) fn respond(
+        &mut self,
+        shared: bool,
+        prologue: &[u8],
+        greeting: &Message,
+    ) -> Option<(Message, Session)> {
+        let mut respond =
+            |credential| handshake::respond(&credential, prologue, &mut self.entropy, greeting);
+        if shared {
+            let mut keys = self.shared_keys.iter().cloned();
+            return keys.find_map(|key| respond(Credential::Shared(key)));
+        }
+        let mut respond = |key: &SecretKey| respond(Credential::Server(key.clone()));
+        self.secret_keys.iter().find_map(&mut respond).or_else(|| {
+            let mut room_keys = self.link_key.iter().chain(&self.handover_key);
+            let (reply, mut session) = room_keys.find_map(respond)?;
+            session.needs_token = false;
+            Some((reply, session))
+        })
+    }
+
+    /// Spends the `token` that came over `session`, which is empty if the client has none.
+    pub(crate) fn admit(
+        &mut self,
+        spent: &mut [SpentToken],
+        now: Instant,
+        session: &Session,
+        token: &[u8],
+    ) -> Result<Option<Identity>, TokenError> {
+        let Some(gate) = &mut self.gate else {
+            return Ok(None);
+        };
+        let verdict = match token {
+            [] if session.needs_token => Err(TokenError::Missing),
+            [] => return Ok(None),
+            bytes => (Token::from_bytes(bytes).or(Err(TokenError::Invalid)))
+                .and_then(|token| gate.admit(spent, now, &token)),
+        };
+        verdict
+            .map(Some)
+            .inspect_err(|&error| gate.count_refusal(error))
     }
 }

@@ -8,7 +8,7 @@ use crate::connection::{Close, Peer};
 use crate::event::DisconnectReason;
 use crate::framing::Opened;
 use crate::options::ConnectOptions;
-use crate::secure::handshake::{self, Credential, Initiator, Message};
+use crate::secure::handshake::{Credential, Initiator, Message};
 use crate::secure::session::Session;
 use crate::secure::{Encryption, PublicKey, Token};
 use crate::wire::extension::{self, Extension};
@@ -97,17 +97,12 @@ impl Admission {
         peer: &Peer<'_, '_>,
         greeting: &KeyExchange<'_>,
     ) -> Option<Session> {
-        let credential = match greeting.pattern {
-            SERVER_KEY => Credential::Server(own.secret_key.clone()?),
-            SHARED_KEY => Credential::Shared(own.shared_key.clone()?),
+        let shared = match greeting.pattern {
+            SERVER_KEY => false,
+            SHARED_KEY => true,
             _ => return None,
         };
-        let (reply, session) = handshake::respond(
-            &credential,
-            &prologue(peer),
-            &mut own.entropy,
-            greeting.message,
-        )?;
+        let (reply, session) = own.respond(shared, &prologue(peer), greeting.message)?;
         self.message.set(Some((greeting.pattern, reply)));
         Some(session)
     }

@@ -16,7 +16,7 @@ use crate::options::ConnectOptions;
 use crate::params::Extensions;
 use crate::receive::Sink;
 use crate::secure::session::{OpenError, TRAILER_LEN};
-use crate::secure::{Encryption, SpentToken, Token, TokenError};
+use crate::secure::{Encryption, SpentToken};
 use crate::stats::DropCause;
 use crate::storage::Table;
 use crate::wakeups::Due;
@@ -74,15 +74,19 @@ impl<'m> KeyStore<'m> {
         })
     }
 
-    /// The user that the connect token of `slot`'s peer named.
-    pub(crate) fn user(&self, slot: u16) -> Option<u64> {
+    pub(crate) fn encryption_mut(&mut self) -> &mut Encryption {
+        &mut self.own
+    }
+
+    /// Who the connect token of `slot`'s peer said that it is.
+    pub(crate) fn identity(&self, slot: u16) -> Option<crate::identity::Identity> {
         self.keys[usize::from(slot)].user.get()
     }
 
     /// Whether a dial with `options` has a key exactly if its host has a `store`.
     pub(in crate::layers) fn suits(store: Option<&Self>, options: &ConnectOptions) -> bool {
         match store {
-            Some(store) => options.server_key.is_some() || store.own.shared_key.is_some(),
+            Some(store) => options.server_key.is_some() || store.own.dialling(None).is_some(),
             None => options.server_key.is_none() && options.token.is_none(),
         }
     }
@@ -313,14 +317,7 @@ fn on_token(
         if !peer.cx.settings.accepting {
             return peer.end(Close::abrupt(DisconnectReason::Refused, 0));
         }
-        let user = own.gate.as_mut().map(|gate| {
-            let token = match token {
-                [] => return Err(TokenError::Missing),
-                bytes => Token::from_bytes(bytes.try_into().map_err(|_| TokenError::Invalid)?),
-            };
-            gate.admit(spent, peer.cx.clock.now, &token)
-        });
-        match user.transpose() {
+        match own.admit(spent, peer.cx.clock.now, &keys.session, token) {
             Ok(user) => keys.user.set(user),
             Err(error) => return peer.end(Close::abrupt(DisconnectReason::Token, error as u32)),
         }

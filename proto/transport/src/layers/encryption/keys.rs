@@ -21,7 +21,7 @@ pub(super) struct Keys {
     /// When the last sealed datagram came.
     pub(super) heard: Instant,
     pub(super) session: Session,
-    pub(super) user: Maybe<u64>,
+    pub(super) user: Maybe<crate::identity::Identity>,
     pub(super) admission: Admission,
     pub(super) roaming: Roaming,
 }
