@@ -21,9 +21,15 @@ pub mod compress;
 #[cfg(feature = "dtls")]
 pub mod dtls;
 mod error;
+#[cfg(feature = "game")]
+pub mod game;
 mod host;
+#[cfg(feature = "operations")]
+pub mod operations;
 mod poller;
 mod socket;
+#[cfg(any(feature = "game", feature = "operations"))]
+mod telemetry;
 
 pub use senet_proto as proto;
 pub use senet_proto::*;

@@ -13,6 +13,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "game")]
+pub mod game;
 mod runtime;
 
 pub use senet_std::asynchronous::{
@@ -24,6 +26,8 @@ pub use senet_std::asynchronous::{Notice, RpcError};
 pub use senet_std::compress;
 #[cfg(feature = "dtls")]
 pub use senet_std::dtls;
+#[cfg(feature = "operations")]
+pub use senet_std::operations;
 pub use senet_std::proto::{self, *};
 #[cfg(feature = "encryption")]
 pub use senet_std::random_key;

@@ -11,6 +11,7 @@
 //! | `codec`, `rpc`, `clock` | the same | typed messages, remote calls and shared time |
 //! | `room` | the same | members, relays, meshes and host migration |
 //! | `lockstep`, `replication` | the same | games that exchange inputs, and games that exchange state |
+//! | `game` | the same | all of those as one: write the rules, and run them on any topology |
 //! | `godot` | the same | Godot's high-level multiplayer |
 //!
 //! The netcode modules do no I/O either. They take a host's events and the time, and send through

@@ -78,3 +78,7 @@ mod replication {}
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 mod readme {}
+
+#[cfg(all(doctest, feature = "window"))]
+#[doc = include_str!("../../docs/first-game.md")]
+mod first_game {}

@@ -2,12 +2,14 @@
 
 mod player;
 mod script;
+mod security;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 pub use player::{Player, Seen};
 pub use script::play_script;
+pub use security::Security;
 use senet_proto::room::{
     HandoverKey, Listing, MemberId, OpenError, Profile, Relay, RelayConfig, RelayEvent, Room,
     RoomConfig, Target,
@@ -99,6 +101,8 @@ pub struct Party {
     pub server: Option<SocketAddr>,
     /// The relay, in the topologies that have one.
     pub relay: Option<RelayId>,
+    security: Security,
+    users: u64,
     seeds: Rng,
 }
 
@@ -110,16 +114,29 @@ impl Party {
 
     /// A network with no players yet.
     pub fn new(topology: Topology, conditions: Conditions, seed: u64) -> Self {
+        Self::secured(topology, Security::Plain, conditions, seed)
+    }
+
+    /// Like [`new`](Self::new), with every host set up for `security`.
+    pub fn secured(
+        topology: Topology,
+        security: Security,
+        conditions: Conditions,
+        seed: u64,
+    ) -> Self {
         let key = HandoverKey::new(b"known to every server here");
         let mut party = Self {
             net: Network::new(conditions, seed),
             topology,
             config: RoomConfig::new()
                 .with_mesh(topology == Topology::Mesh)
+                .with_forwarding(true)
                 .with_handover_key(key),
             host: HOST,
             server: None,
             relay: None,
+            security,
+            users: 0,
             seeds: Rng::new(seed),
         };
         if matches!(topology, Topology::Relay | Topology::Mesh) {
@@ -129,9 +146,24 @@ impl Party {
         party
     }
 
+    /// A host for a server or for a player.
+    pub fn new_host(&mut self, serves: bool) -> Host<'static> {
+        let seed = self.seeds.next_u64();
+        self.security.host(self.host, serves, self.net.now(), seed)
+    }
+
+    /// Starts a player that joins as `user`.
+    pub fn log_in(&mut self, user: u64) -> PlayerId {
+        let (now, server) = (self.net.now(), self.server.unwrap());
+        let options = self.security.options(user, now);
+        self.add_host(None, false, |host, config, seed| {
+            Room::join_with(now, host, server, options, config, &[], seed)
+        })
+    }
+
     /// Adds a relay for this many rooms.
     pub fn add_relay(&mut self, config: RelayConfig, rooms: usize) -> RelayId {
-        let host = Host::new(self.host, self.seeds.next_u64()).unwrap();
+        let host = self.new_host(true);
         let relay = Relay::new(&host, config, rooms);
         self.net.add(HostNode::new(
             host,
@@ -148,7 +180,16 @@ impl Party {
         address: Option<SocketAddr>,
         open: impl FnOnce(&mut Host<'static>, RoomConfig, u64) -> Result<Room, OpenError>,
     ) -> PlayerId {
-        let mut host = Host::new(self.host, self.seeds.next_u64()).unwrap();
+        self.add_host(address, true, open)
+    }
+
+    fn add_host(
+        &mut self,
+        address: Option<SocketAddr>,
+        serves: bool,
+        open: impl FnOnce(&mut Host<'static>, RoomConfig, u64) -> Result<Room, OpenError>,
+    ) -> PlayerId {
+        let mut host = self.new_host(serves);
         let room = open(&mut host, self.config, self.seeds.next_u64()).unwrap();
         let node = HostNode::new(host, Player::new(room));
         match address {
@@ -160,10 +201,16 @@ impl Party {
     /// Starts a player, at `address` if given, which founds the room or joins it with `data`.
     pub fn start_at(&mut self, address: Option<SocketAddr>, data: &[u8]) -> PlayerId {
         let (now, server, topology) = (self.net.now(), self.server, self.topology);
-        let player = self.add(address, |host, config, seed| match (server, topology) {
-            (Some(server), _) => Room::join(now, host, server, config, data, seed),
-            (None, Topology::Dedicated) => Room::serve(host, config, seed),
-            (None, _) => Room::host(host, config, seed),
+        self.users += 1;
+        let options = self.security.options(self.users, now);
+        let player = self.add_host(address, server.is_none(), |host, config, seed| {
+            match (server, topology) {
+                (Some(server), _) => {
+                    Room::join_with(now, host, server, options, config, data, seed)
+                }
+                (None, Topology::Dedicated) => Room::serve(host, config, seed),
+                (None, _) => Room::host(host, config, seed),
+            }
         });
         self.server.get_or_insert(player.address());
         player

@@ -14,14 +14,25 @@ const EXIT_TIMEOUT: Duration = GRACE_PERIOD.saturating_mul(3);
 
 /// Says whether the command should wind down.
 #[derive(Clone, Default)]
-pub struct Interrupt(Arc<AtomicBool>);
+pub struct Interrupt {
+    requested: Arc<AtomicBool>,
+    drain: Arc<AtomicBool>,
+}
 
 impl Interrupt {
     /// Takes over the signals. `wake` must end whatever wait the command is in.
     pub fn on_signal(wake: impl Fn() + Send + 'static) -> Result<Self> {
+        Self::on_signal_with(false, wake)
+    }
+
+    /// If the command `drains`, the first SIGTERM asks only for that.
+    pub fn on_signal_with(drains: bool, wake: impl Fn() + Send + 'static) -> Result<Self> {
         let interrupt = Self::default();
         let shared = interrupt.clone();
-        listen(move || {
+        listen(move |is_term| {
+            if drains && is_term && !shared.drain.swap(true, Ordering::AcqRel) {
+                return wake();
+            }
             shared.request();
             wake();
             thread::sleep(EXIT_TIMEOUT);
@@ -32,25 +43,33 @@ impl Interrupt {
     }
 
     pub fn request(&self) {
-        self.0.store(true, Ordering::Release);
+        self.requested.store(true, Ordering::Release);
     }
 
     pub fn is_requested(&self) -> bool {
-        self.0.load(Ordering::Acquire)
+        self.requested.load(Ordering::Acquire)
+    }
+
+    pub fn wants_drain(&self) -> bool {
+        self.drain.load(Ordering::Acquire)
     }
 }
 
 // Not `ctrlc` here: with SIGTERM it takes SIGHUP too, which would undo `nohup`.
 #[cfg(unix)]
-fn listen(handler: impl Fn() + Send + 'static) -> Result<()> {
+fn listen(handler: impl Fn(bool) + Send + 'static) -> Result<()> {
     use signal_hook::consts::{SIGINT, SIGTERM};
 
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
-    thread::spawn(move || signals.forever().for_each(|_| handler()));
+    thread::spawn(move || {
+        signals
+            .forever()
+            .for_each(|signal| handler(signal == SIGTERM))
+    });
     Ok(())
 }
 
 #[cfg(not(unix))]
-fn listen(handler: impl Fn() + Send + 'static) -> Result<()> {
-    Ok(ctrlc::set_handler(handler)?)
+fn listen(handler: impl Fn(bool) + Send + 'static) -> Result<()> {
+    Ok(ctrlc::set_handler(move || handler(false))?)
 }

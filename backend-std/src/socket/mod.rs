@@ -17,6 +17,8 @@ mod outbox;
 mod reader;
 mod stats;
 mod udp;
+#[cfg(feature = "encryption")]
+mod wall_clock;
 
 use std::net::{SocketAddr, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
@@ -98,6 +100,8 @@ pub struct Socket {
     catch_up: u32,
     #[cfg(feature = "dtls")]
     dtls: Option<Box<crate::dtls::Sessions>>,
+    #[cfg(feature = "encryption")]
+    wall_clock: wall_clock::WallClock,
 }
 
 impl Socket {
@@ -132,6 +136,8 @@ impl Socket {
             catch_up: 0,
             #[cfg(feature = "dtls")]
             dtls: None,
+            #[cfg(feature = "encryption")]
+            wall_clock: wall_clock::WallClock::default(),
             udp,
         })
     }
@@ -268,6 +274,8 @@ impl Socket {
             self.catch_up = CATCH_UP_BATCHES;
         }
         self.last_read = now;
+        #[cfg(feature = "encryption")]
+        self.wall_clock.follow(now, core);
 
         let progress = match self.error {
             None => self.read_batch(now, core, take),

@@ -16,10 +16,13 @@ extern crate std;
 #[cfg(feature = "codec")]
 extern crate self as senet_proto;
 
+mod channels;
 #[cfg(feature = "clock")]
 pub mod clock;
 #[cfg(feature = "codec")]
 pub mod codec;
+#[cfg(feature = "game")]
+pub mod game;
 #[cfg(feature = "lockstep")]
 pub mod lockstep;
 #[cfg(feature = "replication")]
@@ -28,3 +31,5 @@ pub mod replication;
 pub mod room;
 #[cfg(feature = "rpc")]
 pub mod rpc;
+
+pub use channels::{ChannelClash, OwnsChannels, check_channels};

@@ -2,12 +2,13 @@ use std::time::Duration;
 
 use senet_proto::codec::{DecodeError, EncodeError};
 use senet_proto::rpc::{
-    Arguments, Call, CallError, Event, Refusal, Reply, RequestError, Returns, Ticket,
+    Arguments, Call, CallError, Context, Deferred, Endpoint, Event, Refusal, Reply, RequestError,
+    Responder, Returns, Ticket,
 };
-use senet_proto::{Instant, SendError};
+use senet_proto::{Instant, SendError, check_channels};
 
 use crate::game::{ChatRpc, ShipsRpc};
-use crate::outbox::Sent;
+use crate::outbox::{Outbox, Sent};
 use crate::party::{End, FIRST_CHANNEL, party};
 
 const TIMEOUT: Duration = Duration::from_secs(1);
@@ -176,4 +177,61 @@ fn open_requests_are_limited_and_unsent_or_cancelled_ones_do_not_count() {
     try_one(&mut client).unwrap();
     client.rpc.handle_disconnected(0);
     assert_eq!(std::iter::from_fn(|| client.rpc.poll_event()).count(), 32);
+}
+
+#[senet_proto::rpc::service]
+trait Bank {
+    fn balance(&mut self, context: &mut Context<'_, u8>, account: u8) -> Deferred<u32>;
+}
+
+impl Bank for Vec<(u8, Responder<u8, u32>)> {
+    fn balance(&mut self, context: &mut Context<'_, u8>, account: u8) -> Deferred<u32> {
+        let (responder, deferred) = context.defer();
+        self.push((account, responder));
+        deferred
+    }
+}
+
+#[test]
+fn a_reply_that_is_put_off_reaches_its_own_request() {
+    let [mut server, mut client] = [(); 2].map(|()| Endpoint::<u8, _>::new(BankRpc, 0).unwrap());
+    let (mut requests, mut replies, mut waiting) =
+        (Outbox::default(), Outbox::default(), Vec::new());
+    let tickets = [1, 2].map(|account| {
+        let call = BankRpc::balance(account);
+        client
+            .request(Instant::ZERO, &mut requests, 0, TIMEOUT, call)
+            .unwrap()
+    });
+    for Sent { payload, .. } in &requests.sent {
+        server.handle_message(&mut replies, &mut waiting, 1, 0, payload);
+    }
+    assert!(replies.sent.is_empty());
+
+    while let Some((account, responder)) = waiting.pop() {
+        server
+            .reply(&mut replies, responder, &(100 * u32::from(account)))
+            .unwrap();
+    }
+
+    for (sent, (ticket, value)) in replies
+        .sent
+        .iter()
+        .rev()
+        .zip(tickets.iter().zip([100, 200]))
+    {
+        let event = client.handle_message(&mut requests, &mut waiting, 0, 0, &sent.payload);
+        assert_eq!(ticket.read(&reply(event.unwrap())), Some(Ok(value)));
+    }
+    assert_eq!(client.poll_timeout(), None);
+}
+
+#[test]
+fn modules_that_claim_one_channel_are_refused() {
+    let calls = Endpoint::<u8, _>::new(BankRpc, 2).unwrap();
+    assert_eq!(check_channels(&[&(0..=1), &calls]), Ok(()));
+    assert_eq!(
+        check_channels(&[&(0..=2), &calls]).unwrap_err().to_string(),
+        "the game and the calls both claim channel 2; give one of them another"
+    );
 }

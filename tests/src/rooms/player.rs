@@ -7,7 +7,7 @@ use std::time::Duration;
 use senet_proto::room::discovery::Beacon;
 use senet_proto::room::{EndReason, JoinRequest, LeaveReason, MemberId, Room, RoomEvent, Target};
 use senet_proto::sim::{Program, Socket};
-use senet_proto::{Delivery, Event, Host, Instant, SendError};
+use senet_proto::{Delivery, Event, Host, Identity, Instant, SendError};
 
 /// The channels of the numbered messages. Channel 0 is left to the tests.
 const COUNTING_CHANNELS: [u8; 2] = [1, 2];
@@ -50,6 +50,8 @@ pub struct Player {
     pub room: Room,
     /// Its events, but for the numbered messages.
     pub seen: Vec<Seen>,
+    /// The joins that it was asked about, without their data.
+    pub screened: Vec<(JoinRequest, Option<Identity>)>,
     /// How many numbered messages it has sent.
     pub counted: u32,
     /// The numbers that it has had from each member on each channel.
@@ -67,6 +69,7 @@ impl Player {
         Self {
             room,
             seen: Vec::new(),
+            screened: Vec::new(),
             counted: 0,
             numbers,
             deaf: false,
@@ -200,7 +203,15 @@ impl Player {
                     .push(u32::from_le_bytes(number));
                 return None;
             }
-            RoomEvent::JoinRequested { request, data, .. } => Seen::Asked(request, data.to_vec()),
+            RoomEvent::JoinRequested {
+                request,
+                identity,
+                data,
+                ..
+            } => {
+                self.screened.push((request, identity));
+                Seen::Asked(request, data.to_vec())
+            }
             RoomEvent::Migrating => Seen::Migrating,
             RoomEvent::AuthorityChanged { authority, .. } => {
                 Seen::Authority(authority.get(), self.room.state().to_vec())

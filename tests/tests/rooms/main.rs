@@ -6,11 +6,17 @@ mod asynchronous;
 mod bad_input;
 mod discovery;
 mod draining;
+mod encrypted;
+mod game;
+mod identity;
 mod membership;
 mod mesh;
 mod messages;
 mod migration;
+mod routing;
+mod slow;
 mod small;
+mod stalls;
 
 use senet_proto::room::{Label, MemberId};
 use senet_proto::sim::Conditions;

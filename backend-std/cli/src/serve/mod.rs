@@ -13,7 +13,8 @@ mod server;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use senet_std::operations::{Agones, serve_metrics};
 use senet_std::{Config, Event, Host};
 
 use crate::address::Address;
@@ -41,6 +42,9 @@ pub struct Args {
     #[cfg(feature = "dtls")]
     #[command(flatten)]
     dtls: crate::dtls::DtlsServer,
+    /// Serve metrics for Prometheus over HTTP here; port 0 picks one
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<Address>,
     /// Print no message events
     #[arg(long, short)]
     quiet: bool,
@@ -107,12 +111,27 @@ pub fn run(args: Args) -> Result<()> {
     #[cfg(feature = "dtls")]
     args.dtls.apply(&mut host)?;
     let waker = host.waker();
-    let interrupt = Interrupt::on_signal(move || waker.wake())?;
+    let interrupt = Interrupt::on_signal_with(args.room, move || waker.wake())?;
 
     let format = args.host.format;
+    let metrics = args.metrics.as_ref().map(|address| {
+        serve_metrics(address.resolve_one()?).map_err(|error| address.bind_failure(&error))
+    });
+    let metrics = metrics.transpose()?;
+    let agones = Agones::from_env().context("cannot report to Agones")?;
     format.listening(host.local_addr())?;
-    serve(&mut host, &mut *mode, &interrupt, |event| match event {
-        Event::Message { .. } if args.quiet || args.room || args.godot_relay => Ok(()),
-        _ => format.event(event).map_or(Ok(()), output::print),
-    })
+    if let Some(address) = metrics {
+        let record = output::Record::event("metrics").with("address", address.to_string());
+        format.print(&record, format_args!("metrics at http://{address}/metrics"))?;
+    }
+    serve(
+        &mut host,
+        &mut *mode,
+        &interrupt,
+        agones.as_ref(),
+        |event| match event {
+            Event::Message { .. } if args.quiet || args.room || args.godot_relay => Ok(()),
+            _ => format.event(event).map_or(Ok(()), output::print),
+        },
+    )
 }

@@ -82,6 +82,9 @@ impl Rooms {
         let RelayEvent::Occupancy(room) = event else {
             return Ok(());
         };
+        let rooms = || self.relay.iter().flat_map(Relay::rooms);
+        metrics::gauge!("senet_matches").set(rooms().count() as f64);
+        metrics::gauge!("senet_players").set(rooms().map(|room| room.members).sum::<u32>());
         let record = Record::event("room")
             .with("name", room.name.as_str())
             .with("members", room.members)
@@ -95,7 +98,7 @@ impl Rooms {
         )
     }
 
-    fn drain(
+    fn drain_to(
         &mut self,
         host: &mut Host,
         successor: Option<(SocketAddr, HandoverKey)>,
@@ -140,12 +143,20 @@ impl Mode for Rooms {
             .as_mut()
             .and_then(|file| file.poll(host.now()));
         match news.map(|text| text.and_then(|text| parse_successor(&text))) {
-            Some(Ok(successor)) => return self.drain(host, successor),
+            Some(Ok(successor)) => return self.drain_to(host, successor),
             // A slip of the operator's must not end the games.
             Some(Err(error)) => output::note(format_args!("warning: not draining: {error:#}")),
             None => {}
         }
         Ok(())
+    }
+
+    fn drain(&mut self, host: &mut Host) -> Result<()> {
+        if self.draining {
+            Ok(())
+        } else {
+            self.drain_to(host, None)
+        }
     }
 
     fn is_done(&self, host: &Host) -> bool {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use senet_std::operations::{Agones, HostMetrics};
 use senet_std::{Config, DropCause, Event, Host, Instant, Waiting};
 
 use crate::interrupt::Interrupt;
@@ -35,6 +36,11 @@ pub trait Mode {
         Ok(())
     }
 
+    /// Runs after every round of events once SIGTERM has asked for a drain.
+    fn drain(&mut self, _host: &mut Host) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether there is nothing left to serve.
     fn is_done(&self, _host: &Host) -> bool {
         false
@@ -46,9 +52,10 @@ pub fn serve(
     host: &mut Host,
     mode: &mut dyn Mode,
     interrupt: &Interrupt,
+    agones: Option<&Agones>,
     mut report: impl FnMut(Event<'_>) -> Result<()>,
 ) -> Result<()> {
-    let outcome = serve_until(interrupt, host, mode, &mut report);
+    let outcome = serve_until(interrupt, host, mode, agones, &mut report);
     let disconnected = shutdown::disconnect_all(host, |event| {
         if outcome.is_ok() {
             report(event)
@@ -63,10 +70,12 @@ fn serve_until(
     interrupt: &Interrupt,
     host: &mut Host,
     mode: &mut dyn Mode,
+    agones: Option<&Agones>,
     report: &mut impl FnMut(Event<'_>) -> Result<()>,
 ) -> Result<()> {
     let mut inbox = host.inbox();
     let mut mismatches = Mismatches::new();
+    let mut metrics = HostMetrics::new();
     while !interrupt.is_requested() && !mode.is_done(host) {
         let due = mode
             .poll_timeout()
@@ -77,7 +86,12 @@ fn serve_until(
             report(event)?;
         }
         mode.handle_timeout(host)?;
+        if interrupt.wants_drain() {
+            mode.drain(host)?;
+        }
         mismatches.check(host);
+        metrics.update(host);
+        agones.inspect(|agones| agones.beat());
     }
     Ok(())
 }

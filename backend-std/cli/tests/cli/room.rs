@@ -1,7 +1,8 @@
 //! `senet serve --room`, with members on real sockets.
 
 use std::fs;
-use std::net::SocketAddr;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use senet_std::room::{EndReason, Room, RoomConfig, RoomEvent, Target};
 use senet_std::{Config, Delivery, Host};
 use serde_json::{Value, json};
 
-use crate::support::{PATIENCE, Senet, Signal, run};
+use crate::support::{PATIENCE, Senet, Signal, command, run};
 
 const SERVE: &str = "serve --room --timeout 120s";
 
@@ -99,7 +100,7 @@ fn it_relays_reports_its_rooms_and_closes_them_when_stopped() {
 
     members.iter_mut().for_each(|member| member.say(b"hello"));
     until(&mut members, |member| member.heard == [b"hello"]);
-    senet.signal(Signal::TERM);
+    senet.signal(Signal::INT);
     until(&mut members, |member| {
         member.ended == Some(EndReason::Closed)
     });
@@ -178,4 +179,63 @@ fn bad_files_and_flags_are_explained() {
     serve("--room --drain-file").failure("would drain at once");
     serve("--drain-file").wrong_usage("--room");
     serve("--room --echo --drain-file").wrong_usage("--echo");
+}
+
+#[test]
+fn under_agones_it_is_ready_serves_metrics_and_drains_on_sigterm() {
+    let agones = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let port = agones.server_addr().to_ip().unwrap().port();
+    let calls = std::thread::spawn(move || {
+        let mut calls = Vec::new();
+        while calls.last().is_none_or(|call| call != "/shutdown") {
+            let request = agones.recv_timeout(PATIENCE).unwrap().unwrap();
+            calls.push(request.url().to_owned());
+            request.respond(tiny_http::Response::empty(200)).unwrap();
+        }
+        calls
+    });
+    let mut serve = command(&format!(
+        "{SERVE} --json --bind 127.0.0.1:0 --metrics 127.0.0.1:0"
+    ));
+    let senet = Senet::spawn(serve.env("AGONES_SDK_HTTP_PORT", port.to_string()));
+    let [address, metrics] = ["listening", "metrics"].map(|name| {
+        senet.event(name)["address"]
+            .as_str()
+            .unwrap()
+            .parse::<SocketAddr>()
+            .unwrap()
+    });
+    let mut members = pair(address);
+    let scrape = || {
+        let (mut stream, mut text) = (TcpStream::connect(metrics).unwrap(), String::new());
+        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+        stream.read_to_string(&mut text).unwrap();
+        text
+    };
+    // Each round trip is sampled once a second, and Agones is told as often.
+    let samples = |text: &str| {
+        text.lines().find_map(|line| {
+            line.strip_prefix("senet_round_trip_seconds_count ")?
+                .parse::<u32>()
+                .ok()
+        })
+    };
+    until(&mut members, |_| samples(&scrape()) >= Some(6));
+    assert!(scrape().contains("senet_players 2"));
+
+    senet.signal(Signal::TERM);
+    next_named(&senet, "draining");
+    members
+        .iter_mut()
+        .for_each(|member| member.say(b"still here"));
+    until(&mut members, |member| member.heard == [b"still here"]);
+    for Member { host, room, .. } in &mut members {
+        room.leave(host.now(), host);
+    }
+    until(&mut members, |member| {
+        member.ended.is_some() && member.host.is_idle()
+    });
+
+    senet.finish().success();
+    assert_eq!(calls.join().unwrap()[..2], ["/ready", "/health"]);
 }

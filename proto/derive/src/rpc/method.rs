@@ -22,6 +22,8 @@ pub struct Method {
     /// The index of the argument marked `#[rpc(object)]`.
     object: Option<usize>,
     reply: Option<Type>,
+    /// It returns `Deferred<R>`, and `reply` is the `R`.
+    deferred: bool,
 }
 
 impl Method {
@@ -40,6 +42,11 @@ impl Method {
             .peek()
             .and_then(|first| context_peer(&first.ty))
             .cloned();
+        let returned = match &item.sig.output {
+            ReturnType::Default => None,
+            ReturnType::Type(_, ty) => Some(&**ty),
+        };
+        let deferred = returned.and_then(|ty| last_argument(ty, "Deferred"));
         let mut method = Self {
             ident: item.sig.ident.clone(),
             docs: item
@@ -52,10 +59,8 @@ impl Method {
             peer,
             arguments: Vec::new(),
             object: None,
-            reply: match &item.sig.output {
-                ReturnType::Default => None,
-                ReturnType::Type(_, ty) => Some((**ty).clone()),
-            },
+            reply: deferred.or(returned).cloned(),
+            deferred: deferred.is_some(),
         };
         for parameter in parameters.skip(usize::from(method.peer.is_some())) {
             *serial += 1;
@@ -110,6 +115,10 @@ impl Method {
         }
         if self.options.owner_only().is_some() && self.object.is_none() {
             let message = "`caller = owner` needs a parameter marked `#[rpc(object)]`";
+            return Err(Error::new(self.ident.span(), message));
+        }
+        if self.deferred && self.peer.is_none() {
+            let message = "a method that replies later needs the context, to call `defer` on";
             return Err(Error::new(self.ident.span(), message));
         }
         match (self.options.local, &self.reply) {
@@ -182,6 +191,7 @@ impl Method {
         let reply = self
             .reply
             .as_ref()
+            .filter(|_| !self.deferred)
             .map(|ty| quote!(__incoming.reply::<#ty>(&__value);));
         quote! {
             let (#(#names,)*) = __incoming.arguments(|__reader| __Decoded::Ok((#(#reads,)*)))?;
@@ -232,19 +242,24 @@ fn context_peer(ty: &Type) -> Option<&Type> {
     let Type::Reference(reference) = ty else {
         return None;
     };
-    let Type::Path(path) = &*reference.elem else {
+    last_argument(&reference.elem, "Context")
+}
+
+/// The `T` of `name<.., T>`.
+fn last_argument<'t>(ty: &'t Type, name: &str) -> Option<&'t Type> {
+    let Type::Path(path) = ty else {
         return None;
     };
-    let context = path
+    let last = path
         .path
         .segments
         .last()
-        .filter(|last| last.ident == "Context")?;
-    let PathArguments::AngleBracketed(arguments) = &context.arguments else {
+        .filter(|last| last.ident == name)?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else {
         return None;
     };
     match arguments.args.last()? {
-        GenericArgument::Type(peer) => Some(peer),
+        GenericArgument::Type(argument) => Some(argument),
         _ => None,
     }
 }

@@ -1,4 +1,5 @@
 //! The arena: a top-down shooter whose server replicates its world.
 
+pub mod game;
 pub mod rules;
 pub mod things;

@@ -26,7 +26,7 @@ const RESPAWN_TICKS: u64 = 45;
 const KILL_SCORE: u32 = 3;
 
 /// The world that a server starts with.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Encode, Decode)]
 pub struct Plan {
     /// Crates and drones, of which a tenth are drones.
     pub objects: usize,

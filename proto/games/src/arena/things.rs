@@ -38,7 +38,7 @@ pub const ROOM: RoomConfig = RoomConfig::new()
 
 /// The throttle would take a key that adds delay for congestion, and shed snapshots.
 pub const HOST: Config = Config::new()
-    .with_peers(1)
+    .with_peers(2)
     .with_max_message(64 << 10)
     .with_throttle(Throttle::new(Duration::from_secs(5), 2, 0));
 

@@ -249,6 +249,16 @@ impl<P: Copy + Eq> Clock<P> {
     }
 }
 
+impl<P> crate::OwnsChannels for Clock<P> {
+    fn name(&self) -> &'static str {
+        "the clock"
+    }
+
+    fn owns(&self, channel: u8) -> bool {
+        self.channel == channel
+    }
+}
+
 impl Clock<PeerId> {
     /// [`handle`](Self::handle), for a host's event.
     pub fn handle_event<T, A>(

@@ -4,6 +4,7 @@ use core::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddr
 
 use super::scalar::encoded_as;
 use super::{Decode, DecodeError, Encode, EncodeError, Reader, Shape, Writer};
+use senet_transport::Identity;
 
 encoded_as!(Ipv4Addr => [u8; 4], "ipv4", |ip| ip.octets(), |octets| Some(octets.into()));
 encoded_as!(Ipv6Addr => [u8; 16], "ipv6", |ip| ip.octets(), |octets| Some(octets.into()));
@@ -42,3 +43,20 @@ encoded_as!(
     },
     |either| Some(either.map_or_else(SocketAddr::V6, SocketAddr::V4))
 );
+
+impl Encode for Identity {
+    /// The user, the payload's length, up to 7 bits of padding, and the payload.
+    const MAX_BITS: usize = <u64 as Encode>::MAX_BITS + 8 + 7 + 8 * Self::MAX_PAYLOAD;
+
+    fn encode(&self, writer: &mut Writer<'_>) -> Result<(), EncodeError> {
+        writer.write(&self.user())?;
+        writer.write(self.payload())
+    }
+}
+
+impl Decode<'_> for Identity {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let identity = Self::new(reader.read()?).with_payload(reader.read()?);
+        identity.or(Err(DecodeError::TooLong))
+    }
+}

@@ -19,8 +19,8 @@ pub enum JoinMode {
     Create,
 }
 
-/// The settings of a [`Room`](super::Room). The founder's `capacity`, `channels`, `max_message` and
-/// `listed` hold for the whole room.
+/// The settings of a [`Room`](super::Room). The founder's `capacity`, `channels`, `max_message`,
+/// `listed`, `forwarding` and `reconnect` hold for the whole room.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct RoomConfig {
@@ -50,7 +50,14 @@ pub struct RoomConfig {
     pub mesh: bool,
     /// This host's address on its own network, for members behind the same NAT. Default: none.
     pub local_address: Option<SocketAddr>,
-    /// How long a silent member or server is waited for. Use one value in a room. Default: 5 s.
+    /// Whether a dedicated server passes messages from one player to another, which its game then
+    /// never sees. The other topologies always do. Default: false.
+    pub forwarding: bool,
+    /// How long the seat of a member that was lost is kept for it to [rejoin](super::Room::rejoin),
+    /// up to 10 minutes. Default: zero.
+    pub reconnect: Duration,
+    /// How long a silent member or server is waited for. A listen server, whose game may be loading
+    /// a level, is waited for twice as long. Use one value in a room. Default: 5 s.
     pub timeout: Duration,
     /// How long a join may take, the authority's answer included. Default: 20 s.
     pub join_timeout: Duration,
@@ -75,6 +82,8 @@ impl RoomConfig {
             can_host: true,
             mesh: false,
             local_address: None,
+            forwarding: false,
+            reconnect: Duration::ZERO,
             timeout: Duration::from_secs(5),
             join_timeout: Duration::from_secs(20),
             handover_key: None,
@@ -150,6 +159,18 @@ impl RoomConfig {
     /// Sets [`local_address`](Self::local_address).
     pub const fn with_local_address(mut self, local_address: SocketAddr) -> Self {
         self.local_address = Some(local_address);
+        self
+    }
+
+    /// Sets [`forwarding`](Self::forwarding).
+    pub const fn with_forwarding(mut self, forwarding: bool) -> Self {
+        self.forwarding = forwarding;
+        self
+    }
+
+    /// Sets [`reconnect`](Self::reconnect).
+    pub const fn with_reconnect(mut self, reconnect: Duration) -> Self {
+        self.reconnect = reconnect;
         self
     }
 

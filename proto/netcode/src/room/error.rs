@@ -1,5 +1,7 @@
 //! What a call can refuse.
 
+use senet_transport::ConnectError;
+
 /// More bytes than fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -31,9 +33,24 @@ pub enum OpenError {
     /// The connection to join over has ended.
     #[error("no such peer")]
     NoSuchPeer,
+    /// The member never got in, or its room keeps no seats.
+    #[error("there is no seat to return to")]
+    NoSeat,
+    /// The dial needs a key that the host lacks, or the other way round.
+    #[error(transparent)]
+    Connect(ConnectError),
     /// A successor cannot check who comes to it without the handover key.
     #[error("a successor needs a handover key")]
     NoHandoverKey,
+}
+
+impl From<ConnectError> for OpenError {
+    fn from(error: ConnectError) -> Self {
+        match error {
+            ConnectError::NoFreeSlot => Self::NoFreeSlot,
+            error => Self::Connect(error),
+        }
+    }
 }
 
 /// The call is for the room's authority, and this member is not it at present.

@@ -4,7 +4,7 @@ use core::net::SocketAddr;
 
 use super::{JoinRequest, Label, MemberId, Profile};
 use crate::codec::{Decode, Encode};
-use senet_transport::{Delivery, DisconnectReason, Event, Input, Instant};
+use senet_transport::{Delivery, DisconnectReason, Event, Identity, Input, Instant};
 
 /// Something that happened in a room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,11 @@ pub enum RoomEvent<'a, A = SocketAddr> {
         member: MemberId,
         /// What it says of itself.
         profile: Profile,
+        /// Who its token says that it is.
+        identity: Option<Identity>,
+        /// The id that it had before, if it has [rejoined](super::Room::rejoin) or is a new login of
+        /// the same user. That member has left.
+        former: Option<MemberId>,
     },
     /// A member went. No message from it comes later.
     #[non_exhaustive]
@@ -61,8 +66,20 @@ pub enum RoomEvent<'a, A = SocketAddr> {
         request: JoinRequest,
         /// What the newcomer says of itself.
         profile: Profile,
+        /// Who its token says that it is.
+        identity: Option<Identity>,
+        /// The member whose seat it has proved to be its own.
+        former: Option<MemberId>,
         /// What it sent for the authority alone, such as a password.
         data: &'a [u8],
+    },
+    /// This server turned a newcomer away. It is for a log, and is left out when many events wait.
+    #[non_exhaustive]
+    JoinRefused {
+        /// Who its token says that it is.
+        identity: Option<Identity>,
+        /// Why.
+        reason: Refusal,
     },
     /// The room's server is gone, and the members are agreeing on a successor. Until
     /// `AuthorityChanged`, a reliable send may find the room full.
@@ -140,6 +157,8 @@ pub enum LeaveReason {
     Kicked,
     /// It did not keep up with what was sent to it.
     TooSlow,
+    /// Its user logged in again.
+    Replaced,
 }
 
 /// Why a join was refused.
@@ -174,6 +193,9 @@ pub enum Refusal {
     /// The room allows more members, a larger state or larger messages than this end can hold.
     #[error("the room allows more members, state or message bytes than this end holds")]
     TooLarge,
+    /// The seat to return to is no longer kept, or the newcomer has no token.
+    #[error("there is no seat for this player")]
+    NoSeat,
 }
 
 /// Why a member is out of its room.
@@ -187,6 +209,13 @@ pub enum EndReason {
     /// The join was refused.
     #[error("refused: {0}")]
     Refused(Refusal),
+    /// The server turned the connect token away.
+    #[cfg(feature = "encryption")]
+    #[error("refused: {0}")]
+    Token(senet_transport::secure::TokenError),
+    /// Its user logged in again, here or elsewhere.
+    #[error("the same user logged in again")]
+    Replaced,
     /// The server could not be reached.
     #[error("could not connect: {0}")]
     Unreachable(DisconnectReason),

@@ -2,14 +2,17 @@
 
 use core::net::SocketAddr;
 
-use super::{LeaveReason, MemberId, Profile, RoomEvent};
+use super::message::Member;
+use super::{LeaveReason, MemberId, Profile, Refusal, RoomEvent};
+use senet_transport::Identity;
 
 /// A [`RoomEvent`] that borrows nothing.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum QueuedEvent {
     Entered { you: MemberId, authority: MemberId },
-    Joined(MemberId, Profile),
+    Joined(Member),
     Left(MemberId, Profile, LeaveReason),
+    JoinRefused(Option<Identity>, Refusal),
     Migrating,
     AuthorityChanged(MemberId),
     Moved(SocketAddr),
@@ -22,12 +25,18 @@ impl<A> From<QueuedEvent> for RoomEvent<'_, A> {
     fn from(event: QueuedEvent) -> Self {
         match event {
             QueuedEvent::Entered { you, authority } => Self::Entered { you, authority },
-            QueuedEvent::Joined(member, profile) => Self::Joined { member, profile },
+            QueuedEvent::Joined(member) => Self::Joined {
+                member: member.id,
+                profile: member.profile,
+                identity: member.identity,
+                former: member.former,
+            },
             QueuedEvent::Left(member, profile, reason) => Self::Left {
                 member,
                 profile,
                 reason,
             },
+            QueuedEvent::JoinRefused(identity, reason) => Self::JoinRefused { identity, reason },
             QueuedEvent::Migrating => Self::Migrating,
             QueuedEvent::AuthorityChanged(authority) => Self::AuthorityChanged { authority },
             QueuedEvent::Moved(server) => Self::Moved { server },
@@ -71,6 +80,13 @@ impl<const MEMBERS: usize> EventQueue<MEMBERS> {
         );
         ring[(self.first + self.len) % ring.len()] = Some(event);
         self.len += 1;
+    }
+
+    /// For an event that is only news, and that the bound on the queue does not count.
+    pub fn push_unless_crowded(&mut self, event: QueuedEvent) {
+        if self.len < MEMBERS / 2 {
+            self.push(event);
+        }
     }
 
     pub fn pop(&mut self) -> Option<QueuedEvent> {

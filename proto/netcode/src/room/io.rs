@@ -3,11 +3,13 @@
 use core::net::SocketAddr;
 use core::time::Duration;
 
+use super::keys::{self, Destination, LinkKey};
 use super::message::{CloseCode, Entry, MAX_HEAD, Message, Reply};
 use super::params::Channels;
-use super::{CONNECT_DATA, Refusal};
+use super::{CONNECT_DATA, HandoverKey, Refusal};
 use senet_transport::{
-    Address, Config, Delivery, Host, Instant, MemoryUse, PeerId, PeerState, SendError,
+    Address, Config, ConnectOptions, Delivery, Host, Identity, Instant, MemoryUse, PeerId,
+    PeerState, SendError,
 };
 
 /// What one queued message is taken to cost beyond its bytes.
@@ -16,12 +18,24 @@ pub(super) const MESSAGE_COST: usize = 256;
 /// The backlog above which a peer is behind, on a host with memory to spare.
 const MAX_BACKLOG: usize = 1 << 20;
 
+/// A backlog that is no concern on any host.
+const SMALL_BACKLOG: usize = 2048;
+
+/// A peer is congested at this fraction of the backlog at which it is behind. The rest takes what
+/// is on its way while senders learn of it.
+const CONGESTED_AT: usize = 4;
+
 /// How often a peer that is behind is looked at again.
 pub(super) const BACKLOG_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// What a room asks of a [`Host`], whatever its address type, so that rooms are compiled once.
 pub(super) trait AnyHost {
-    fn dial(&mut self, now: Instant, address: SocketAddr) -> Option<PeerId>;
+    fn dial(
+        &mut self,
+        now: Instant,
+        address: SocketAddr,
+        options: ConnectOptions,
+    ) -> Option<PeerId>;
     fn close(&mut self, peer: PeerId, code: CloseCode);
     /// Closes without waiting for what is queued.
     fn abort(&mut self, peer: PeerId, code: CloseCode);
@@ -37,6 +51,11 @@ pub(super) trait AnyHost {
     /// Whether a reliable message of `len` bytes would be refused for lack of room.
     fn is_full(&mut self, peer: PeerId, channel: u8, len: usize) -> bool;
     fn status(&self, peer: PeerId) -> Option<Status>;
+    fn link_key(&mut self) -> Option<LinkKey>;
+    fn successor_key(&mut self, key: &HandoverKey) -> Option<LinkKey>;
+    fn expect_handover(&mut self, key: &HandoverKey);
+    fn identity(&self, peer: PeerId) -> Option<Identity>;
+    fn admits_without_token(&mut self) -> bool;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +64,7 @@ pub(super) struct Status {
     pub address: SocketAddr,
     pub channels: u8,
     pub round_trip: Duration,
-    backlog: usize,
+    pub backlog: usize,
     /// The backlog above which those who send to the peer are held back.
     pub backlog_limit: usize,
 }
@@ -54,13 +73,36 @@ impl Status {
     pub fn is_behind(&self) -> bool {
         self.backlog > self.backlog_limit
     }
+
+    pub fn is_congested(&self) -> bool {
+        self.backlog > self.backlog_limit / CONGESTED_AT
+    }
+
+    /// Well below congestion, so that the news of it does not flap.
+    pub fn has_recovered(&self) -> bool {
+        self.backlog <= self.backlog_limit / CONGESTED_AT / 2
+    }
+
+    /// What a member may still send to a peer that is behind before it is held back.
+    pub fn allowance(&self) -> usize {
+        self.backlog_limit / 64
+    }
 }
 
 // A call that finds its peer gone has nothing left to do: the `Disconnected` event is on its way.
 impl<A: Address> AnyHost for Host<'_, A> {
-    fn dial(&mut self, now: Instant, address: SocketAddr) -> Option<PeerId> {
-        self.connect(now, A::unpack(address.pack()), CONNECT_DATA)
-            .ok()
+    fn dial(
+        &mut self,
+        now: Instant,
+        address: SocketAddr,
+        options: ConnectOptions,
+    ) -> Option<PeerId> {
+        self.connect_with(
+            now,
+            A::unpack(address.pack()),
+            options.with_data(CONNECT_DATA),
+        )
+        .ok()
     }
 
     fn close(&mut self, peer: PeerId, code: CloseCode) {
@@ -103,14 +145,40 @@ impl<A: Address> AnyHost for Host<'_, A> {
 
     fn status(&self, peer: PeerId) -> Option<Status> {
         let info = self.peer(peer)?;
+        let backlog = info.queued_bytes + info.queued_messages * MESSAGE_COST;
+        // Measuring the pool visits every connection, which a backlog this small is not worth.
+        let backlog_limit = match backlog {
+            ..=SMALL_BACKLOG => SMALL_BACKLOG * CONGESTED_AT * 2,
+            _ => backlog_limit(self.config(), self.memory()),
+        };
         Some(Status {
             open: info.state == PeerState::Connected,
             address: SocketAddr::unpack(info.route.remote.pack()),
             channels: info.channels,
             round_trip: info.round_trip,
-            backlog: info.queued_bytes + info.queued_messages * MESSAGE_COST,
-            backlog_limit: backlog_limit(self.config(), self.memory()),
+            backlog,
+            backlog_limit,
         })
+    }
+
+    fn link_key(&mut self) -> Option<LinkKey> {
+        keys::link_key(self)
+    }
+
+    fn successor_key(&mut self, key: &HandoverKey) -> Option<LinkKey> {
+        keys::successor_key(self, key)
+    }
+
+    fn expect_handover(&mut self, key: &HandoverKey) {
+        keys::expect_handover(self, key);
+    }
+
+    fn identity(&self, peer: PeerId) -> Option<Identity> {
+        keys::identity(self, peer)
+    }
+
+    fn admits_without_token(&mut self) -> bool {
+        keys::admits_without_token(self)
     }
 }
 
@@ -163,10 +231,30 @@ impl<'a> Io<'a> {
         }
     }
 
-    pub fn dial(&mut self, address: SocketAddr, timeout: Duration) -> Option<PeerId> {
-        let peer = self.host.dial(self.now, address)?;
+    pub fn dial(&mut self, to: Destination, timeout: Duration) -> Option<PeerId> {
+        self.dial_with(to, ConnectOptions::new(), timeout)
+    }
+
+    pub fn dial_with(
+        &mut self,
+        to: Destination,
+        options: ConnectOptions,
+        timeout: Duration,
+    ) -> Option<PeerId> {
+        let options = to.key.map_or(options, |key| keys::with_key(options, key));
+        let peer = self.host.dial(self.now, to.address, options)?;
         self.host.set_peer_timeout(peer, timeout);
         Some(peer)
+    }
+
+    pub fn successor(&mut self, address: SocketAddr, key: &HandoverKey) -> Destination {
+        let key = self.host.successor_key(key);
+        Destination { address, key }
+    }
+
+    /// Whether the program would have let `peer` in, rather than only a room's own key.
+    pub fn may_join(&mut self, peer: PeerId) -> bool {
+        self.host.identity(peer).is_some() || self.host.admits_without_token()
     }
 
     pub fn is_behind(&self, peer: PeerId) -> bool {
@@ -210,6 +298,13 @@ impl<'a> Io<'a> {
 
     pub fn reply(&mut self, peer: PeerId, reply: Reply) {
         self.send(peer, Message::Reply(reply), &[]);
+    }
+
+    /// Turns a newcomer away from a draining server.
+    pub fn redirect(&mut self, peer: PeerId, successor: Option<Destination>) {
+        let refusal = Reply::Refused(Refusal::Draining { successor: None });
+        self.reply(peer, successor.map_or(refusal, Reply::Redirect));
+        self.host.close(peer, CloseCode::Done);
     }
 
     pub fn refuse(&mut self, peer: PeerId, refusal: Refusal) {

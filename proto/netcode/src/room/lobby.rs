@@ -5,7 +5,7 @@ use super::message::{CloseCode, Message, Reply, Request, VERSION};
 use super::params::Channels;
 use super::{CONNECT_DATA, Label, OpenError, RoomConfig};
 use crate::codec::{Decode, Encode};
-use senet_transport::{Address, DisconnectReason, Event, Host, Instant, PeerId};
+use senet_transport::{Address, ConnectOptions, DisconnectReason, Event, Host, Instant, PeerId};
 
 /// The most rooms in one list.
 pub(super) const MAX_LISTINGS: usize = 256;
@@ -67,9 +67,18 @@ impl Lobby {
         server: A,
         config: &RoomConfig,
     ) -> Result<Self, OpenError> {
-        let peer = host
-            .connect(now, server, CONNECT_DATA)
-            .map_err(|_| OpenError::NoFreeSlot)?;
+        Self::open_with(now, host, server, ConnectOptions::new(), config)
+    }
+
+    /// Like [`open`](Self::open), with a server key, a token or other `options` for the dial.
+    pub fn open_with<A: Address>(
+        now: Instant,
+        host: &mut Host<'_, A>,
+        server: A,
+        options: ConnectOptions,
+        config: &RoomConfig,
+    ) -> Result<Self, OpenError> {
+        let peer = host.connect_with(now, server, options.with_data(CONNECT_DATA))?;
         host.set_peer_timeout(peer, config.timeout);
         let channels = Channels::only(config.channels.map_or(0, |(first, _)| first));
         Ok(Self {

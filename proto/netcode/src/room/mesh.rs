@@ -163,7 +163,7 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
             && link.dialled.is_none()
         {
             link.dialled = io
-                .dial(contact.address, timeout)
+                .dial(contact.destination, timeout)
                 .map(|peer| (peer, contact));
             link.responded = false;
             link.deadline = Some(io.now + timeout);

@@ -10,7 +10,8 @@
 //! | relay | a [`Relay`] | [`Room::join`] |
 //! | mesh | a [`Relay`] | [`Room::join`] with [`RoomConfig::mesh`] |
 //!
-//! A [`Lobby`] lists a relay's rooms, and [`discovery`] finds games on the local network.
+//! A [`Router`] serves many rooms on one host. A [`Lobby`] lists a server's rooms,
+//! and [`discovery`] finds games on the local network.
 //! `docs/rooms.md` is the guide, and `docs/rooms-wire.md` has the format.
 
 // Every room has one *hub*, which orders its changes and forwards its messages. A `Relay` holds
@@ -25,6 +26,7 @@ mod event_queue;
 mod hub;
 mod id;
 mod io;
+mod keys;
 mod label;
 mod lobby;
 mod member;
@@ -32,6 +34,7 @@ mod mesh;
 mod message;
 mod params;
 mod relay;
+mod router;
 mod secret;
 mod state;
 mod view;
@@ -44,6 +47,7 @@ pub use label::{Label, LabelError, Profile};
 pub use lobby::{Listing, Lobby, LobbyEvent};
 pub use member::{Room, RoomTransport};
 pub use relay::{PeerSlot, Relay, RelayConfig, RelayEvent, RoomSlot};
+pub use router::{RoomRequest, Route, RouteSlot, Router};
 pub use secret::HandoverKey;
 
 /// The most bytes of data that a join carries.

@@ -1,6 +1,7 @@
 //! What the members of a room agree on.
 
 use core::ops::Range;
+use core::time::Duration;
 
 use super::message::{MAX_ENVELOPE, MAX_HEAD};
 use super::{Label, OpenError, Refusal, RoomConfig};
@@ -8,6 +9,7 @@ use crate::codec::{Decode, Encode};
 use senet_transport::Config;
 
 const DEFAULT_CHANNELS: u8 = 8;
+const MAX_RECONNECT: Duration = Duration::from_secs(600);
 
 /// The channels that a room owns. Its own messages go on the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -82,6 +84,15 @@ pub(super) struct RoomParams {
     pub listed: bool,
     pub channels: Channels,
     pub limits: Limits,
+    /// Whether members other than the authority may send to one another.
+    pub forwarding: bool,
+    pub reconnect_millis: u32,
+}
+
+impl RoomParams {
+    pub fn reconnect(&self) -> Duration {
+        Duration::from_millis(self.reconnect_millis.into()).min(MAX_RECONNECT)
+    }
 }
 
 /// The parameters with which a member would found a room, and how many members it can keep track of.
@@ -116,6 +127,8 @@ impl Offer {
             listed: config.listed,
             channels,
             limits: Limits::new(capacity, state, config.max_message, host),
+            forwarding: config.forwarding,
+            reconnect_millis: config.reconnect.min(MAX_RECONNECT).as_millis() as u32,
         };
         Ok(Self {
             params,

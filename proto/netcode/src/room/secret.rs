@@ -20,6 +20,8 @@ enum Purpose {
     Digest,
     Seal,
     Fingerprint,
+    #[cfg(feature = "encryption")]
+    LinkSecret,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Encode, Decode)]
@@ -78,6 +80,12 @@ impl HandoverKey {
     /// The key for `secret`, which should be at least 16 random bytes.
     pub fn new(secret: &[u8]) -> Self {
         Self(Key::new(secret))
+    }
+
+    /// The X25519 secret by which the successor's host lets the members in.
+    #[cfg(feature = "encryption")]
+    pub(super) fn link_secret(&self) -> [u8; 32] {
+        bytemuck::must_cast([0, 1].map(|half| self.0.tag(Purpose::LinkSecret, &[half])))
     }
 
     pub(super) fn digest(&self, bytes: &[u8]) -> Tag {

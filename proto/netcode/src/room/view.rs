@@ -22,6 +22,10 @@ pub(super) struct RosterEntry {
     pub given_up: bool,
     /// How many channels it has yet to answer our `Flush` on.
     pub unflushed: u8,
+    /// The hub has much waiting for it.
+    pub congested: bool,
+    /// What was sent to it alone since the way to it became congested, in bytes.
+    pub excess: usize,
     listed: bool,
 }
 
@@ -107,14 +111,15 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
             dialled: false,
             given_up: false,
             unflushed: 0,
+            congested: false,
+            excess: 0,
             listed: false,
         };
         if self.roster.insert(index, known).is_err() {
             self.overflowed = true;
         } else if let Some(membership) = &mut self.membership {
             membership.next_id = member.id.next();
-            self.events
-                .push(QueuedEvent::Joined(member.id, member.profile));
+            self.events.push(QueuedEvent::Joined(member));
             self.remember(Change::Joined(member));
         }
     }
@@ -144,6 +149,7 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
             known.contact = introduction.contact;
             known.round_trip_millis = introduction.round_trip_millis;
             known.listed = true;
+            known.congested = false;
             known.dialled = false;
             known.given_up = false;
         }
@@ -157,8 +163,7 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
         });
         for known in &mut self.roster {
             known.listed = false;
-            self.events
-                .push(QueuedEvent::Joined(known.member.id, known.member.profile));
+            self.events.push(QueuedEvent::Joined(known.member));
         }
         if !self.state.bytes().is_empty() {
             self.events.push(QueuedEvent::StateShared);

@@ -1,13 +1,15 @@
 //! Who is calling, whom to call, and the sending itself.
 
 use core::fmt::{self, Debug};
+use core::marker::PhantomData;
 
 use super::frame::{Header, Key};
 use super::service::find;
 use super::{
-    Arguments, Call, CallError, Callers, Interface, Method, NoReply, Refusal, RequestError,
-    RequestId,
+    Arguments, Call, CallError, Callers, Deferred, Interface, Method, NoReply, Refusal,
+    RequestError, RequestId, Responder,
 };
+use crate::codec::Encode;
 use senet_transport::{Delivery, SendError, Transport};
 
 /// This end, or one of its peers.
@@ -48,6 +50,8 @@ pub(super) struct Member<P> {
 /// A method gets one by declaring `&mut Context<'_, P>` as its first parameter after `self`.
 pub struct Context<'a, P> {
     pub(super) sender: Party<P>,
+    /// The request that is being run, until its reply is put off.
+    pub(super) request: Option<(RequestId, &'static Method)>,
     pub(super) buffer: &'a mut [u8],
     pub(super) sink: Sink<'a, P>,
 }
@@ -74,6 +78,39 @@ impl<P: Copy + Eq + Debug> Context<'_, P> {
     ) -> Result<(), CallError> {
         let len = self.frame(&call, None)?;
         self.sink.send(target, call.method, &self.buffer[..len])
+    }
+
+    /// Puts off the reply of a method that returns [`Deferred`]. Keep the first, and return the second.
+    pub fn defer<R>(&mut self) -> (Responder<P, R>, Deferred<R>) {
+        let request = match (self.sender, self.request.take()) {
+            (Party::Peer(peer), Some((request, method))) => Some((peer, request, method)),
+            _ => None,
+        };
+        let value = PhantomData;
+        (Responder { request, value }, Deferred(value))
+    }
+
+    /// Sends the sender the value of its request, or else word that this failed.
+    pub(super) fn reply(
+        &mut self,
+        request: RequestId,
+        method: &Method,
+        value: &impl Encode,
+    ) -> Result<(), CallError> {
+        let Party::Peer(peer) = self.sender else {
+            return Ok(());
+        };
+        let header = Header::Reply {
+            request,
+            failure: None,
+        };
+        let framed = header.frame(self.buffer, &|writer| writer.write(value));
+        (framed.map_err(CallError::from))
+            .and_then(|len| {
+                self.sink
+                    .send(Target::Peer(peer), method, &self.buffer[..len])
+            })
+            .inspect_err(|_| self.fail(request, RequestError::ReplyFailed))
     }
 
     /// Checks that this end can make `call`, and writes it to the buffer. Returns its length.

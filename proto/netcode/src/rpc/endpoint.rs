@@ -11,9 +11,10 @@ use super::requests::Requests;
 use super::service::{check, find};
 use super::{
     Arguments, Call, CallError, Context, Dispatch, Event, GreetError, Incoming, Interface, NoReply,
-    OneWay, Party, Reply, RequestError, RequestId, Returns, SetupError, Target, Ticket, hello,
+    OneWay, Party, Reply, RequestError, RequestId, Responder, Returns, SetupError, Target, Ticket,
+    hello,
 };
-use crate::codec::{DecodeError, Reader};
+use crate::codec::{DecodeError, Encode, Reader};
 use senet_transport::{Handled, Input, Instant, PeerId, SendError, Transport};
 
 /// The RPC state of one program, for the services `S` and peers named by `P`.
@@ -86,8 +87,8 @@ where
         let event = match event.into() {
             Input::Connected(peer) => match self.handle_connected(transport, peer) {
                 Ok(()) => None,
-                // A room announces a member's own arrival too, and a peer may be gone again.
-                Err(GreetError::Send(SendError::NoSuchPeer)) => {
+                // A room announces a member's own arrival too, and members that it may not call.
+                Err(GreetError::Send(SendError::NoSuchPeer | SendError::Forbidden)) => {
                     self.members.retain(|member| member.peer != peer);
                     None
                 }
@@ -250,6 +251,25 @@ where
         })
     }
 
+    /// Answers a request whose method [put off](Context::defer) its reply.
+    pub fn reply<R: Encode>(
+        &mut self,
+        transport: &mut impl Transport<Peer = P>,
+        responder: Responder<P, R>,
+        value: &R,
+    ) -> Result<(), CallError> {
+        let (peer, request, method) = responder.request.ok_or(SendError::NoSuchPeer)?;
+        self.split(transport, Party::Peer(peer))
+            .1
+            .reply(request, method, value)
+    }
+
+    /// Keeps a late reply to an earlier endpoint under the same name from passing for one of its own.
+    #[cfg(feature = "game")]
+    pub(crate) fn number_requests_from(&mut self, first: u64) {
+        self.requests.number_from(first);
+    }
+
     /// Stops waiting for a request, which then gives no event. The peer may still run it.
     pub fn cancel(&mut self, request: RequestId) {
         self.requests.cancel(request);
@@ -361,6 +381,7 @@ where
             &self.services,
             Context {
                 sender,
+                request: None,
                 buffer: &mut self.buffer,
                 sink,
             },
@@ -382,6 +403,18 @@ impl<S: Interface, const PEERS: usize, const REQUESTS: usize, const BUFFER: usiz
         S: Dispatch<H, PeerId>,
     {
         self.handle(transport, handler, event).event()
+    }
+}
+
+impl<P, S, const PEERS: usize, const REQUESTS: usize, const BUFFER: usize> crate::OwnsChannels
+    for Endpoint<P, S, PEERS, REQUESTS, BUFFER>
+{
+    fn name(&self) -> &'static str {
+        "the calls"
+    }
+
+    fn owns(&self, channel: u8) -> bool {
+        self.channels.contains(&channel)
     }
 }
 

@@ -2,11 +2,9 @@
 
 use core::fmt::Debug;
 
-use super::frame::{Header, Key};
+use super::frame::Key;
 use super::service::find;
-use super::{
-    CallError, Callers, Context, Dispatch, Method, Party, Refusal, RequestError, RequestId, Target,
-};
+use super::{CallError, Callers, Context, Dispatch, Method, Party, Refusal, RequestId};
 use crate::codec::{DecodeError, Encode, Reader};
 
 /// Its public methods are the steps that a generated dispatcher takes. Not part of the API.
@@ -36,6 +34,7 @@ impl<'c, 'a, P: Copy + Eq + Debug> Incoming<'c, 'a, P> {
             return Err(Refusal::Different);
         }
         context.sink.check_server(method, context.sender)?;
+        context.request = request.map(|request| (request, method));
         Ok(Self {
             context,
             method,
@@ -79,21 +78,8 @@ impl<'c, 'a, P: Copy + Eq + Debug> Incoming<'c, 'a, P> {
     }
 
     pub fn reply<R: Encode>(&mut self, value: &R) {
-        let (Some(request), Party::Peer(peer)) = (self.request, self.context.sender) else {
-            return;
-        };
-        let Context { buffer, sink, .. } = self.context;
-        let framed = Header::Reply {
-            request,
-            failure: None,
-        }
-        .frame(buffer, &|writer| writer.write(value));
-        let sent = framed
-            .map_err(CallError::from)
-            .and_then(|len| sink.send(Target::Peer(peer), self.method, &buffer[..len]));
-        if let Err(error) = sent {
-            self.reply_error = Some(error);
-            self.context.fail(request, RequestError::ReplyFailed);
+        if let Some(request) = self.request {
+            self.reply_error = self.context.reply(request, self.method, value).err();
         }
     }
 }

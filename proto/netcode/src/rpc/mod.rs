@@ -7,6 +7,7 @@
 
 mod call;
 mod context;
+mod deferred;
 mod endpoint;
 mod error;
 mod event;
@@ -20,6 +21,7 @@ mod service;
 
 pub use call::{AlsoLocal, Arguments, Call, NoReply, OneWay, Returns};
 pub use context::{Context, Party, Target};
+pub use deferred::{Deferred, Responder};
 pub use endpoint::Endpoint;
 pub use error::{CallError, GreetError, Refusal, RequestError, SetupError};
 pub use event::Event;

@@ -71,6 +71,11 @@ impl<P: Copy + Eq, const N: usize> Requests<P, N> {
         }
     }
 
+    #[cfg(feature = "game")]
+    pub fn number_from(&mut self, first: u64) {
+        self.next = first;
+    }
+
     /// Opens a request, if there is room.
     pub fn open(&mut self, peer: P, deadline: Instant) -> Option<RequestId> {
         let id = RequestId(self.next);

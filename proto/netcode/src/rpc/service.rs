@@ -57,6 +57,23 @@ impl<S: Interface, H, P> Dispatch<H, P> for Remote<S> {
     }
 }
 
+/// No services.
+impl Interface for () {
+    fn method_count(&self) -> usize {
+        0
+    }
+
+    fn method(&self, _: usize) -> Option<&'static Method> {
+        None
+    }
+}
+
+impl<H, P> Dispatch<H, P> for () {
+    fn dispatch(&self, _: usize, _: &mut H, _: &mut Incoming<'_, '_, P>) -> Result<(), Refusal> {
+        Err(Refusal::Unknown)
+    }
+}
+
 macro_rules! tuple {
     ($($service:ident $position:tt),*) => {
         impl<$($service: Interface),*> Interface for ($($service,)*) {

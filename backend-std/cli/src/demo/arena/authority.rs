@@ -1,88 +1,56 @@
-//! The server: a room that accepts players, and the game in it.
+//! The server.
 
 use std::time::Duration;
 
-use anyhow::Result;
-use senet_games::arena::rules::{Plan, Rules};
-use senet_games::arena::things::{HOST, MAX_PLAYERS, ROOM, Room, Thing};
+use anyhow::{Result, bail};
+use senet_games::arena::game::Arena;
+use senet_games::arena::rules::Plan;
+use senet_games::arena::things::{HOST, MAX_PLAYERS};
+use senet_std::game::{Game, GameEvent, Role, Stack};
 use senet_std::proto::Host;
-use senet_std::replication::{Server, ServerEvent};
-use senet_std::room::{Label, MemberId, RoomEvent};
 use senet_std::{Config, Event, Instant};
 
 use super::end::End;
 
-/// With a connection to spare, over which to tell a newcomer that the arena is full.
-pub const SERVER_HOST: Config = HOST.with_peers(MAX_PLAYERS + 1);
+/// With connections to spare, for those who reconnect and those who are told that the arena is full.
+pub const SERVER_HOST: Config = HOST.with_peers(2 * MAX_PLAYERS);
 
 pub struct Authority {
-    pub room: Box<Room>,
-    pub server: Server<'static, Thing>,
-    pub rules: Rules<MemberId>,
+    pub game: Game<Arena>,
     /// The time that all ticks so far have taken.
     pub busy: Duration,
 }
 
 impl Authority {
     pub fn new(now: Instant, host: &mut Host<'_>, plan: Plan, room_seed: u64) -> Result<Self> {
-        let mut server = Server::new(now, plan.config(), plan.capacity())?;
         Ok(Self {
-            room: Room::serve(host, ROOM.with_screening(true), room_seed)?.into(),
-            rules: Rules::new(&mut server, plan)?,
-            server,
+            game: Game::new(now, host, Role::Serve, Arena::new(plan), room_seed)?,
             busy: Duration::ZERO,
         })
-    }
-
-    fn handle_event(
-        &mut self,
-        now: Instant,
-        host: &mut Host<'_>,
-        event: RoomEvent<'_>,
-    ) -> Result<()> {
-        if let RoomEvent::JoinRequested { request, .. } = event {
-            self.room.accept(host, request)?;
-        }
-        let server = &mut self.server;
-        match server.handle_event(now, &mut self.room.on(host), event) {
-            Some(ServerEvent::Ready { member, .. }) => self.rules.join(member),
-            Some(ServerEvent::Left { member, avatar, .. }) => {
-                self.rules.leave(server, member, avatar)
-            }
-            Some(ServerEvent::Malformed { member, .. }) => {
-                let reason = Label::new("not an arena's message")?;
-                self.room.kick(host, member, reason)?;
-            }
-            _ => {}
-        }
-        Ok(())
     }
 }
 
 impl End for Authority {
-    fn poll(
-        &mut self,
-        now: Instant,
-        host: &mut Host<'_>,
-        mut event: Option<Event<'_>>,
-    ) -> Result<()> {
-        // Inputs that have arrived are all taken before the tick that they are for.
-        let has_caught_up = event.is_none();
-        while let Some(event) = self.room.poll_event(now, host, &mut event) {
-            self.handle_event(now, host, event)?;
+    fn poll(&mut self, now: Instant, host: &mut Host<'_>, event: Option<Event<'_>>) -> Result<()> {
+        if let Some(event) = event {
+            self.game.handle(now, host, event);
+            return Ok(());
         }
-        while has_caught_up && self.server.poll_tick(now).is_some() {
-            let started = std::time::Instant::now();
-            self.server.step_avatars(Thing::step);
-            self.rules.run_tick(&mut self.server)?;
-            self.server.end_tick(&mut self.room.on(host))?;
+        let tick = |game: &Game<Arena>| game.world().map(|world| world.tick());
+        let (started, before) = (std::time::Instant::now(), tick(&self.game));
+        self.game.update(now, host);
+        if tick(&self.game) != before {
             self.busy += started.elapsed();
+        }
+        while let Some(event) = self.game.poll_event() {
+            if let GameEvent::Failed(reason) = event {
+                bail!(reason);
+            }
         }
         Ok(())
     }
 
     fn poll_timeout(&self) -> Option<Instant> {
-        let room = self.room.poll_timeout();
-        room.into_iter().chain(self.server.poll_timeout()).min()
+        self.game.poll_timeout()
     }
 }

@@ -44,7 +44,7 @@ pub struct Field<'a> {
 impl Widget for Field<'_> {
     fn render(self, area: Rect, buffer: &mut Buffer) {
         let mut pixels = Pixels::new(area, self.fighter.at);
-        let client = &self.player.client;
+        let client = self.player.client();
         let side = self.player.board().map_or(u16::MAX, |board| board.side);
         pixels.ground(side.into());
         pixels.circle(self.fighter.at, VIEW_RADIUS, HORIZON);

@@ -43,7 +43,7 @@ pub fn run(seating: &Seating<'_>, plan: Plan, ticks: u32) -> Result<()> {
     })?;
     let corrections: u64 = table
         .players()
-        .map(|bot| bot.client.stats().corrections)
+        .map(|bot| bot.client().stats().corrections)
         .sum();
     let score: u32 = table
         .players()
@@ -147,7 +147,13 @@ impl Table {
             // Rounding down would end just before the last tick.
             let micros = (u64::from(stretch) * 1_000_000).div_ceil(TICK_RATE.into());
             self.run_for(Duration::from_micros(micros))?;
-            for (_, thing) in self.authority().server.objects() {
+            for (_, thing) in self
+                .authority()
+                .game
+                .world()
+                .into_iter()
+                .flat_map(|world| world.objects())
+            {
                 total += postcard::serialize_with_flavor(thing, Size::default())? as u64;
             }
             samples += 1;
@@ -161,7 +167,10 @@ impl Table {
     }
 
     fn stop_input(&mut self) {
-        self.net[self.server].program.end.rules.is_frozen = true;
+        let world = self.net[self.server].program.end.game.world_mut();
+        if let Some(rules) = world.and_then(|world| world.rules.rules.as_mut()) {
+            rules.is_frozen = true;
+        }
         for &bot in &self.bots {
             let player = &mut self.net[bot].program.end;
             (player.bot, player.input) = (None, Input::default());
@@ -171,12 +180,17 @@ impl Table {
     /// Whether a player shows all that is within its radius, nothing beyond the margin, and each
     /// object as the server has it.
     fn is_right(&self, player: &Player) -> bool {
-        let server = &self.authority().server;
-        let avatar = player.room.me().and_then(|member| server.avatar(member));
+        let Some(server) = self.authority().game.world() else {
+            return false;
+        };
+        let avatar = player
+            .client()
+            .player()
+            .and_then(|member| server.avatar(member));
         let Some(centre) = avatar.and_then(|id| server.get(id)?.at()) else {
             return false;
         };
-        let mut shown: BTreeMap<ObjectId, Thing> = player.client.view().collect();
+        let mut shown: BTreeMap<ObjectId, Thing> = player.client().view().collect();
         let all_match = server.objects().all(|(id, thing)| {
             let distance = thing.at().map_or(0.0, |at| at.distance(centre));
             let Some(seen) = shown.remove(&id) else {

@@ -1,6 +1,6 @@
 //! `senet demo arena`: a top-down shooter whose server owns the world.
 //!
-//! `things` and `rules` are the game, and `authority` and `player` join it to a room. `headless` runs
+//! `senet-games` has the game, and `authority` and `player` each hold a `Game` of it. `headless` runs
 //! those in the simulator, and `play` on sockets. The rest is the terminal.
 
 mod authority;

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant as WallTime};
 use anyhow::{Result, anyhow};
 use senet_games::arena::rules::Plan;
 use senet_games::arena::things::{Fighter, HOST};
+use senet_std::Instant;
+use senet_std::game::Stack;
 use senet_std::room::{EndReason, Refusal};
-use senet_std::{Instant, replication};
 
 use super::Seating;
 use super::controls::Switches;
@@ -79,7 +80,7 @@ impl Session {
         self.leave()?;
 
         let score = self.fighter.map_or(0, |fighter| fighter.score);
-        let corrections = self.you.end.client.stats().corrections;
+        let corrections = self.you.end.client().stats().corrections;
         let record = Record::default()
             .with("score", score)
             .with("corrections", corrections);
@@ -111,7 +112,7 @@ impl Session {
                 next_frame = now + FRAME;
                 self.draw(now, &mut screen)?;
             }
-            if let Some((tick, ticks)) = self.you.end.client.tick().zip(ticks)
+            if let Some((tick, ticks)) = self.you.end.client().tick().zip(ticks)
                 && tick >= *last_tick.get_or_insert(tick + u64::from(ticks))
             {
                 break;
@@ -131,8 +132,10 @@ impl Session {
         let Station {
             host, end: player, ..
         } = &mut self.you;
-        player.client.set_prediction(self.switches.prediction);
-        player.client.set_interpolation(self.switches.interpolation);
+        player.client_mut().set_prediction(self.switches.prediction);
+        player
+            .client_mut()
+            .set_interpolation(self.switches.interpolation);
         player.update(now, host)?;
         self.meter
             .observe(now, player.round_trip(host), &host.stats());
@@ -152,8 +155,8 @@ impl Session {
         let now = self.now();
         self.you.set_conditions(Default::default());
         match &mut self.venue {
-            Some(venue) => venue.close()?,
-            None => self.you.end.room.leave(now, &mut self.you.host),
+            Some(venue) => venue.close(),
+            None => self.you.end.game.leave(now),
         }
         while self.now() < now + GRACE_PERIOD {
             self.service(self.now())?;
@@ -170,9 +173,11 @@ impl Session {
 fn explain(error: anyhow::Error, server: SocketAddr) -> anyhow::Error {
     let fix = match error.downcast_ref() {
         Some(EndReason::Refused(Refusal::Full)) => "try again when someone has left",
+        Some(EndReason::Refused(Refusal::OtherGame)) => {
+            "check that the same version of `senet demo arena` runs there"
+        }
         Some(EndReason::Lost | EndReason::TooSlow) => "check that it still runs, or lower --loss",
         Some(_) => "check that `senet demo arena` runs there, or lower --loss",
-        None if error.is::<replication::Refusal>() => "run the same version of senet at both ends",
         None => return error,
     };
     anyhow!("cannot play at {server}: {error}; {fix}")

@@ -1,24 +1,32 @@
-//! A client: a member of the room, with a person or a bot at its controls.
+//! A player's machine, with a person or a bot at its controls.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
-use senet_games::arena::things::{Board, Fighter, Input, ROOM, Room, Thing, VIEW};
+use senet_games::arena::game::Arena;
+use senet_games::arena::rules::Plan;
+use senet_games::arena::things::{Board, Fighter, Input, TICK_RATE, Thing};
+use senet_std::game::{Game, LocalPlayer, Role, Stack};
 use senet_std::proto::Host;
-use senet_std::replication::{Client, ClientConfig, Handled};
-use senet_std::room::{EndReason, MemberId, RoomEvent};
-use senet_std::{Event, Instant, Transport};
+use senet_std::room::EndReason;
+use senet_std::{ConnectOptions, Event, Instant, Transport};
 
 use super::bot::Bot;
 use super::end::End;
 
+/// The world is the server's, so a guest's plan only has to give it a whole view.
+const GUEST_PLAN: Plan = Plan {
+    objects: 1000,
+    send_rate: TICK_RATE,
+    seed: 0,
+};
+
 pub struct Player {
-    pub room: Box<Room>,
-    pub client: Client<'static, Thing>,
+    pub game: Game<Arena>,
     /// What sets `input`, unless a person does.
     pub bot: Option<Bot>,
-    /// A shot is in it for one update.
+    /// A shot is in it for one frame.
     pub input: Input,
     pub has_left: bool,
 }
@@ -30,24 +38,34 @@ impl Player {
         server: SocketAddr,
         room_seed: u64,
     ) -> Result<Self> {
+        let role = Role::Join(server, ConnectOptions::new());
         Ok(Self {
-            room: Room::join(now, host, server, ROOM, b"", room_seed)?.into(),
-            client: Client::new(MemberId::FIRST, ClientConfig::new(), VIEW)?,
+            game: Game::new(now, host, role, Arena::new(GUEST_PLAN), room_seed)?,
             bot: None,
             input: Input::default(),
             has_left: false,
         })
     }
 
+    pub fn client(&self) -> &LocalPlayer<Arena> {
+        &self.game.players()[0]
+    }
+
+    pub fn client_mut(&mut self) -> &mut LocalPlayer<Arena> {
+        &mut self.game.players_mut()[0]
+    }
+
     /// Runs the ticks that are due, and moves the view on to `now`.
     pub fn update(&mut self, now: Instant, host: &mut Host<'_>) -> Result<()> {
-        (self.client).update(now, &mut self.room.on(host), &self.input, Thing::step)?;
+        let input = self.input;
+        self.client_mut().frame(now, &input)?;
         self.input.fire = false;
+        self.game.update(now, host);
         Ok(())
     }
 
     pub fn board(&self) -> Option<&Board> {
-        self.client.objects().find_map(|(_, thing)| match thing {
+        self.client().objects().find_map(|(_, thing)| match thing {
             Thing::Board(board) => Some(board),
             _ => None,
         })
@@ -55,49 +73,33 @@ impl Player {
 
     /// The avatar as it is shown, unless the player is dead.
     pub fn fighter(&self) -> Option<Fighter> {
-        self.client.shown(self.client.avatar()?)?.fighter().cloned()
+        self.client()
+            .shown(self.client().avatar()?)?
+            .fighter()
+            .cloned()
     }
 
-    pub fn round_trip(&mut self, host: &mut Host<'_>) -> Option<Duration> {
-        self.room.on(host).round_trip(MemberId::FIRST)
-    }
-
-    fn handle_event(
-        &mut self,
-        now: Instant,
-        host: &mut Host<'_>,
-        event: RoomEvent<'_>,
-    ) -> Result<()> {
-        if let Handled::Refused(refusal) = self.client.handle_event(now, event) {
-            return Err(refusal.into());
-        }
-        match event {
-            RoomEvent::Entered { .. } => self.client.ready(now, &mut self.room.on(host))?,
-            RoomEvent::Ended {
-                reason: EndReason::Left | EndReason::Closed,
-                ..
-            } => self.has_left = true,
-            RoomEvent::Ended { reason, .. } => return Err(reason.into()),
-            _ => {}
-        }
-        Ok(())
+    pub fn round_trip(&self, host: &Host<'_>) -> Option<Duration> {
+        host.round_trip(self.game.session().room().server()?)
     }
 }
 
 impl End for Player {
-    fn poll(
-        &mut self,
-        now: Instant,
-        host: &mut Host<'_>,
-        mut event: Option<Event<'_>>,
-    ) -> Result<()> {
-        while let Some(event) = self.room.poll_event(now, host, &mut event) {
-            self.handle_event(now, host, event)?;
+    fn poll(&mut self, now: Instant, host: &mut Host<'_>, event: Option<Event<'_>>) -> Result<()> {
+        if let Some(event) = event {
+            self.game.handle(now, host, event);
+            return Ok(());
         }
-        if self.client.poll_timeout().is_some_and(|due| due <= now) {
+        self.game.update(now, host);
+        match self.game.ended() {
+            Some(EndReason::Left | EndReason::Closed) => self.has_left = true,
+            Some(reason) => return Err(reason.into()),
+            None => {}
+        }
+        if self.client().poll_timeout().is_some_and(|due| due <= now) {
             let me = self.fighter();
             if let Some(bot) = &mut self.bot {
-                self.input = bot.decide(me, self.client.view().map(|(_, thing)| thing));
+                self.input = bot.decide(me, self.game.players()[0].view().map(|(_, thing)| thing));
             }
             self.update(now, host)?;
         }
@@ -105,7 +107,7 @@ impl End for Player {
     }
 
     fn poll_timeout(&self) -> Option<Instant> {
-        let room = self.room.poll_timeout();
-        room.into_iter().chain(self.client.poll_timeout()).min()
+        let game = self.game.poll_timeout();
+        game.into_iter().chain(self.client().poll_timeout()).min()
     }
 }

@@ -81,7 +81,7 @@ fn draw_arena(frame: &mut Frame<'_>, area: Rect, scene: &Scene<'_>) {
     let Some(fighter) = scene.fighter else {
         return frame.render_widget(Paragraph::new("joining...").centered().block(block), area);
     };
-    let status = match scene.player.client.avatar() {
+    let status = match scene.player.client().avatar() {
         Some(_) => Line::from(vec![
             format!(" {}", "♥".repeat(fighter.health.into())).light_red(),
             "·".repeat((FULL_HEALTH - fighter.health).into()).into(),
@@ -96,7 +96,7 @@ fn draw_arena(frame: &mut Frame<'_>, area: Rect, scene: &Scene<'_>) {
 }
 
 fn leaders(scene: &Scene<'_>) -> Vec<Line<'static>> {
-    let me = scene.player.room.me().map(|member| member.get());
+    let me = scene.player.client().player().map(u32::from);
     let leaders = scene
         .player
         .board()
@@ -112,7 +112,7 @@ fn leaders(scene: &Scene<'_>) -> Vec<Line<'static>> {
 }
 
 fn switches(scene: &Scene<'_>) -> Vec<Line<'static>> {
-    let (switches, client) = (scene.switches, &scene.player.client);
+    let (switches, client) = (scene.switches, scene.player.client());
     let state = |on| {
         if on {
             "on".light_green()

@@ -49,8 +49,10 @@ impl Venue {
     }
 
     /// Tells every player that the game is over.
-    pub fn close(&mut self) -> Result<()> {
-        Ok(self.server.end.room.close(&mut self.server.host)?)
+    pub fn close(&mut self) {
+        if let Some(world) = self.server.end.game.world_mut() {
+            world.close();
+        }
     }
 
     pub fn is_empty(&self) -> bool {

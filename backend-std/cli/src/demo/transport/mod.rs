@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     let started = Instant::now();
     let (clients, elapsed) = thread::scope(|scope| {
-        let serving = scope.spawn(|| serve(&mut server, &mut Echo, &stop_server, |_| Ok(())));
+        let serving = scope.spawn(|| serve(&mut server, &mut Echo, &stop_server, None, |_| Ok(())));
         let relaying = scope.spawn(|| relay.run(&stop_relay));
         let spawn_client = |index: u8| {
             let seed = args.seed.wrapping_add(index.into());

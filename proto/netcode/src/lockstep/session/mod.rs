@@ -69,6 +69,7 @@ pub struct Session<'m> {
     peers: Peers,
     presence: Presence,
     room_timeout: Duration,
+    leader_timeout: Duration,
     /// When the room lost the owner of each seat.
     lost: [Option<Instant>; MAX_PLAYERS],
     wait: Wait,
@@ -128,6 +129,7 @@ impl<'m> Session<'m> {
             peers: Peers::default(),
             presence: Presence::default(),
             room_timeout: Duration::ZERO,
+            leader_timeout: Duration::ZERO,
             lost: [None; MAX_PLAYERS],
             wait: Wait::default(),
             roster: None,
@@ -241,9 +243,12 @@ impl<'m> Session<'m> {
             room.members().for_each(|member| _ = self.peers.add(member));
             self.now = self.now.max(now);
             self.enter(me, authority, room.max_message());
+            if !room.forwards() {
+                self.end(EndReason::Incompatible("forwarding"));
+            }
         }
         if !self.in_frame {
-            self.room_timeout = room.timeout();
+            (self.room_timeout, self.leader_timeout) = (room.timeout(), room.authority_timeout());
             self.mind_leave(now, room);
         }
         self.step(now, &mut Outbound::new(&mut room.on(host), &self.config))

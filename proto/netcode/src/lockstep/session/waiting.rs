@@ -71,7 +71,8 @@ impl Session<'_> {
             silent == others && leader.heard.is_none_or(|heard| self.now - heard > silence)
         };
         if self.config.mode.has_buckets() || leader.as_ref().is_some_and(is_cause) {
-            return leader.map(|it| (it.seat.into_iter().collect(), Some(dropped(it.heard))));
+            let given_up = |it: &Peer| it.heard.unwrap_or(self.wait.since) + self.leader_timeout;
+            return leader.map(|it| (it.seat.into_iter().collect(), Some(given_up(it))));
         }
         if !silent.is_empty() {
             let peers = self

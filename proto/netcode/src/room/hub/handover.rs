@@ -5,10 +5,11 @@ use core::time::Duration;
 
 use super::{Hub, Phase, Seat};
 use crate::room::io::Io;
+use crate::room::keys::Destination;
 use crate::room::message::{
     Arrival, Change, CloseCode, Entry, HubKind, Manifest, MemberInfo, Membership, Reply, Voucher,
 };
-use crate::room::{DrainError, HandoverKey, MemberId, Refusal};
+use crate::room::{DrainError, HandoverKey, MemberId};
 use senet_transport::{Instant, PeerId};
 
 impl Arrival {
@@ -163,13 +164,14 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         if self.phase != Phase::Open {
             return Err(DrainError::Moving);
         }
-        if let Some((address, key)) = successor {
-            self.start_move(io, address, &key)?;
-        }
-        let successor = successor.map(|(address, _)| address);
+        let successor = successor.map(|(address, key)| {
+            let destination = io.successor(address, &key);
+            self.start_move(io, destination, &key).map(|()| destination)
+        });
+        let successor = successor.transpose()?;
         self.draining = Some(successor);
         for pending in self.pending_joins.drain(..) {
-            io.refuse(pending.peer, Refusal::Draining { successor });
+            io.redirect(pending.peer, successor);
         }
         Ok(())
     }
@@ -177,7 +179,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     fn start_move(
         &mut self,
         io: &mut Io<'_>,
-        successor: SocketAddr,
+        successor: Destination,
         key: &HandoverKey,
     ) -> Result<(), DrainError> {
         let movers = || {

@@ -3,22 +3,24 @@
 mod admission;
 mod forwarding;
 mod handover;
+mod reserved;
 mod seat;
 
-use core::net::SocketAddr;
 use core::time::Duration;
 
 pub(super) use forwarding::Packet;
+use reserved::{Owner, Reservations};
 use seat::{Seat, millis};
 
-use super::io::{Io, earliest};
+use super::io::{AnyHost, Io, earliest};
+use super::keys::Destination;
 use super::message::{
     CloseCode, Entry, HubKind, Manifest, MemberInfo, Membership, Message, Order, Reply,
 };
 use super::params::RoomParams;
 use super::state::SharedState;
-use super::{LeaveReason, Listing, MemberId};
-use senet_transport::{DisconnectReason, Instant, PeerId};
+use super::{LeaveReason, Listing, MemberId, Refusal};
+use senet_transport::{DisconnectReason, Identity, Instant, PeerId};
 
 /// How often the members' round trips are looked at.
 const REPORT_MILLIS: u64 = 1000;
@@ -50,9 +52,11 @@ pub(super) struct Hub<const MEMBERS: usize, const STATE: usize> {
     next_id: MemberId,
     state: SharedState<STATE>,
     pending_joins: heapless::Vec<admission::PendingJoin, MEMBERS>,
+    reserved: Reservations<MEMBERS>,
     requests: u32,
+    last_refusal: Option<(Option<Identity>, Refusal)>,
     /// Set while draining, with the successor if there is one.
-    draining: Option<Option<SocketAddr>>,
+    draining: Option<Option<Destination>>,
     /// What the last server said of the room, if it came from one.
     handover: Option<Manifest>,
     next_report: Instant,
@@ -71,7 +75,9 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             next_id: MemberId::FIRST,
             state: SharedState::default(),
             pending_joins: heapless::Vec::new(),
+            reserved: Reservations::default(),
             requests: 0,
+            last_refusal: None,
             draining: None,
             handover: None,
             next_report: Instant::ZERO,
@@ -88,7 +94,15 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         info: MemberInfo,
         peer: Option<PeerId>,
     ) -> Self {
-        let mut hub = Self::new(params, hub_kind, timeout);
+        let forwarding = params.forwarding || hub_kind != HubKind::Dedicated;
+        let mut hub = Self::new(
+            RoomParams {
+                forwarding,
+                ..params
+            },
+            hub_kind,
+            timeout,
+        );
         if hub_kind == HubKind::Relay && !info.can_host {
             hub.authority = MemberId::NOBODY;
         }
@@ -179,7 +193,8 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     /// Gives the member at `index` a full account of the room.
     fn settle(&mut self, io: &mut Io<'_>, index: usize) {
         for other in 0..self.seats.len() {
-            let introduction = self.seats[other].introduce(&self.seats[index], self.hub_kind);
+            let introduction =
+                self.seats[other].introduce(&self.seats[index], self.hub_kind, &self.params);
             self.seats[index].send_entry(io, Entry::Listed(introduction), &[]);
         }
         let Self {
@@ -189,6 +204,9 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             params,
             ..
         } = *self;
+        let hub_key = (params.reconnect_millis > 0)
+            .then(|| io.host.link_key())
+            .flatten();
         let seat = &mut self.seats[index];
         seat.send_entry(io, Entry::State(self.state.version()), self.state.bytes());
         seat.send_entry(
@@ -199,6 +217,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
                 next_id,
                 hub_kind,
                 params,
+                hub_key,
             }),
             &[],
         );
@@ -246,10 +265,23 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         let reason = match (reason, CloseCode::from_data(data)) {
             (DisconnectReason::Remote, _) => LeaveReason::Left,
             (DisconnectReason::Local, CloseCode::TooSlow) => LeaveReason::TooSlow,
+            (DisconnectReason::Local, CloseCode::Replaced) => LeaveReason::Replaced,
             (DisconnectReason::Local, _) => LeaveReason::Kicked,
             _ => LeaveReason::Lost,
         };
         self.remove(io, peer, reason);
+    }
+
+    /// Closes the connection of `user`, who has logged in to another room. Its `Left` follows.
+    pub fn log_out(&self, host: &mut dyn AnyHost, user: u64) {
+        let seats = self.seats.iter();
+        let own = seats.filter(|seat| Owner::new(seat.id, &seat.info).is_user(user));
+        own.filter_map(|seat| seat.peer)
+            .for_each(|peer| host.abort(peer, CloseCode::Replaced));
+    }
+
+    pub fn has_remote_members(&self) -> bool {
+        self.seats.iter().any(|seat| seat.peer.is_some())
     }
 
     /// Ends the connection of a peer that misbehaves, and its membership with it.
@@ -266,6 +298,11 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         let seat = self.seats.remove(index);
         if self.is_gathering() {
             return;
+        }
+        if reason == LeaveReason::Lost {
+            let until = io.now + self.params.reconnect();
+            self.reserved
+                .add(io.now, Owner::new(seat.id, &seat.info), until);
         }
         self.announce(io, Entry::Left(seat.id, reason));
         if seat.id == self.authority && self.elect(io) {

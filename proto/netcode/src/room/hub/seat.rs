@@ -5,7 +5,9 @@ use core::time::Duration;
 
 use crate::room::MemberId;
 use crate::room::io::Io;
+use crate::room::keys::Destination;
 use crate::room::message::{Contact, Entry, HubKind, Introduction, Member, MemberInfo, Message};
+use crate::room::params::RoomParams;
 use senet_transport::{Instant, PeerId};
 
 #[derive(Debug)]
@@ -18,6 +20,8 @@ pub(super) struct Seat {
     /// The round trip that the others were last told, in milliseconds.
     pub round_trip_millis: u16,
     entries_sent: u32,
+    /// While it is congested: its backlog at the last look, and when that last fell.
+    pub congestion: Option<(usize, Instant)>,
     pub behind_since: Option<Instant>,
     /// What it has sent to members that are behind, in bytes.
     pub excess: usize,
@@ -37,6 +41,7 @@ impl Seat {
             address: status.map(|status| status.address),
             round_trip_millis: status.map_or(0, |status| millis(status.round_trip)),
             entries_sent: 0,
+            congestion: None,
             behind_since: None,
             excess: 0,
             held: false,
@@ -61,8 +66,13 @@ impl Seat {
     }
 
     /// What `listener` is told of this member. Addresses go only to those who have a use for them.
-    pub fn introduce(&self, listener: &Self, hub_kind: HubKind) -> Introduction {
-        let mesh = self.info.mesh && listener.info.mesh;
+    pub fn introduce(
+        &self,
+        listener: &Self,
+        hub_kind: HubKind,
+        params: &RoomParams,
+    ) -> Introduction {
+        let mesh = self.info.mesh && listener.info.mesh && params.forwarding;
         let contact = self
             .address
             .zip(listener.address)
@@ -74,7 +84,10 @@ impl Seat {
                     .local_address
                     .filter(|_| public.ip() == theirs.ip());
                 let contact = Contact {
-                    address: local.unwrap_or(public),
+                    destination: Destination {
+                        address: local.unwrap_or(public),
+                        key: self.info.link_key,
+                    },
                     pass: self.info.key.pass(listener.id),
                     mesh,
                 };
@@ -84,6 +97,8 @@ impl Seat {
             id: self.id,
             profile: self.info.profile,
             can_host: self.info.can_host,
+            identity: self.info.identity,
+            former: self.info.former,
         };
         Introduction {
             member,

@@ -6,7 +6,8 @@ use super::Room;
 use crate::room::io::{AnyHost, Io};
 use crate::room::message::{Message, Order, Request};
 use crate::room::{
-    DrainError, HandoverKey, JoinRequest, Label, MemberId, NotAuthority, ShareError, TooLong,
+    DrainError, HandoverKey, JoinRequest, Label, MemberId, NotAuthority, Refusal, ShareError,
+    TooLong,
 };
 use senet_transport::{Address, Host, Instant};
 
@@ -37,14 +38,23 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         self.command(host, Order::Accept(request))
     }
 
-    /// Turns a newcomer away. It hears `reason` as [`Refusal::Denied`](crate::room::Refusal::Denied).
+    /// Turns a newcomer away. It hears `reason` as [`Refusal::Denied`].
     pub fn refuse<A: Address>(
         &mut self,
         host: &mut Host<'_, A>,
         request: JoinRequest,
         reason: Label,
     ) -> Result<(), NotAuthority> {
-        self.command(host, Order::Refuse(request, reason))
+        self.refuse_as(host, request, Refusal::Denied(reason))
+    }
+
+    pub(crate) fn refuse_as<A: Address>(
+        &mut self,
+        host: &mut Host<'_, A>,
+        request: JoinRequest,
+        refusal: Refusal,
+    ) -> Result<(), NotAuthority> {
+        self.command(host, Order::Refuse(request, refusal))
     }
 
     /// Removes another member, if it is still there. It hears `reason` as

@@ -3,16 +3,22 @@
 use super::{Phase, Room, joining};
 use crate::room::hub::Packet;
 use crate::room::io::{Io, LocalMember};
+use crate::room::keys::Destination;
 use crate::room::message::{
-    CloseCode, Entry, Join, LinkHandshake, Message, Order, Reply, Request, VERSION,
+    CloseCode, Entry, HubKind, Join, LinkHandshake, Membership, Message, Order, Reply, Request,
+    VERSION,
 };
-use crate::room::{CONNECT_DATA, EndReason, JoinRequest, Profile, Refusal, RoomEvent, Target};
-use senet_transport::{DisconnectReason, Event, PeerId};
+use crate::room::{
+    CONNECT_DATA, EndReason, JoinRequest, MemberId, Profile, Refusal, RoomEvent, Target,
+};
+use senet_transport::{DisconnectReason, Event, Identity, PeerId};
 
 /// A join for the game to answer.
 struct JoinToScreen<'a> {
     request: JoinRequest,
     profile: Profile,
+    identity: Option<Identity>,
+    former: Option<MemberId>,
     data: &'a [u8],
 }
 
@@ -44,6 +50,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                     delivery,
                     head,
                     payload: tail,
+                    is_signal: matches!(message, Message::Signal { .. }),
                 };
                 match message {
                     _ if ended => return None,
@@ -183,7 +190,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 version: VERSION,
                 arrival,
             } => self.handle_arrival(io, peer, &arrival, tail),
-            Request::Join { .. } | Request::Arrive { .. } => io.refuse(peer, Refusal::OtherGame),
+            Request::Join { .. } | Request::Arrive { .. } | Request::OtherVersion => {
+                io.refuse(peer, Refusal::OtherGame)
+            }
             Request::List { game, .. } if !self.knows(peer) => {
                 if let Some(listing) = self.listing().filter(|_| game == self.config.game) {
                     io.reply(peer, Reply::Listing(listing));
@@ -216,10 +225,13 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         match self.with_hub(io, |hub, io| {
             hub.handle_join(io, peer, join, data, deadline)
         }) {
-            Some(request) => {
+            Some(asked) => {
+                let (request, info) = asked?;
                 return Some(JoinToScreen {
-                    request: request?,
-                    profile: join.info.profile,
+                    request,
+                    profile: info.profile,
+                    identity: info.identity,
+                    former: info.former,
                     data,
                 });
             }
@@ -239,12 +251,16 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         let JoinToScreen {
             request,
             profile,
+            identity,
+            former,
             data,
         } = pending;
         if self.config.screening {
             return Some(RoomEvent::JoinRequested {
                 request,
                 profile,
+                identity,
+                former,
                 data,
             });
         }
@@ -259,14 +275,27 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         tail: &'a [u8],
     ) -> Option<JoinToScreen<'a>> {
         match (reply, &mut self.phase) {
-            (Reply::Refused(refusal), Phase::Joining(_)) => self.handle_refusal(io, refusal),
+            (Reply::Refused(refusal), Phase::Joining(_)) => {
+                self.end(io, EndReason::Refused(refusal))
+            }
+            (Reply::Redirect(successor), Phase::Joining(_)) => self.follow_redirect(io, successor),
             (Reply::NotYet { .. }, Phase::Joining(attempt)) => attempt.retry_later(io.now),
             (Reply::NotYet { settled }, _) => self.handle_not_yet(io, settled),
             (Reply::Kicked(reason), _) => self.end(io, EndReason::Kicked(reason)),
-            (Reply::Ask { request, profile }, Phase::Settled) => {
+            (
+                Reply::Ask {
+                    request,
+                    profile,
+                    identity,
+                    former,
+                },
+                Phase::Settled,
+            ) => {
                 return Some(JoinToScreen {
                     request,
                     profile,
+                    identity,
+                    former,
                     data: tail,
                 });
             }
@@ -274,6 +303,11 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             (Reply::RoundTrip { member, millis }, _) => {
                 if let Some(known) = self.view.get_mut(member) {
                     known.round_trip_millis = millis;
+                }
+            }
+            (Reply::Congested { member, congested }, _) => {
+                if let Some(known) = self.view.get_mut(member) {
+                    known.congested = congested;
                 }
             }
             (Reply::Move { successor, voucher }, Phase::Settled) => {
@@ -317,8 +351,25 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             }
             io.channels = self.view.membership.unwrap_or(membership).params.channels;
             self.phase = Phase::Settled;
+            self.take_up_with_hub(io, peer, &membership);
         }
         self.view.apply(entry, tail);
+    }
+
+    fn take_up_with_hub(&mut self, io: &mut Io<'_>, hub: PeerId, membership: &Membership) {
+        if let Some(known) = self.view.get(membership.you) {
+            (self.info.identity, self.info.former) = (known.member.identity, known.member.former);
+        }
+        let status = io.host.status(hub);
+        self.way_back = status
+            .filter(|_| membership.params.reconnect_millis > 0)
+            .map(|status| Destination {
+                address: status.address,
+                key: membership.hub_key,
+            });
+        if membership.hub_kind == HubKind::Listen {
+            io.host.set_peer_timeout(hub, self.host_timeout());
+        }
     }
 
     fn handle_malformed(&mut self, io: &mut Io<'_>, peer: PeerId) {
@@ -341,7 +392,14 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     ) {
         let code = CloseCode::from_data(data);
         self.unidentified.retain(|&(caller, _)| caller != peer);
-        self.with_hub(io, |hub, io| hub.handle_disconnect(io, peer, reason, data));
+        let deserted = self.with_hub(io, |hub, io| {
+            let was_member = hub.member_at(peer).is_some();
+            hub.handle_disconnect(io, peer, reason, data);
+            was_member && !hub.has_remote_members()
+        });
+        if deserted == Some(true) && self.is_own_fault(reason) {
+            return self.end(io, EndReason::Lost);
+        }
         let rejected = reason == DisconnectReason::Remote
             && code == CloseCode::NotAMember
             && self.mesh.knows(peer);
@@ -349,7 +407,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         self.handle_move_disconnect(io, peer);
         let was_uplink = self.uplink.take_if(|uplink| uplink.peer == peer).is_some();
         match &self.phase {
-            Phase::Joining(_) if was_uplink => self.end(io, joining::failure(reason, code)),
+            Phase::Joining(_) if was_uplink => self.end(io, joining::failure(reason, data)),
             Phase::Seeking(_) | Phase::Succeeding if rejected => self.end(io, EndReason::Lost),
             Phase::Seeking(search) if lost == Some(search.candidate) => {
                 self.give_up_on(io, search.candidate)
@@ -358,12 +416,21 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 .into_iter()
                 .for_each(|member| self.stop_expecting(member)),
             Phase::Settled
-                if self.hub.is_none() && self.uplink.is_none() && self.moving.is_none() =>
+                if self.hub.is_none()
+                    && self.uplink.is_none()
+                    && self.moving.is_none()
+                    && self.migrate_at.is_none() =>
             {
                 self.handle_hub_loss(io, reason, code);
             }
             _ => {}
         }
+    }
+
+    /// Whether a connection ended because this program did not run, so that the room is elsewhere.
+    pub(super) fn is_own_fault(&self, reason: DisconnectReason) -> bool {
+        let on_purpose = matches!(reason, DisconnectReason::Remote | DisconnectReason::Local);
+        !on_purpose && self.stall.is_in_doubt
     }
 
     fn knows(&self, peer: PeerId) -> bool {

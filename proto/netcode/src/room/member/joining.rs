@@ -2,9 +2,14 @@
 
 use super::{Phase, RETRY_INTERVAL, Room};
 use crate::room::io::{AnyHost, Io};
+use crate::room::keys::{self, Destination};
 use crate::room::message::{CloseCode, Join, Message, Request, VERSION};
-use crate::room::{CONNECT_DATA, EndReason, MAX_JOIN_DATA, OpenError, Refusal, RoomConfig};
-use senet_transport::{Address, DisconnectReason, Host, Instant, PeerId, PeerState};
+use crate::room::{
+    CONNECT_DATA, EndReason, JoinMode, MAX_JOIN_DATA, OpenError, Refusal, RoomConfig,
+};
+use senet_transport::{
+    Address, ConnectOptions, DisconnectReason, Host, Instant, PeerId, PeerState,
+};
 
 /// How many draining servers may pass one join on, so that two that name each other cannot for ever.
 const MAX_REDIRECTS: u8 = 3;
@@ -15,6 +20,9 @@ pub(super) struct Attempt {
     give_up: Instant,
     retry: Option<Instant>,
     redirects: u8,
+    /// What the first dial carried, for a successor to see too.
+    options: ConnectOptions,
+    rejoin: bool,
 }
 
 impl Attempt {
@@ -43,12 +51,50 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         data: &[u8],
         seed: u64,
     ) -> Result<Self, OpenError> {
+        Self::join_with(now, host, server, ConnectOptions::new(), config, data, seed)
+    }
+
+    /// Like [`join`](Self::join), with a server key, a token or other `options` for the dial.
+    pub fn join_with<A: Address>(
+        now: Instant,
+        host: &mut Host<'_, A>,
+        server: A,
+        options: ConnectOptions,
+        config: RoomConfig,
+        data: &[u8],
+        seed: u64,
+    ) -> Result<Self, OpenError> {
         let mut room = Self::newcomer(now, host, config, data, seed)?;
-        let peer = host
-            .connect(now, server, CONNECT_DATA)
-            .map_err(|_| OpenError::NoFreeSlot)?;
+        let peer = host.connect_with(now, server, options.with_data(CONNECT_DATA))?;
         host.set_peer_timeout(peer, config.timeout);
         room.uplink = Some(peer.into());
+        if let Phase::Joining(attempt) = &mut room.phase {
+            attempt.options = options;
+        }
+        Ok(room)
+    }
+
+    /// Dials the last server again, and asks for this member's seat, in a room that
+    /// [keeps seats](RoomConfig::reconnect). It needs no token: this member's secret is the proof.
+    ///
+    /// The room that it returns enters under a new id, and everyone is told the `former` one. This
+    /// room may have ended; if not, the server then ends it as `Replaced`. Messages that were on
+    /// their way are lost. `host` may be a new one, on another port.
+    pub fn rejoin<A: Address>(
+        &self,
+        now: Instant,
+        host: &mut Host<'_, A>,
+        data: &[u8],
+    ) -> Result<Self, OpenError> {
+        let server = self.way_back.ok_or(OpenError::NoSeat)?;
+        let config = self.config.with_mode(JoinMode::Join);
+        let mut room = Self::newcomer(now, host, config, data, 0)?;
+        let peer = room.io(host).dial(server, config.timeout);
+        room.uplink = Some(peer.ok_or(OpenError::NoFreeSlot)?.into());
+        (room.info.key, room.way_back) = (self.info.key, self.way_back);
+        if let Phase::Joining(attempt) = &mut room.phase {
+            attempt.rejoin = true;
+        }
         Ok(room)
     }
 
@@ -75,7 +121,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     fn newcomer<A: Address>(
         now: Instant,
-        host: &Host<'_, A>,
+        host: &mut Host<'_, A>,
         config: RoomConfig,
         data: &[u8],
         seed: u64,
@@ -91,8 +137,10 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             give_up: now + config.join_timeout,
             retry: None,
             redirects: 0,
+            options: ConnectOptions::new(),
+            rejoin: false,
         };
-        let mut room = Self::new(host.config(), config, seed, Phase::Joining(attempt))?;
+        let mut room = Self::new(host, config, seed, Phase::Joining(attempt))?;
         room.now = now;
         Ok(room)
     }
@@ -113,6 +161,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             mode: self.config.mode,
             offer: self.offer,
             info: self.info,
+            rejoin: attempt.rejoin,
         };
         io.send(
             uplink.peer,
@@ -134,13 +183,10 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         }
     }
 
-    pub(super) fn handle_refusal(&mut self, io: &mut Io<'_>, refusal: Refusal) {
+    pub(super) fn follow_redirect(&mut self, io: &mut Io<'_>, successor: Destination) {
         if let Phase::Joining(attempt) = &mut self.phase
-            && let Refusal::Draining {
-                successor: Some(successor),
-            } = refusal
             && attempt.redirects < MAX_REDIRECTS
-            && let Some(peer) = io.dial(successor, self.config.timeout)
+            && let Some(peer) = io.dial_with(successor, attempt.options, self.config.timeout)
         {
             attempt.redirects += 1;
             attempt.retry = None;
@@ -148,14 +194,18 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 .replace(peer.into())
                 .inspect(|old| io.host.close(old.peer, CloseCode::Done));
         } else {
-            self.end(io, EndReason::Refused(refusal));
+            let successor = Some(successor.address);
+            self.end(io, EndReason::Refused(Refusal::Draining { successor }));
         }
     }
 }
 
 /// Why a join ended when its connection did.
-pub(super) fn failure(reason: DisconnectReason, code: CloseCode) -> EndReason {
-    match (reason, code) {
+pub(super) fn failure(reason: DisconnectReason, data: u32) -> EndReason {
+    match (reason, CloseCode::from_data(data)) {
+        (DisconnectReason::Token, _) => {
+            keys::token_refusal(data).unwrap_or(EndReason::Unreachable(reason))
+        }
         (DisconnectReason::ServerFull, _) | (_, CloseCode::Crowded) => {
             EndReason::Refused(Refusal::Full)
         }

@@ -96,7 +96,8 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 self.signal(io, from, Signal::Flushed, Channels::only(io.channels.first))
             }
             (Signal::Flushed, _, Some(known)) => {
-                known.unflushed = known.unflushed.saturating_sub(1)
+                known.unflushed = known.unflushed.saturating_sub(1);
+                self.stall.is_in_doubt = false;
             }
             _ => {}
         }

@@ -14,6 +14,9 @@ use crate::room::view::RosterEntry;
 use crate::room::{EndReason, MemberId};
 use senet_transport::{DisconnectReason, Instant, PeerId};
 
+/// In a room that keeps seats, how long a member has to rejoin a hub that timed out.
+const REJOIN_GRACE: Duration = Duration::from_secs(2);
+
 #[derive(Debug)]
 pub(super) struct Search {
     pub candidate: MemberId,
@@ -46,14 +49,26 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             CloseCode::Closed => return self.end(io, EndReason::Closed),
             CloseCode::TooSlow => return self.end(io, EndReason::TooSlow),
             CloseCode::Malformed => return self.end(io, EndReason::ProtocolViolation),
+            CloseCode::Replaced => return self.end(io, EndReason::Replaced),
             CloseCode::NotAMember | CloseCode::Crowded => return self.end(io, EndReason::Lost),
             CloseCode::Done if self.leaving.is_some() => return self.end(io, EndReason::Left),
-            CloseCode::Done if survivable => {}
+            CloseCode::Done if survivable && !self.is_own_fault(reason) => {}
             CloseCode::Done if reason == DisconnectReason::Remote => {
                 return self.end(io, EndReason::Closed);
             }
             CloseCode::Done => return self.end(io, EndReason::Lost),
         }
+        if reason == DisconnectReason::Timeout && self.can_rejoin() {
+            self.migrate_at = Some(io.now + REJOIN_GRACE);
+        } else {
+            self.migrate(io);
+        }
+    }
+
+    pub(super) fn migrate(&mut self, io: &mut Io<'_>) {
+        let Some(membership) = self.view.membership else {
+            return;
+        };
         self.view.migrating = true;
         self.view.events.push(QueuedEvent::Migrating);
         self.mesh.abandon_switches(io);
@@ -185,7 +200,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         ));
         hub.reseat(io, membership.you, self.info, None);
         hub.learn_state(self.view.state.version(), self.view.state.bytes());
-        self.phase = Phase::Succeeding;
+        (self.phase, self.way_back) = (Phase::Succeeding, None);
         // Their dials get through this end's NAT only once it has dialled them.
         for known in self.view.roster.iter().filter(|known| !known.given_up) {
             known
@@ -211,11 +226,17 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         let Some(member) = self.mesh.member_at(peer) else {
             return;
         };
-        let profile = self.profile(member).unwrap_or(info.profile);
+        let known = self.view.get(member).map(|known| known.member);
+        let info = MemberInfo {
+            profile: known.map_or(info.profile, |known| known.profile),
+            identity: known.and_then(|known| known.identity),
+            former: known.and_then(|known| known.former),
+            ..info
+        };
         match (&mut self.hub, &self.phase) {
             (Some(hub), _) if hub.knows(peer) => {}
             (Some(hub), Phase::Succeeding) => {
-                if hub.reseat(io, member, MemberInfo { profile, ..info }, Some(peer)) {
+                if hub.reseat(io, member, info, Some(peer)) {
                     hub.learn_ids(next_id);
                     hub.learn_state(version, state);
                 }

@@ -7,20 +7,23 @@ mod links;
 mod migration;
 mod moving;
 mod sending;
+mod stall;
 
 use core::time::Duration;
 
 pub use sending::RoomTransport;
 
+use super::event_queue::QueuedEvent;
 use super::hub::Hub;
 use super::io::{AnyHost, Io, earliest};
+use super::keys::{self, Destination};
 use super::mesh::Mesh;
-use super::message::{CloseCode, HubKind, MemberInfo};
+use super::message::{CloseCode, HubKind, MemberInfo, Signal};
 use super::params::{Channels, Offer};
 use super::secret::Key;
 use super::view::View;
-use super::{EndReason, Listing, MemberId, OpenError, Profile, RoomConfig, RoomEvent};
-use senet_transport::{Address, Config, Event, Host, Instant, PeerId};
+use super::{EndReason, Label, Listing, MemberId, OpenError, Profile, RoomConfig, RoomEvent};
+use senet_transport::{Address, Event, Host, Identity, Instant, PeerId};
 
 /// How long to wait after a `NotYet` before asking again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
@@ -90,10 +93,20 @@ pub struct Room<const MEMBERS: usize = 16, const STATE: usize = 1024> {
     leave_held_until: Instant,
     leave_requested: Option<Instant>,
     backpressure: Option<sending::Backpressure>,
+    stall: stall::StallWatch,
+    /// The last hub, if it keeps seats. It is remembered after the end.
+    way_back: Option<Destination>,
+    /// When to give up a hub that has timed out, unless this member has rejoined it by then.
+    migrate_at: Option<Instant>,
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
-    fn new(host: &Config, config: RoomConfig, seed: u64, phase: Phase) -> Result<Self, OpenError> {
+    fn new<A: Address>(
+        host: &mut Host<'_, A>,
+        config: RoomConfig,
+        seed: u64,
+        phase: Phase,
+    ) -> Result<Self, OpenError> {
         let RoomConfig {
             profile,
             can_host,
@@ -101,15 +114,20 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             local_address,
             ..
         } = config;
+        // Where it stands in for a token, the secret is worth more than a seed's 64 bits.
+        let secret = [seed.to_le_bytes(), keys::random(host).unwrap_or_default()];
         Ok(Self {
             config,
-            offer: Offer::new(&config, MEMBERS, STATE, host)?,
+            offer: Offer::new(&config, MEMBERS, STATE, host.config())?,
             info: MemberInfo {
                 profile,
                 can_host,
                 mesh,
                 local_address,
-                key: Key::new(&seed.to_le_bytes()),
+                key: Key::new(secret.as_flattened()),
+                link_key: AnyHost::link_key(host),
+                identity: None,
+                former: None,
             },
             now: Instant::ZERO,
             phase,
@@ -123,6 +141,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             leave_held_until: Instant::ZERO,
             leave_requested: None,
             backpressure: None,
+            stall: stall::StallWatch::default(),
+            way_back: None,
+            migrate_at: None,
         })
     }
 
@@ -133,7 +154,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, HubKind::Dedicated))
+        Ok(Self::new(host, config, seed, Phase::Settled)?.found(host, HubKind::Dedicated))
     }
 
     /// Opens a room on a listen server. This end is member 1 and plays. When it goes, the oldest
@@ -143,7 +164,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        Ok(Self::new(host.config(), config, seed, Phase::Settled)?.found(host, HubKind::Listen))
+        Ok(Self::new(host, config, seed, Phase::Settled)?.found(host, HubKind::Listen))
     }
 
     /// Waits, as a dedicated server, for the members that a [draining](Self::drain) one sends.
@@ -154,8 +175,8 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        config.handover_key.ok_or(OpenError::NoHandoverKey)?;
-        Self::new(host.config(), config, seed, Phase::AwaitingHandover)
+        host.expect_handover(&config.handover_key.ok_or(OpenError::NoHandoverKey)?);
+        Self::new(host, config, seed, Phase::AwaitingHandover)
     }
 
     fn found(mut self, host: &mut dyn AnyHost, hub_kind: HubKind) -> Self {
@@ -208,6 +229,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         incoming: &mut Option<Event<'a, A>>,
     ) -> Option<RoomEvent<'a, A>> {
         self.now = self.now.max(now);
+        self.watch_for_stall(host);
         loop {
             if let Some(event) = self.view.events.pop() {
                 return Some(event.into());
@@ -245,7 +267,43 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         if unreported || !self.view.events.is_empty() {
             Some(self.now)
         } else {
-            self.deadline()
+            earliest([self.deadline(), self.stall.poll_timeout()])
+        }
+    }
+
+    /// How long the members of a listen room wait for its host.
+    fn host_timeout(&self) -> Duration {
+        self.config.timeout.saturating_mul(2)
+    }
+
+    /// A listen host that was away for longer than its guests wait has been succeeded.
+    fn watch_for_stall(&mut self, host: &mut dyn AnyHost) {
+        let watched = self
+            .view
+            .membership
+            .is_some_and(|membership| membership.hub_kind == HubKind::Listen);
+        let gap = self.stall.observe(self.now, watched);
+        // Loss can add to the silence that the others hear, so the doubt starts early.
+        let (has_guests, margin) = (
+            self.hub.as_ref().map(Hub::has_remote_members),
+            self.config.timeout / 2,
+        );
+        let others_wait = match has_guests {
+            Some(true) => self.host_timeout(),
+            Some(false) => return,
+            None => self.config.timeout,
+        };
+        let io = &mut self.io(host);
+        if has_guests.is_some() && gap >= others_wait {
+            self.end(io, EndReason::Lost);
+        } else if gap >= others_wait - margin && self.is_attached() {
+            self.stall.is_in_doubt = true;
+            for index in 0..self.view.roster.len() {
+                let member = self.view.roster[index].member.id;
+                if self.peer(member).is_some() {
+                    self.signal(io, member, Signal::Flush, Channels::only(io.channels.first));
+                }
+            }
         }
     }
 
@@ -260,6 +318,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             phase,
             caller,
             self.leaving,
+            self.migrate_at,
             self.held_leave_deadline(),
             self.backpressure.map(|backpressure| backpressure.recheck),
             self.mesh.poll_timeout(),
@@ -269,6 +328,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     fn handle_timeout(&mut self, io: &mut Io<'_>) {
         self.close_unidentified(io);
+        if self.migrate_at.take_if(|at| *at <= io.now).is_some() {
+            self.migrate(io);
+        }
         self.recheck_backpressure(io);
         self.mesh
             .handle_timeout(io, |member| self.view.get(member).is_some());
@@ -286,6 +348,11 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     fn follow_up(&mut self, io: &mut Io<'_>) {
         if self.view.overflowed {
             return self.end(io, EndReason::ProtocolViolation);
+        }
+        if let Some((identity, reason)) = self.hub.as_mut().and_then(Hub::take_refusal) {
+            self.view
+                .events
+                .push_unless_crowded(QueuedEvent::JoinRefused(identity, reason));
         }
         match &self.hub {
             Some(hub) if hub.is_handed_over() => return self.end(io, EndReason::HandedOver),
@@ -336,7 +403,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         };
         (self.hub, self.uplink, self.view.membership) = (None, None, None);
         self.view.roster.clear();
-        self.backpressure = None;
+        (self.backpressure, self.migrate_at) = (None, None);
         self.phase = Phase::Ended {
             reason,
             reported: false,
@@ -362,6 +429,23 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
                 .find(|member| member.can_host && member.id != authority)?
                 .id,
         )
+    }
+
+    /// Whether players can send to one another, or will once this member is in.
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn forwards(&self) -> bool {
+        self.view
+            .membership
+            .is_none_or(|membership| membership.params.forwarding)
+    }
+
+    /// How long a silent authority is waited for.
+    #[cfg(feature = "lockstep")]
+    pub(crate) fn authority_timeout(&self) -> Duration {
+        match self.view.membership.map(|membership| membership.hub_kind) {
+            Some(HubKind::Listen) => self.host_timeout(),
+            _ => self.config.timeout,
+        }
     }
 
     #[cfg(feature = "lockstep")]
@@ -397,6 +481,51 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     /// What `member` says of itself.
     pub fn profile(&self, member: MemberId) -> Option<Profile> {
         self.view.get(member).map(|known| known.member.profile)
+    }
+
+    /// Who the token of `member` says that it is, in a room whose server requires tokens.
+    pub fn identity(&self, member: MemberId) -> Option<Identity> {
+        self.view.get(member)?.member.identity
+    }
+
+    /// The id that `member` had before it [rejoined](Self::rejoin) or its user logged in again.
+    pub fn former(&self, member: MemberId) -> Option<MemberId> {
+        self.view.get(member)?.member.former
+    }
+
+    /// Whether the last server keeps seats, so that [`rejoin`](Self::rejoin) is worth trying.
+    pub fn can_rejoin(&self) -> bool {
+        self.way_back.is_some()
+    }
+
+    /// Whether the server has timed out, and this member will soon go on without it. The server may only
+    /// have failed to know it on a new port, so this is the moment to [`rejoin`](Self::rejoin).
+    pub fn should_rejoin(&self) -> bool {
+        self.migrate_at.is_some()
+    }
+
+    /// Leaves without waiting for anyone, as when this member has rejoined over another connection.
+    pub fn abandon<A: Address>(&mut self, host: &mut Host<'_, A>) {
+        self.end(&mut self.io(host), EndReason::Left);
+    }
+
+    /// The room's [name](RoomConfig::name).
+    pub fn name(&self) -> Label {
+        self.config.name
+    }
+
+    /// Whether this server has sent its members to a successor, and waits for them to get there.
+    pub fn is_moving(&self) -> bool {
+        self.hub.as_ref().is_some_and(Hub::is_moving)
+    }
+
+    pub(super) fn log_out(&self, host: &mut dyn AnyHost, user: u64) {
+        self.hub.as_ref().inspect(|hub| hub.log_out(host, user));
+    }
+
+    /// The connection to the room's server, unless that is this end.
+    pub fn server(&self) -> Option<PeerId> {
+        self.uplink_peer()
     }
 
     /// The last state that an authority [shared](Self::share). Empty before the first.

@@ -10,6 +10,7 @@ use super::{Phase, Room, Uplink};
 use crate::room::event_queue::QueuedEvent;
 use crate::room::hub::Hub;
 use crate::room::io::Io;
+use crate::room::keys::Destination;
 use crate::room::message::{Arrival, CloseCode, HubKind, Message, Request, VERSION, Voucher};
 use senet_transport::PeerId;
 
@@ -51,12 +52,12 @@ impl Move {
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
-    pub(super) fn start_move(&mut self, io: &mut Io<'_>, successor: SocketAddr, voucher: Voucher) {
+    pub(super) fn start_move(&mut self, io: &mut Io<'_>, successor: Destination, voucher: Voucher) {
         if self.moving.is_none() {
             self.moving = io
                 .dial(successor, self.config.timeout)
                 .map(|peer| Move::Arriving {
-                    successor,
+                    successor: successor.address,
                     peer,
                     voucher,
                 });

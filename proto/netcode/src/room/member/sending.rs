@@ -11,11 +11,24 @@ use crate::room::params::Channels;
 use crate::room::{Label, MemberId, Target};
 use senet_transport::{Address, Delivery, Host, Instant, PeerId, SendError, Transport};
 
+/// The bytes that may still go to a congested member, so that play goes on beside a transfer.
+const ALLOWANCE: usize = 16 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Blocked {
+    NoHub,
+    /// This connection is behind, or has no room.
+    Connection(PeerId),
+    /// The way to this member is congested.
+    Member(MemberId),
+    /// The way to every recipient of a broadcast is.
+    Everyone,
+}
+
 /// What refused a send.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Backpressure {
-    /// The connection without room, or none while there is no hub.
-    peer: Option<PeerId>,
+    cause: Blocked,
     since: Instant,
     pub recheck: Instant,
 }
@@ -26,6 +39,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     /// A reliable message is queued for every recipient or for none: after [`SendError::Full`],
     /// wait for [`Writable`](crate::room::RoomEvent::Writable). Any other kind is dropped where
     /// there is no room or no way for it. `ReliableUnordered` travels as `Reliable`.
+    ///
+    /// On a dedicated server without [`forwarding`](crate::room::RoomConfig::forwarding), a player
+    /// can send only to the server, and any other target is [`SendError::Forbidden`].
     pub fn send<A: Address>(
         &mut self,
         host: &mut Host<'_, A>,
@@ -61,6 +77,11 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         {
             return Err(SendError::NoSuchPeer);
         }
+        if self.view.membership.is_some_and(|room| {
+            !room.params.forwarding && from != room.authority && to != room.authority.into()
+        }) {
+            return Err(SendError::Forbidden);
+        }
         if !io.channels.contains(channel) {
             return Err(SendError::NoSuchChannel {
                 channels: io.channels.range().end,
@@ -86,17 +107,18 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             delivery,
             head,
             payload,
+            is_signal: false,
         };
         let through_hub = self.is_attached() && (self.hub.is_some() || !self.mesh.has_routes());
         if delivery.is_reliable()
-            && let Err(peer) = self.check_room(io, &packet, through_hub)
+            && let Err(cause) = self.check_room(io, &packet, through_hub)
         {
             if self
                 .backpressure
-                .is_none_or(|backpressure| backpressure.peer != peer)
+                .is_none_or(|backpressure| backpressure.cause != cause)
             {
                 self.backpressure = Some(Backpressure {
-                    peer,
+                    cause,
                     since: io.now,
                     recheck: io.now + BACKLOG_CHECK_INTERVAL,
                 });
@@ -132,32 +154,104 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             .or(self.uplink_peer().filter(|_| self.is_attached()))
     }
 
-    /// Finds the first way out that cannot take `packet`. A connection counts as full once it is
-    /// behind, long before the host says so, which leaves space for the room's own messages.
+    fn is_congested(&self, io: &Io<'_>, member: MemberId) -> bool {
+        if let Some(hub) = &self.hub {
+            return hub.is_congested(member);
+        }
+        let status = self.next_hop(member).and_then(|peer| io.host.status(peer));
+        status.is_some_and(|status| status.is_congested())
+            || (self.peer(member).is_none()
+                && self.view.get(member).is_some_and(|known| known.congested))
+    }
+
+    /// Refuses bulk for one congested member, and lets a little through.
+    fn check_member(&mut self, io: &Io<'_>, member: MemberId, len: usize) -> Result<(), Blocked> {
+        let congested = self.is_congested(io, member);
+        let status = self.next_hop(member).and_then(|peer| io.host.status(peer));
+        let (Some(known), Some(status)) = (self.view.get_mut(member), status) else {
+            return Ok(());
+        };
+        match congested {
+            true if known.excess > ALLOWANCE.min(status.backlog_limit) => {
+                return Err(Blocked::Member(member));
+            }
+            true => known.excess += len + MESSAGE_COST,
+            false => known.excess = 0,
+        }
+        Ok(())
+    }
+
+    /// Finds what cannot take `packet`. A connection counts as full once it is behind, long before
+    /// the host says so, which leaves space for the room's own messages.
     fn check_room(
-        &self,
+        &mut self,
         io: &mut Io<'_>,
         packet: &Packet<'_>,
         through_hub: bool,
-    ) -> Result<(), Option<PeerId>> {
-        let waits_for_slow_members = self
-            .hub
-            .as_ref()
-            .is_none_or(|hub| hub.is_holding(packet.from));
+    ) -> Result<(), Blocked> {
+        // A server's broadcast waits only for the fastest. Whoever falls behind that is dropped.
+        let sets_the_pace =
+            through_hub && self.hub.is_some() && !matches!(packet.to, Target::Member(_));
+        if sets_the_pace {
+            self.keep_pace(io, packet)?;
+        }
         // The connections share one pool, so each copy comes on top of those before it.
         let mut len = packet.payload.len() + MAX_ENVELOPE;
         let mut check = |peer: Option<PeerId>| {
-            let peer = peer.ok_or(None)?;
-            let full = (waits_for_slow_members && io.is_behind(peer))
+            let peer = peer.ok_or(Blocked::NoHub)?;
+            let full = (!sets_the_pace && io.is_behind(peer))
                 || io.host.is_full(peer, packet.channel, len);
             len = len.saturating_add(packet.len() + MESSAGE_COST);
-            if full { Err(Some(peer)) } else { Ok(()) }
+            if full {
+                Err(Blocked::Connection(peer))
+            } else {
+                Ok(())
+            }
         };
         if through_hub && self.hub.is_none() {
-            return check(self.uplink_peer());
+            check(self.uplink_peer())?;
+        } else {
+            self.recipients(packet)
+                .try_for_each(|member| check(self.next_hop(member)))?;
         }
-        self.recipients(packet)
-            .try_for_each(|member| check(self.next_hop(member)))
+        match packet.to {
+            Target::Member(member) => self.check_member(io, member, packet.len()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses a server's broadcast if nobody keeps up. Drops the member that is furthest behind if
+    /// it has taken the memory that the others' copies need.
+    fn keep_pace(&self, io: &mut Io<'_>, packet: &Packet<'_>) -> Result<(), Blocked> {
+        let peers = || {
+            self.recipients(packet)
+                .filter_map(|member| self.peer(member))
+        };
+        let statuses = || peers().filter_map(|peer| Some((peer, io.host.status(peer)?)));
+        let worst = statuses()
+            .filter(|(_, status)| status.is_behind())
+            .max_by_key(|(_, status)| status.backlog);
+        let Some((laggard, status)) = worst else {
+            return Ok(());
+        };
+        let least = statuses()
+            .map(|(_, status)| status.backlog)
+            .min()
+            .unwrap_or(0);
+        if self
+            .recipients(packet)
+            .all(|member| self.is_congested(io, member))
+        {
+            return Err(Blocked::Everyone);
+        }
+        let len = peers().count() * (packet.len() + MESSAGE_COST);
+        if peers().any(|peer| io.host.is_full(peer, packet.channel, len)) {
+            if status.backlog <= 2 * (least + packet.len()) {
+                return Err(Blocked::Connection(laggard));
+            }
+            io.host.abort(laggard, CloseCode::TooSlow);
+        }
+        Ok(())
     }
 
     fn send_through_hub(&mut self, io: &mut Io<'_>, packet: &Packet<'_>) {
@@ -206,10 +300,19 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         else {
             return;
         };
-        if backpressure
-            .peer
-            .map_or(self.is_attached(), |peer| !io.is_behind(peer))
-        {
+        let cleared = match backpressure.cause {
+            Blocked::NoHub => self.is_attached(),
+            Blocked::Connection(peer) => !io.is_behind(peer),
+            Blocked::Member(member) => !self.is_congested(io, member),
+            Blocked::Everyone => {
+                let mut others = self
+                    .members()
+                    .filter(|&member| Some(member) != self.me())
+                    .peekable();
+                others.peek().is_none() || others.any(|member| !self.is_congested(io, member))
+            }
+        };
+        if cleared {
             return self.view.events.push(QueuedEvent::Writable);
         }
         self.backpressure = Some(Backpressure {
@@ -217,7 +320,12 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             ..backpressure
         });
         // One member of a mesh must not stall a broadcast for good. Its hub will judge it.
-        if let Some(peer) = backpressure.peer
+        let link = match backpressure.cause {
+            Blocked::Connection(peer) => Some(peer),
+            Blocked::Member(member) => self.peer(member),
+            _ => None,
+        };
+        if let Some(peer) = link
             && io.now >= backpressure.since + self.config.timeout
             && self.hub.is_none()
             && self.uplink_peer() != Some(peer)

@@ -8,15 +8,17 @@ mod tests;
 
 use core::net::SocketAddr;
 
+use super::keys::{Destination, LinkKey};
 use super::params::{Offer, RoomParams};
 use super::secret::{Key, LinkProof, Tag};
 use super::{
     JoinMode, JoinRequest, Label, LeaveReason, Listing, MemberId, Profile, Refusal, Target,
 };
 use crate::codec::{self, Decode, DecodeError, Encode, Reader};
+use senet_transport::Identity;
 
 /// The version of this format. The messages that open a conversation carry it.
-pub(super) const VERSION: u8 = 1;
+pub(super) const VERSION: u8 = 2;
 
 /// Bounds the head of any message.
 pub(super) const MAX_HEAD: usize = codec::max_size::<Message>();
@@ -51,7 +53,19 @@ impl Message {
     /// The head and the tail of `bytes`.
     pub fn parse(bytes: &[u8]) -> Result<(Self, &[u8]), DecodeError> {
         let mut reader = Reader::new(bytes);
+        if Self::opens_with_other_version(bytes) == Ok(true) {
+            return Ok((Self::Request(Request::OtherVersion), &[]));
+        }
         Ok((reader.read()?, reader.read_rest()?))
+    }
+
+    /// Every version starts a join, a list and an arrival alike, and what follows may differ.
+    fn opens_with_other_version(bytes: &[u8]) -> Result<bool, DecodeError> {
+        const REQUEST: u64 = 2;
+        let mut reader = Reader::new(bytes);
+        Ok(reader.read_bits(3)? == REQUEST
+            && reader.read_bits(3)? < 3
+            && reader.read::<u8>()? != VERSION)
     }
 
     pub fn emit<'b>(&self, buffer: &'b mut [u8; MAX_HEAD]) -> &'b [u8] {
@@ -100,12 +114,14 @@ pub(super) enum Request {
     Departed,
     /// For the authority alone.
     Order(Order),
+    /// Never sent. It stands for a request in a version that this end cannot read.
+    OtherVersion,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(super) enum Order {
     Accept(JoinRequest),
-    Refuse(JoinRequest, Label),
+    Refuse(JoinRequest, Refusal),
     Kick(MemberId, Label),
     /// The tail is this version of the state.
     Share(u32),
@@ -125,6 +141,8 @@ pub(super) enum Reply {
     Ask {
         request: JoinRequest,
         profile: Profile,
+        identity: Option<Identity>,
+        former: Option<MemberId>,
     },
     /// The tail is this version of the state.
     State(u32),
@@ -134,12 +152,19 @@ pub(super) enum Reply {
         millis: u16,
     },
     Move {
-        successor: SocketAddr,
+        successor: Destination,
         voucher: Voucher,
     },
     /// The move is called off.
     Stay,
     Listing(Listing),
+    /// "I am draining: join there."
+    Redirect(Destination),
+    /// Whether the hub has so much waiting for a member that bulk for it should wait.
+    Congested {
+        member: MemberId,
+        congested: bool,
+    },
 }
 
 /// A step in a room's history, as a hub tells it to one member.
@@ -178,6 +203,10 @@ pub(super) struct MemberInfo {
     pub mesh: bool,
     pub local_address: Option<SocketAddr>,
     pub key: Key,
+    pub link_key: Option<LinkKey>,
+    /// A hub sets these two itself, and takes them from a member only under a voucher.
+    pub identity: Option<Identity>,
+    pub former: Option<MemberId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
@@ -185,6 +214,8 @@ pub(super) struct Join {
     pub mode: JoinMode,
     pub offer: Offer,
     pub info: MemberInfo,
+    /// It asks for the seat that has the key in `info`.
+    pub rejoin: bool,
 }
 
 /// What everyone knows of a member.
@@ -193,12 +224,14 @@ pub(super) struct Member {
     pub id: MemberId,
     pub profile: Profile,
     pub can_host: bool,
+    pub identity: Option<Identity>,
+    pub former: Option<MemberId>,
 }
 
 /// How one member can dial another.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub(super) struct Contact {
-    pub address: SocketAddr,
+    pub destination: Destination,
     pub pass: LinkProof,
     /// Whether to do so now, rather than only when the hub is lost.
     pub mesh: bool,
@@ -255,6 +288,8 @@ pub(super) struct Membership {
     pub next_id: MemberId,
     pub hub_kind: HubKind,
     pub params: RoomParams,
+    /// The hub's link key, if it keeps seats.
+    pub hub_key: Option<LinkKey>,
 }
 
 /// A room as its draining server describes it to the successor.
@@ -295,6 +330,7 @@ pub(super) enum CloseCode {
     Malformed,
     NotAMember,
     Crowded,
+    Replaced,
 }
 
 impl CloseCode {
@@ -305,6 +341,7 @@ impl CloseCode {
             Self::Malformed,
             Self::NotAMember,
             Self::Crowded,
+            Self::Replaced,
         ]
         .into_iter()
         .find(|&code| code as u32 == data)

@@ -26,6 +26,13 @@ fn samples() -> Vec<(&'static str, Message)> {
         listed: true,
         channels: Channels { first: 0, count: 8 },
         limits,
+        forwarding: true,
+        reconnect_millis: 20_000,
+    };
+    let identity = Some(Identity::new(42));
+    let destination = Destination {
+        address,
+        key: Some(LinkKey([9; 32])),
     };
     let info = MemberInfo {
         profile,
@@ -33,12 +40,16 @@ fn samples() -> Vec<(&'static str, Message)> {
         mesh: true,
         local_address: Some(address),
         key: Key::new(b"member"),
+        link_key: destination.key,
+        identity,
+        former: Some(one),
     };
     let join = |mode| Request::Join {
         version: VERSION,
         join: Join {
             mode,
             offer: Offer { params, roster: 16 },
+            rejoin: false,
             info,
         },
     };
@@ -47,13 +58,15 @@ fn samples() -> Vec<(&'static str, Message)> {
             id: two,
             profile,
             can_host: true,
+            identity,
+            former: Some(one),
         },
         info.key.pass(one),
     );
     let introduction = Introduction {
         member,
         contact: Some(Contact {
-            address,
+            destination,
             pass,
             mesh: true,
         }),
@@ -81,6 +94,7 @@ fn samples() -> Vec<(&'static str, Message)> {
             next_id: three,
             hub_kind,
             params,
+            hub_key: destination.key,
         })
     };
 
@@ -141,7 +155,10 @@ fn samples() -> Vec<(&'static str, Message)> {
         ),
         ("departed", request(Request::Departed)),
         ("accept", order(Order::Accept(JoinRequest(9)))),
-        ("refuse", order(Order::Refuse(JoinRequest(9), label))),
+        (
+            "refuse",
+            order(Order::Refuse(JoinRequest(9), Refusal::Denied(label))),
+        ),
         ("kick", order(Order::Kick(two, label))),
         ("share", order(Order::Share(1))),
         ("close", order(Order::Close)),
@@ -165,6 +182,8 @@ fn samples() -> Vec<(&'static str, Message)> {
             reply(Reply::Ask {
                 request: JoinRequest(9),
                 profile,
+                identity,
+                former: None,
             }),
         ),
         ("state", reply(Reply::State(1))),
@@ -178,9 +197,22 @@ fn samples() -> Vec<(&'static str, Message)> {
         (
             "move",
             reply(Reply::Move {
-                successor: address,
+                successor: destination,
                 voucher,
             }),
+        ),
+        ("redirect", reply(Reply::Redirect(destination))),
+        (
+            "congested",
+            reply(Reply::Congested {
+                member: two,
+                congested: true,
+            }),
+        ),
+        ("no-seat", refused(Refusal::NoSeat)),
+        (
+            "left-replaced",
+            entry(Entry::Left(two, LeaveReason::Replaced)),
         ),
         ("stay", reply(Reply::Stay)),
         ("listing", reply(Reply::Listing(Listing::new(label, 2, 16)))),
@@ -225,7 +257,9 @@ fn every_message_has_its_golden_bytes() {
 fn connect_and_disconnect_data_keep_their_numbers() {
     use CloseCode::*;
     assert_eq!(crate::room::CONNECT_DATA, 0x524f_4f4d);
-    for (data, code) in (0x524f_0001..).zip([Closed, TooSlow, Malformed, NotAMember, Crowded]) {
+    for (data, code) in
+        (0x524f_0001..).zip([Closed, TooSlow, Malformed, NotAMember, Crowded, Replaced])
+    {
         assert_eq!((code as u32, CloseCode::from_data(data)), (data, code));
     }
 }

@@ -4,7 +4,9 @@ use super::{Relay, RelayEvent};
 use crate::room::hub::Hub;
 use crate::room::io::Io;
 use crate::room::lobby::MAX_LISTINGS;
-use crate::room::message::{Arrival, CloseCode, HubKind, Join, Reply, Request, VERSION};
+use crate::room::message::{
+    Arrival, CloseCode, HubKind, Join, MemberInfo, Reply, Request, VERSION,
+};
 use crate::room::params::RoomParams;
 use crate::room::{JoinMode, Refusal};
 use senet_transport::PeerId;
@@ -42,9 +44,7 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
                 io.host.close(peer, CloseCode::Done);
                 Ok(None)
             }
-            Request::Join { .. } | Request::Arrive { .. } | Request::List { .. } => {
-                Err(Refusal::OtherGame)
-            }
+            Request::OtherVersion => Err(Refusal::OtherGame),
             _ => Ok(None),
         };
         outcome
@@ -60,12 +60,25 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
         join: &Join,
         data: &[u8],
     ) -> Result<Option<RelayEvent>, Refusal> {
-        if let Some(successor) = self.draining {
-            return Err(Refusal::Draining { successor });
+        if let Some(successor) = self
+            .draining
+            .filter(|successor| !join.rejoin || successor.is_some())
+        {
+            io.redirect(peer, successor);
+            return Ok(None);
         }
         let wanted = join.offer.params;
         let existing =
             self.find(|hub| (hub.params().game, hub.params().name) == (wanted.game, wanted.name));
+        if let Some(identity) = io.host.identity(peer) {
+            let others = self
+                .rooms
+                .iter()
+                .enumerate()
+                .filter(|&(room, _)| Some(room) != existing);
+            let hubs = others.filter_map(|(_, slot)| slot.0.as_ref());
+            hubs.for_each(|hub| hub.log_out(io.host, identity.user()));
+        }
         match (existing, join.mode) {
             (Some(_), JoinMode::Create) => Err(Refusal::NameTaken),
             (None, JoinMode::Join) => Err(Refusal::NoSuchRoom),
@@ -88,6 +101,14 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
         if !io.has_channels(peer, params.channels) {
             return Err(Refusal::OtherChannels);
         }
+        if !io.may_join(peer) {
+            return Err(Refusal::NoSeat);
+        }
+        let info = MemberInfo {
+            identity: io.host.identity(peer),
+            former: None,
+            ..join.info
+        };
         let room = self
             .free_slot()
             .filter(|_| params.limits.members > 0)
@@ -98,7 +119,7 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
             params,
             HubKind::Relay,
             self.config.timeout,
-            join.info,
+            info,
             Some(peer),
         );
         self.peers[peer.index()].room = Some(room);

@@ -9,6 +9,7 @@ pub use config::RelayConfig;
 
 use super::hub::{Hub, Packet};
 use super::io::{AnyHost, Io, earliest};
+use super::keys::Destination;
 use super::message::{CloseCode, Message, Request};
 use super::params::{Channels, Limits};
 use super::{HandoverKey, Listing, OpenError};
@@ -62,7 +63,9 @@ pub struct Relay<'s, const MEMBERS: usize = 16, const STATE: usize = 1024> {
     rooms: Storage<'s, [RoomSlot<MEMBERS, STATE>]>,
     peers: Storage<'s, [PeerSlot]>,
     /// Set while draining, with the successor if there is one.
-    draining: Option<Option<SocketAddr>>,
+    draining: Option<Option<Destination>>,
+    /// Whether the host has been given the handover key. It is only lent to later calls.
+    expects_handover: bool,
     /// No later than any deadline of a room or a connection.
     deadline: Option<Instant>,
 }
@@ -110,7 +113,8 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
             rooms,
             peers,
             draining: None,
-            deadline: None,
+            expects_handover: false,
+            deadline: config.handover_key.map(|_| Instant::ZERO),
         }
     }
 
@@ -232,6 +236,7 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
                 delivery,
                 head,
                 payload,
+                is_signal: matches!(message, Message::Signal { .. }),
             };
             match message {
                 Message::Game { from, to } => _ = hub.handle_packet(io, peer, &packet(from, to)),
@@ -259,8 +264,8 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         host: &mut Host<'_, A>,
         successor: Option<(SocketAddr, HandoverKey)>,
     ) {
-        self.draining = Some(successor.map(|(address, _)| address));
         let io = &mut Io::new(now, host, Channels::only(0));
+        self.draining = Some(successor.map(|(address, key)| io.successor(address, &key)));
         for room in 0..self.rooms.len() {
             // A room that is on the move already finishes that move.
             self.with_hub(io, room, |hub, io| _ = hub.drain(io, successor));
@@ -280,6 +285,11 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         host: &mut Host<'_, A>,
     ) -> Option<RelayEvent> {
         self.deadline.filter(|&deadline| deadline <= now)?;
+        if !core::mem::replace(&mut self.expects_handover, true) {
+            self.config
+                .handover_key
+                .inspect(|key| host.expect_handover(key));
+        }
         let io = &mut Io::new(now, host, Channels::only(0));
         for room in 0..self.rooms.len() {
             let due = self.rooms[room]

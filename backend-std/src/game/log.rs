@@ -1,0 +1,84 @@
+//! A match's events, as `tracing` events and metrics.
+
+use metrics::{counter, gauge};
+use senet_proto::game::GameEvent;
+use senet_proto::room::{Label, Refusal};
+use tracing::field::display;
+use tracing::{info, warn};
+
+/// Counts a match's players into the server's, and out again when it is dropped.
+#[derive(Debug)]
+pub(super) struct MatchLog {
+    name: Label,
+    players: u32,
+}
+
+impl MatchLog {
+    pub fn new(name: Label) -> Self {
+        info!("match" = %name, "match started");
+        gauge!("senet_matches").increment(1);
+        Self { name, players: 0 }
+    }
+
+    pub fn record(&mut self, event: &GameEvent) {
+        let name = display(self.name);
+        match *event {
+            GameEvent::Joined { player, user } => {
+                info!("match" = name, %player, user, "joined");
+                counter!("senet_joins_total").increment(1);
+            }
+            GameEvent::Refused { user, reason } => refused(self.name, user, reason),
+            GameEvent::Away { player, user } => {
+                info!("match" = name, %player, user, "lost its connection")
+            }
+            GameEvent::Returned { player, user } => {
+                info!("match" = name, %player, user, "returned")
+            }
+            GameEvent::Left {
+                player,
+                user,
+                reason,
+            } => {
+                info!("match" = name, %player, user, ?reason, "left");
+                counter!("senet_departures_total", "reason" => format!("{reason:?}")).increment(1);
+            }
+            GameEvent::CallRefused {
+                from,
+                method,
+                reason,
+            } => {
+                tracing::debug!("match" = name, player = %from, method, %reason, "call refused");
+                counter!("senet_calls_refused_total").increment(1);
+            }
+            GameEvent::Failed(ref reason) => warn!("match" = name, reason, "a rule failed"),
+            GameEvent::WorldLost => warn!("match" = name, "the world was lost, and starts afresh"),
+            GameEvent::Ended(reason) => info!("match" = name, %reason, "match ended"),
+            _ => {}
+        }
+    }
+
+    pub fn set_players(&mut self, players: u32) {
+        let before = std::mem::replace(&mut self.players, players);
+        if before != players {
+            gauge!("senet_players").increment(f64::from(players) - f64::from(before));
+        }
+    }
+}
+
+impl Drop for MatchLog {
+    fn drop(&mut self) {
+        self.set_players(0);
+        gauge!("senet_matches").decrement(1);
+    }
+}
+
+pub(super) fn refused(name: Label, user: Option<u64>, reason: Refusal) {
+    info!("match" = %name, user, %reason, "refused");
+    // A label has few values, so it takes none of the rules' own words.
+    let kind = match reason {
+        Refusal::Denied(_) => "Denied".into(),
+        Refusal::Draining { .. } => "Draining".into(),
+        other => format!("{other:?}"),
+    };
+    counter!("senet_refusals_total", "reason" => kind).increment(1);
+}

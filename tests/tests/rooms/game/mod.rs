@@ -1,0 +1,9 @@
+//! Whole games on virtual time, and on sockets.
+
+mod arena;
+mod calls;
+mod operations;
+mod rules;
+mod seats;
+mod sockets;
+mod table;
