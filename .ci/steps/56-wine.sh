@@ -11,7 +11,9 @@ mkdir -p "$WINEPATH"
 x86_64-w64-mingw32-gcc -shared -o "$WINEPATH/bcryptprimitives.dll" .ci/process-prng.c
 
 # One set of packages and targets, so that everything is compiled once.
-what=(--target $windows --package=senet-{std,tokio,cli} --test=sockets --test=runtimes "${UNOPTIMISED[@]}")
+# The command's own default features are left out, since they take minutes and are the same everywhere.
+what=(--target $windows --package=senet-{std,tokio,cli} --no-default-features
+    --test=sockets --test=runtimes "${UNOPTIMISED[@]}")
 without_warnings cargo build "${what[@]}" --bin senet
 cargo test --quiet "${what[@]}" -- --skip async_std
 timeout 300 wine "$CARGO_TARGET_DIR/$windows/debug/senet.exe" demo --clients 1
