@@ -15,5 +15,6 @@ x86_64-w64-mingw32-gcc -shared -o "$WINEPATH/bcryptprimitives.dll" .ci/process-p
 what=(--target $windows --package=senet-{std,tokio,cli} --no-default-features
     --test=sockets --test=runtimes "${UNOPTIMISED[@]}")
 without_warnings cargo build "${what[@]}" --bin senet
-cargo test --quiet "${what[@]}" -- --skip async_std
+# Without offload, and unoptimised, the 100 MiB echo would take longer than all the rest.
+cargo test --quiet "${what[@]}" -- --skip async_std --skip a_hundred_messages
 timeout 300 wine "$CARGO_TARGET_DIR/$windows/debug/senet.exe" demo --clients 1
