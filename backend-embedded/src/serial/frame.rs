@@ -10,6 +10,7 @@ use cobs::{DecodeResult, DecoderState, EncoderState, PushResult};
 use crc::{CRC_32_ISCSI, Crc, NoTable};
 
 use super::Port;
+use crate::CHECKSUM_OVERSHOOT;
 
 /// Without a table, which would cost 1 KiB of flash to outrun a UART by more.
 const CRC: Crc<u32, NoTable> = Crc::<u32, NoTable>::new(&CRC_32_ISCSI);
@@ -125,9 +126,9 @@ pub struct Decoder<'b> {
 }
 
 impl<'b> Decoder<'b> {
-    /// The buffer that datagrams of `mtu` bytes need.
+    /// The buffer that datagrams of `mtu` bytes need, and those that stock ENet makes four bytes longer.
     pub const fn buffer_len(mtu: usize) -> usize {
-        PORT_LEN + mtu + CRC_LEN
+        PORT_LEN + mtu + CHECKSUM_OVERSHOOT + CRC_LEN
     }
 
     /// A decoder that gathers each frame in `buffer`.

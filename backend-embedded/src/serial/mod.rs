@@ -7,21 +7,16 @@
 mod asynchronous;
 mod frame;
 
-use core::time::Duration;
-
 use embedded_io::{Read, ReadReady, Write, WriteReady};
 use senet_proto::{Address, Config, Host, Instant, PackedAddress};
 
-#[cfg(feature = "serial-async")]
-pub use self::asynchronous::Clock;
 pub use self::frame::{Decoder, Encoder, FrameError};
 use crate::backlog::Backlog;
+use crate::retry::Retry;
+pub use crate::{BufferTooSmall, Clock};
 
-/// The most bytes in one read or asynchronous write.
+/// The most bytes in one read, or in one write that may wait.
 const CHUNK: usize = 32;
-
-/// How soon a line that had no room is tried again, unless its interrupt comes first.
-const BUSY_RETRY: Duration = Duration::from_millis(1);
 
 /// A peer's address on a serial line, which lets several connections share it.
 ///
@@ -45,25 +40,18 @@ impl Address for Port {
     }
 }
 
-/// The buffer given to [`SerialDriver::new`] is too short for the host's MTU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[error("the serial driver needs a buffer of {needed} bytes")]
-#[non_exhaustive]
-pub struct BufferTooSmall {
-    /// The length that would do.
-    pub needed: usize,
-}
-
 /// What the byte stream reported. The driver stays usable, so after a passing fault, such as a
 /// UART's overrun or parity error, just go on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-pub enum LineError<E> {
+pub enum LineError<E, W = E> {
     /// Reading or writing failed.
     #[error("the serial line failed")]
     Io(#[source] E),
+    /// The writer given to `drive` failed. It may have an error type of its own.
+    #[error("writing to the serial line failed")]
+    Write(#[source] W),
     /// The stream has ended, or takes no more bytes.
     #[error("the serial line is closed")]
     Closed,
@@ -79,6 +67,9 @@ pub struct SerialDriver<'b> {
     sender: Sender<'b>,
     backlog: Backlog,
     more_input: bool,
+    retry: Retry,
+    #[cfg(feature = "serial-async")]
+    interrupted: asynchronous::Interrupted,
 }
 
 impl<'b> SerialDriver<'b> {
@@ -105,6 +96,9 @@ impl<'b> SerialDriver<'b> {
             },
             backlog: Backlog::default(),
             more_input: false,
+            retry: Retry::default(),
+            #[cfg(feature = "serial-async")]
+            interrupted: asynchronous::Interrupted::default(),
         })
     }
 
@@ -119,17 +113,73 @@ impl<'b> SerialDriver<'b> {
     where
         L: Read + ReadReady + Write + WriteReady,
     {
+        let read = self.receive(now, host, line);
+        self.transmit(now, host, line).and(read)
+    }
+
+    /// The first half of [`poll`](Self::poll), for a UART that is split in two: reads up to the end of
+    /// the next frame, and runs the timers.
+    pub fn receive<R: Read + ReadReady>(
+        &mut self,
+        now: Instant,
+        host: &mut Host<'_, Port>,
+        reader: &mut R,
+    ) -> Result<(), LineError<R::Error>> {
         // A line that cannot be read must not stop the timers, or no peer would ever time out.
-        let read = self.read(now, host, line);
+        let read = self.read(now, host, reader);
         self.more_input = matches!(read, Ok(true));
         if self.backlog.timers_may_run(self.more_input) {
             host.handle_timeout(now);
         }
-        while self.sender.refill(now, host) && line.write_ready().map_err(LineError::Io)? {
-            let written = progress(line.write(self.sender.encoder.unsent()))?;
-            self.sender.encoder.consume(written);
-        }
         read.map(drop)
+    }
+
+    /// The second half of [`poll`](Self::poll): writes what the line has room for.
+    pub fn transmit<W: Write + WriteReady>(
+        &mut self,
+        now: Instant,
+        host: &mut Host<'_, Port>,
+        writer: &mut W,
+    ) -> Result<(), LineError<W::Error>> {
+        while self.sender.refill(now, host) {
+            self.retry.on_full(now);
+            if !writer.write_ready().map_err(LineError::Io)? {
+                break;
+            }
+            self.write(now, writer, usize::MAX)?;
+        }
+        Ok(())
+    }
+
+    /// As [`transmit`](Self::transmit), for a writer that cannot say whether it has room. It writes
+    /// once, at most 32 bytes, and so blocks no longer than those take.
+    pub fn transmit_blocking<W: Write>(
+        &mut self,
+        now: Instant,
+        host: &mut Host<'_, Port>,
+        writer: &mut W,
+    ) -> Result<(), LineError<W::Error>> {
+        match self.sender.refill(now, host) {
+            true => self.write(now, writer, CHUNK),
+            false => Ok(()),
+        }
+    }
+
+    fn write<W: Write>(
+        &mut self,
+        now: Instant,
+        writer: &mut W,
+        most: usize,
+    ) -> Result<(), LineError<W::Error>> {
+        let unsent = self.sender.encoder.unsent();
+        let written = progress(
+            writer.write(&unsent[..most.min(unsent.len())]),
+            LineError::Io,
+        )
+        .inspect_err(|_| self.retry.on_full(now))?;
+        self.sender.encoder.consume(written);
+        self.retry.on_room();
+        Ok(())
     }
 
     /// When to poll next, unless the line becomes readable or writable first. Ask after the
@@ -140,7 +190,7 @@ impl<'b> SerialDriver<'b> {
         } else if self.sender.encoder.unsent().is_empty() {
             host.poll_timeout()
         } else {
-            Some(now + BUSY_RETRY)
+            self.retry.deadline(host).or(Some(now))
         }
     }
 
@@ -159,7 +209,7 @@ impl<'b> SerialDriver<'b> {
         let mut chunk = [0; CHUNK];
         let mut budget = Encoder::buffer_len(self.sender.mtu);
         while line.read_ready().map_err(LineError::Io)? {
-            let len = progress(line.read(&mut chunk))?;
+            let len = progress(line.read(&mut chunk), LineError::Io)?;
             budget = budget.saturating_sub(len);
             if self.receiver.handle_bytes(now, host, &chunk[..len]) || budget == 0 {
                 return Ok(true);
@@ -216,9 +266,12 @@ impl Sender<'_> {
 }
 
 /// The length of a read or write, of which zero means that the stream is over.
-fn progress<E>(result: Result<usize, E>) -> Result<usize, LineError<E>> {
+fn progress<T, E, W>(
+    result: Result<usize, T>,
+    failure: fn(T) -> LineError<E, W>,
+) -> Result<usize, LineError<E, W>> {
     match result {
         Ok(0) => Err(LineError::Closed),
-        other => other.map_err(LineError::Io),
+        other => other.map_err(failure),
     }
 }

@@ -2,6 +2,8 @@
 
 mod address;
 mod discovery;
+#[cfg(all(feature = "ethernet", feature = "scale"))]
+mod solicit;
 
 use senet_proto::{Config, Host, Instant, Route};
 use smoltcp::iface::{Interface, PollIngressSingleResult, PollResult, SocketHandle, SocketSet};
@@ -11,7 +13,9 @@ use smoltcp::wire::{IpAddress, IpEndpoint};
 
 pub use self::address::UdpAddress;
 use self::discovery::Discovery;
+use crate::CHECKSUM_OVERSHOOT;
 use crate::backlog::Backlog;
+use crate::retry::Retry;
 
 /// The three parts of a smoltcp stack. The program may keep sockets of its own in it.
 pub struct Network<'s, D> {
@@ -40,7 +44,7 @@ pub enum BindError {
     /// One of the socket's two buffers cannot hold a datagram.
     #[error("each of the socket's buffers must hold one datagram of {needed} bytes")]
     BufferTooSmall {
-        /// The host's MTU.
+        /// The host's MTU, and with a checksum the four bytes by which stock ENet exceeds it.
         needed: usize,
     },
 }
@@ -56,14 +60,13 @@ pub struct UdpDriver {
     more_input: bool,
     /// Where the datagram in the socket is going. There is never a second one behind it.
     queued: Option<IpAddress>,
-    /// Set while that datagram waits for its neighbour.
-    patient_until: Option<Instant>,
     discovery: Discovery,
+    retry: Retry,
 }
 
 impl UdpDriver {
     /// Binds `socket` to `port` on every address, and adds it to `sockets`. Each of its buffers
-    /// needs room for just one datagram of the host's MTU.
+    /// needs room for just one datagram of the host's MTU, and of four bytes more with a checksum.
     ///
     /// # Panics
     ///
@@ -74,16 +77,17 @@ impl UdpDriver {
         port: u16,
         config: &Config,
     ) -> Result<Self, BindError> {
+        let needed = config.mtu + usize::from(config.checksum) * CHECKSUM_OVERSHOOT;
         if socket
             .payload_recv_capacity()
             .min(socket.payload_send_capacity())
-            < config.mtu
+            < needed
             || socket
                 .packet_recv_capacity()
                 .min(socket.packet_send_capacity())
                 == 0
         {
-            return Err(BindError::BufferTooSmall { needed: config.mtu });
+            return Err(BindError::BufferTooSmall { needed });
         }
         socket.close();
         socket.bind(port).map_err(|_| BindError::ZeroPort)?;
@@ -92,8 +96,8 @@ impl UdpDriver {
             backlog: Backlog::default(),
             more_input: false,
             queued: None,
-            patient_until: None,
             discovery: Discovery::default(),
+            retry: Retry::default(),
         })
     }
 
@@ -140,7 +144,11 @@ impl UdpDriver {
         if self.more_input {
             return Some(now);
         }
-        let ours = self.patient_until.or_else(|| host.poll_timeout());
+        // The host and the interface would both go on at once.
+        if let Some(retry) = self.retry.deadline(host) {
+            return Some(retry);
+        }
+        let ours = self.discovery.deadline().or_else(|| host.poll_timeout());
         let Some(theirs) = network
             .interface
             .poll_at(smoltcp_time(now), &network.sockets)
@@ -218,19 +226,25 @@ impl UdpDriver {
         let Some(neighbour) = self.queued else {
             return true;
         };
-        let patient_until = self.patient_until.take();
-        if self.socket(sockets).send_queue() == 0 {
-            self.discovery.reached(neighbour);
-        } else if interface
-            .poll_at(time, sockets)
-            .is_some_and(|at| at <= time)
+        let is_sent = self.socket(sockets).send_queue() == 0;
+        // If the interface would go on at once, it is the device that has no room.
+        if !is_sent
+            && interface
+                .poll_at(time, sockets)
+                .is_some_and(|at| at <= time)
         {
-            // The interface would go on at once, so it is the device that has no room.
+            self.retry.on_full(now);
             return false;
+        }
+        self.retry.on_room();
+        if is_sent {
+            self.discovery.reached(neighbour);
         } else {
-            let until = patient_until.unwrap_or_else(|| self.discovery.stuck(now, neighbour));
-            if now < until {
-                self.patient_until = Some(until);
+            let ask = || {
+                #[cfg(all(feature = "ethernet", feature = "scale"))]
+                solicit::send(time, device, interface, neighbour);
+            };
+            if self.discovery.may_wait(now, neighbour, ask) {
                 return false;
             }
             debug!("dropped a datagram: its neighbour does not answer");

@@ -7,10 +7,8 @@ use senet_embedded::DisconnectReason;
 use senet_embedded::serial::{Clock as _, LineError, Port};
 
 use crate::line::{Clock, Line};
-use crate::payload;
-use crate::serial::Chip;
-
-const SECOND: Duration = Duration::from_secs(1);
+use crate::serial::{BareWriter, Chip};
+use crate::{SECOND, payload};
 
 async fn task(chip: &mut Chip, clock: &Clock) {
     let mut writer = chip.uart.clone();
@@ -124,4 +122,40 @@ fn the_end_of_the_stream_is_reported() {
     chips[0].uart.rx.borrow_mut().read_result = Some(Ok(0));
     run_for(SECOND / 10, &mut line, &mut chips);
     assert_eq!(chips[0].error, Some(LineError::Closed));
+}
+
+#[test]
+fn the_timers_run_while_a_ticker_keeps_dropping_the_future_of_a_blocked_line() {
+    let mut line = Line::new();
+    let mut chips = Chip::pair(&line);
+    chips[0].uart.tx.borrow_mut().held = true;
+    chips[0].dial(&line, Port::FAR_END);
+    while line.now().as_millis() < 22_000 {
+        run_for(SECOND / 10, &mut line, &mut chips);
+    }
+    assert_eq!(chips[0].program.disconnected, [DisconnectReason::Timeout]);
+}
+
+/// The halves of esp-hal's UART have an error type each.
+impl embedded_io_async::Write for BareWriter {
+    async fn write(&mut self, bytes: &[u8]) -> Result<usize, Self::Error> {
+        embedded_io::Write::write(self, bytes)
+    }
+
+    async fn flush(&mut self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}
+
+#[test]
+fn the_halves_may_have_different_errors() {
+    let line = Line::new();
+    let [mut client, server] = Chip::pair(&line);
+    client.dial(&line, Port::FAR_END);
+    let (host, mut writer) = (&mut client.program.host, BareWriter(client.uart.clone()));
+    let drive = client
+        .driver
+        .drive(host, &mut client.uart, &mut writer, &line.clock);
+    assert_eq!(embassy_futures::block_on(drive), Ok(()));
+    assert!(server.uart.readable());
 }

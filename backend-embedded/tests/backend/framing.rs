@@ -85,11 +85,16 @@ fn noise_of_any_length_costs_no_frame() {
 
 #[test]
 fn a_frame_past_the_mtu_is_refused_at_both_ends() {
-    let long = payload(0, MTU + 1);
+    let long = payload(0, MTU + 5);
     assert_eq!(
-        Encoder::new(&mut [0; Encoder::buffer_len(MTU)]).encode(Port(1), &long),
+        Encoder::new(&mut [0; Encoder::buffer_len(MTU)]).encode(Port(1), &long[..=MTU]),
         None
     );
+    // Stock ENet with a checksum may go four bytes over.
+    assert!(matches!(
+        decode(&encode(1, &payload(0, MTU + 4)))[..],
+        [Ok(_)]
+    ));
     assert_eq!(decode(&encode(1, &long)), [Err(FrameError::TooLong)]);
     assert_eq!(survivors(&encode(1, &long)), [b"next"]);
 }

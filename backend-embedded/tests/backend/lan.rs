@@ -115,8 +115,7 @@ impl Chip {
 
     fn run(&mut self, now: Instant) {
         for _ in 0..10_000 {
-            let adapter = &self.network.device;
-            if adapter.sent.len() >= adapter.room || self.deadline(now).is_none_or(|at| at > now) {
+            if self.deadline(now).is_none_or(|at| at > now) {
                 return;
             }
             self.poll(now);

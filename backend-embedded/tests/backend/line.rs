@@ -1,4 +1,4 @@
-//! A UART at 115200 baud that can be noisy, and a clock for it.
+//! A UART that can be slow and noisy, and a clock for it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -11,8 +11,8 @@ use embedded_io::{ErrorKind, ErrorType};
 use senet_embedded::Instant;
 use senet_proto::sim::Rng;
 
-/// The time that a FIFO's worth of bytes takes.
 const TICK: Duration = Duration::from_micros(1390);
+/// What a tick carries at 115200 baud.
 const FIFO: usize = 16;
 
 /// One direction.
@@ -25,6 +25,7 @@ pub struct Wire {
     /// What every read gives, if not bytes.
     pub read_result: Option<Result<usize, ErrorKind>>,
     pub flushes: usize,
+    pub carried: usize,
 }
 
 #[derive(Clone)]
@@ -39,10 +40,17 @@ pub struct Line {
     /// The chance that a byte is changed, lost or doubled.
     pub noise: f64,
     rng: Rng,
+    baud: usize,
+    /// The line's time that was left over from the last tick, in 115200ths of a byte.
+    spare: usize,
 }
 
 impl Line {
     pub fn new() -> Self {
+        Self::with_baud(115_200, 7)
+    }
+
+    pub fn with_baud(baud: usize, seed: u64) -> Self {
         let [a, b] = [Rc::default(), Rc::default()];
         let ends = [
             Uart {
@@ -55,7 +63,9 @@ impl Line {
             ends,
             clock: Clock::default(),
             noise: 0.0,
-            rng: Rng::new(7),
+            rng: Rng::new(seed),
+            baud,
+            spare: 0,
         }
     }
 
@@ -65,11 +75,13 @@ impl Line {
 
     pub fn tick(&mut self) {
         self.clock.0.set(self.now() + TICK);
+        let time = self.spare + FIFO * self.baud;
+        self.spare = time % 115_200;
         for end in &self.ends {
             let wire = &mut *end.tx.borrow_mut();
-            while !wire.held
-                && let Some(byte) = wire.fifo.pop_front()
-            {
+            let count = if wire.held { 0 } else { time / 115_200 };
+            for byte in wire.fifo.drain(..count.min(wire.fifo.len())) {
+                wire.carried += 1;
                 match self.rng.chance(self.noise).then(|| self.rng.below(3)) {
                     None => wire.arrived.push_back(byte),
                     Some(0) => wire.arrived.push_back(!byte),
@@ -165,7 +177,7 @@ impl senet_embedded::serial::Clock for Clock {
 }
 
 /// Registers no waker, because the tests poll on every tick.
-async fn until(ready: impl Fn() -> bool) {
+pub async fn until(ready: impl Fn() -> bool) {
     poll_fn(|_| {
         if ready() {
             Poll::Ready(())

@@ -1,15 +1,25 @@
 //! The drivers on virtual time, woken only by their own deadlines and by input.
 
 mod asynchronous;
+mod batteries;
 mod framing;
 mod lan;
 mod line;
 mod serial;
+mod simulated;
+mod slips;
+mod slow_line;
+mod small_mtu;
+mod socket;
 mod udp;
+mod update;
+
+use std::time::Duration;
 
 use senet_embedded::{Address, Config, DisconnectReason, Event, Host, Instant, PeerId};
 use senet_proto::sim::Rng;
 
+const SECOND: Duration = Duration::from_secs(1);
 const MTU: usize = 576;
 const CONFIG: Config = Config::new()
     .with_peers(4)

@@ -1,13 +1,11 @@
 use std::time::Duration;
 
 use embedded_io::ErrorKind;
-use senet_embedded::serial::{LineError, Port};
-use senet_embedded::{Delivery, DisconnectReason, Instant, PeerId, SerialDriver};
+use senet_embedded::serial::{Encoder, LineError, Port};
+use senet_embedded::{Config, Delivery, DisconnectReason, Instant, PeerId, SerialDriver};
 
 use crate::line::{Line, Uart};
-use crate::{CONFIG, MTU, Program, payload};
-
-const SECOND: Duration = Duration::from_secs(1);
+use crate::{CONFIG, MTU, Program, SECOND, payload};
 
 pub struct Chip {
     pub program: Program<Port>,
@@ -20,8 +18,12 @@ pub struct Chip {
 impl Chip {
     /// A client, and a server that echoes.
     pub fn pair(line: &Line) -> [Self; 2] {
+        Self::pair_with(CONFIG, line)
+    }
+
+    pub fn pair_with(config: Config, line: &Line) -> [Self; 2] {
         [0, 1].map(|end| {
-            let mut program = Program::new(CONFIG, end as u64);
+            let mut program = Program::new(config, end as u64);
             program.echoes = end == 1;
             let buffer = vec![0; SerialDriver::buffer_len(MTU)].leak();
             let driver = SerialDriver::new(buffer, &CONFIG).unwrap();
@@ -67,7 +69,7 @@ impl Chip {
     }
 }
 
-fn run_for(duration: Duration, line: &mut Line, chips: &mut [Chip]) {
+pub fn run_for(duration: Duration, line: &mut Line, chips: &mut [Chip]) {
     let end = line.now() + duration;
     while line.now() < end {
         for chip in &mut *chips {
@@ -143,6 +145,78 @@ fn a_line_that_takes_no_bytes_ends_in_a_timeout() {
     chips[0].dial(&line, Port::FAR_END);
     run_for(25 * SECOND, &mut line, &mut chips);
     assert_eq!(chips[0].program.disconnected, [DisconnectReason::Timeout]);
+    assert!(chips[0].polls < 200, "{} polls", chips[0].polls);
+}
+
+/// A UART's sending half that cannot say whether it has room, and has an error type of its own.
+pub struct BareWriter(pub Uart);
+
+impl embedded_io::ErrorType for BareWriter {
+    type Error = std::convert::Infallible;
+}
+
+impl embedded_io::Write for BareWriter {
+    fn write(&mut self, bytes: &[u8]) -> Result<usize, Self::Error> {
+        assert!(bytes.len() <= 32, "this would block for long");
+        self.0.tx.borrow_mut().arrived.extend(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_writer_without_write_ready_carries_messages() {
+    let mut line = Line::new();
+    let [mut client, mut server] = Chip::pair(&line);
+    let (peer, mut writer) = (
+        client.dial(&line, Port::FAR_END),
+        BareWriter(client.uart.clone()),
+    );
+    let mut messages = Vec::new();
+    for tick in 0..3000 {
+        let now = line.now();
+        if tick == 100 {
+            messages = client.send_assorted(peer);
+        }
+        if client.is_due(now) {
+            let host = &mut client.program.host;
+            client.driver.receive(now, host, &mut client.uart).unwrap();
+            client
+                .driver
+                .transmit_blocking(now, host, &mut writer)
+                .unwrap();
+            client.program.take_events(now);
+        }
+        server.poll(now);
+        line.tick();
+    }
+    assert!(client.program.messages == messages);
+}
+
+#[test]
+fn a_datagram_four_bytes_over_the_mtu_is_answered() {
+    let mut line = Line::new();
+    let [mut client, server] = Chip::pair(&line);
+    client.dial(&line, Port::FAR_END);
+    let mut connect = [0; MTU + 4];
+    client
+        .program
+        .host
+        .poll_transmit(line.now(), &mut connect)
+        .unwrap();
+    let mut buffer = [0; Encoder::buffer_len(MTU + 4)];
+    let mut encoder = Encoder::new(&mut buffer);
+    server
+        .uart
+        .rx
+        .borrow_mut()
+        .arrived
+        .extend(encoder.encode(Port::FAR_END, &connect).unwrap());
+    run_for(SECOND, &mut line, &mut [server]);
+    assert!(client.uart.readable());
 }
 
 #[test]

@@ -1,12 +1,11 @@
 use std::time::Duration;
 
 use senet_embedded::smoltcp::socket::udp::Socket;
-use senet_embedded::{BindError, Delivery, DisconnectReason, Route, UdpDriver};
+use senet_embedded::{BindError, Delivery, DisconnectReason, Instant, Route, UdpDriver};
 
 use crate::lan::{LATENCY, Lan, PORT, at, socket, socket_set};
-use crate::{CONFIG, MTU, payload};
+use crate::{CONFIG, MTU, SECOND, payload};
 
-const SECOND: Duration = Duration::from_secs(1);
 const IPV4: [&str; 3] = ["10.0.0.1", "10.0.0.2", "10.0.0.3"];
 const IPV6: [&str; 3] = ["fd00::1", "fd00::2", "fd00::3"];
 
@@ -248,4 +247,90 @@ fn bind_names_what_is_wrong() {
         bind(MTU - 1, PORT),
         Some(BindError::BufferTooSmall { needed: MTU })
     );
+}
+
+#[test]
+fn with_a_checksum_the_socket_must_hold_what_stock_enet_sends_over_the_mtu() {
+    let config = CONFIG.with_checksum(true);
+    let bind = |len| UdpDriver::bind(&mut socket_set(), socket(len), PORT, &config).err();
+    assert_eq!(bind(MTU + 4), None);
+    assert_eq!(
+        bind(MTU),
+        Some(BindError::BufferTooSmall { needed: MTU + 4 })
+    );
+}
+
+#[test]
+fn a_chip_whose_adapter_takes_nothing_sleeps_and_times_out() {
+    let mut lan = Lan::default();
+    let [_server, client] = [0, 1].map(|index| lan.add(CONFIG, &[IPV4[index]]));
+    let peer = lan.dial(client, IPV4[0]);
+    lan.run_for(SECOND);
+    (
+        lan.chips[client].network.device.room,
+        lan.chips[client].polls,
+    ) = (0, 0);
+    let host = &mut lan.program(client).host;
+    host.send(peer, 0, Delivery::Reliable, &[0; 2000]).unwrap();
+    lan.run_for(21 * SECOND);
+    assert_eq!(
+        lan.program(client).disconnected,
+        [DisconnectReason::Timeout]
+    );
+    assert!(
+        lan.chips[client].polls < 300,
+        "{} polls",
+        lan.chips[client].polls
+    );
+}
+
+#[test]
+fn more_clients_than_the_neighbour_cache_holds_lose_nothing() {
+    const CLIENTS: usize = 24;
+    for prefix in ["10.0.0.", "fd00::"] {
+        let mut lan = Lan::default();
+        let ip = |index: usize| format!("{prefix}{}", index + 1);
+        let server = lan.add(CONFIG.with_peers(2 * CLIENTS), &[&ip(0)]);
+        for client in 1..=CLIENTS {
+            lan.add(CONFIG, &[&ip(client)]);
+            lan.dial(client, &ip(0));
+        }
+        lan.run_for(2 * SECOND);
+        assert_eq!(lan.program(server).connected.len(), CLIENTS);
+
+        // Nor does one that has gone use up the requests.
+        lan.chips[CLIENTS].plugged_in = false;
+        let sent: Vec<_> = (0..50).map(|tick| vec![tick]).collect();
+        for message in &sent {
+            lan.program(server)
+                .host
+                .broadcast(0, Delivery::Unreliable, message);
+            lan.run_for(SECOND / 10);
+        }
+        for client in 1..CLIENTS {
+            assert_eq!(lan.program(client).messages, sent, "client {client}");
+        }
+    }
+}
+
+#[test]
+fn a_clock_that_wraps_while_a_neighbour_is_missing_blocks_nothing() {
+    let mut lan = Lan {
+        now: Instant::from_micros(u32::MAX.into()),
+        ..Lan::default()
+    };
+    let [server, client] = [0, 1].map(|index| lan.add(CONFIG, &[IPV4[index]]));
+    let peer = lan.dial(client, IPV4[0]);
+    lan.run_for(2 * SECOND);
+    lan.dial(client, IPV4[2]);
+    lan.run_for(LATENCY);
+
+    lan.now = Instant::ZERO;
+    lan.program(client)
+        .host
+        .send(peer, 0, Delivery::Reliable, b"later")
+        .unwrap();
+    lan.chips[client].poll(lan.now);
+    lan.run_for(SECOND);
+    assert_eq!(lan.program(server).messages, [b"later"]);
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use senet_std::wire::{MAX_MTU, MIN_MTU, RangeCoder};
+use senet_std::wire::{MAX_MTU, MIN_SENET_MTU, RangeCoder};
 use senet_std::{BindError, Config, ConfigError, Dialect, Host};
 
 use crate::address::Address;
@@ -20,7 +20,7 @@ pub struct HostOptions {
     /// Channels to ask for, or the most to grant [default: 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
     pub channels: Option<u8>,
-    /// The longest datagram, from 576 to 4096 bytes [default: 1200]
+    /// The longest datagram, from 100 to 4096 bytes; under 576 the peer must be senet [default: 1200]
     #[arg(long, value_name = "N", value_parser = mtu)]
     mtu: Option<usize>,
     /// Put a CRC-32 in every datagram; both ends must
@@ -32,6 +32,9 @@ pub struct HostOptions {
     /// Give up on a peer after this long without an answer; 0 never does [default: 20s]
     #[arg(long, value_name = "TIME", value_parser = units::time)]
     timeout: Option<Duration>,
+    /// Ping after this long without an ack, up to 600s. A sleeping device needs it long at both ends [default: 500ms]
+    #[arg(long, value_name = "TIME", value_parser = keep_alive)]
+    keep_alive: Option<Duration>,
     /// The longest message [default: 32MiB, or what fits --memory]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     max_message: Option<usize>,
@@ -58,8 +61,16 @@ enum DialectFlag {
 
 fn mtu(text: &str) -> Result<usize, String> {
     Some(units::size(text)?)
-        .filter(|mtu| (MIN_MTU..=MAX_MTU).contains(mtu))
-        .ok_or_else(|| format!("ENet takes {MIN_MTU} to {MAX_MTU}"))
+        .filter(|mtu| (MIN_SENET_MTU..=MAX_MTU).contains(mtu))
+        .ok_or_else(|| {
+            format!("give {MIN_SENET_MTU} to {MAX_MTU}, and at least 576 for a stock peer")
+        })
+}
+
+fn keep_alive(text: &str) -> Result<Duration, String> {
+    Some(units::time(text)?)
+        .filter(|time| (Duration::from_millis(1)..=Duration::from_secs(600)).contains(time))
+        .ok_or_else(|| "give 1ms to 600s".into())
 }
 
 impl HostOptions {
@@ -112,6 +123,7 @@ impl HostOptions {
         config.channels = self.channels.unwrap_or(config.channels);
         config.mtu = self.mtu.unwrap_or(config.mtu);
         config.max_message = self.max_message.unwrap_or(config.max_message);
+        config.keep_alive = self.keep_alive.unwrap_or(config.keep_alive);
         config.checksum |= self.checksum;
         config.extensions &= !self.classic;
         if let Some(timeout) = self.timeout {

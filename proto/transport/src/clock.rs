@@ -8,6 +8,8 @@ pub(crate) const SECOND: u32 = 1_000_000;
 
 /// Being called this long after a deadline means that the program was not running.
 const ABSENCE: u32 = 250 * MILLISECOND;
+/// A time this far before the latest is no stale reading: the program's clock has stepped back.
+const STEP_BACK: u32 = SECOND;
 /// Later times count as this one, which leaves room to add any interval.
 const END_OF_TIME: Instant = Instant::from_micros(1 << 62);
 
@@ -73,18 +75,45 @@ impl Deadline {
     }
 }
 
-/// The latest time that the caller has given. It never steps back.
+/// The latest time that the caller has given, plus all the steps back that its clock has made.
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(crate) struct Clock {
     pub(crate) now: Instant,
     /// When the program last came back from an absence.
     pub(crate) resumed: Instant,
+    /// Microseconds by which `now` is ahead of the caller's clock.
+    lead: u64,
     /// ENet's sent time.
     pub(crate) millis: u16,
     micros_into_milli: u16,
 }
 
 impl Clock {
+    /// One of the caller's times, on this clock.
+    #[inline]
+    pub(crate) fn import(&self, given: Instant) -> Instant {
+        Instant::from_micros(given.as_micros().saturating_add(self.lead))
+    }
+
+    /// One of this clock's times, on the caller's.
+    #[inline]
+    pub(crate) fn export(&self, time: Instant) -> Instant {
+        Instant::from_micros(time.as_micros().saturating_sub(self.lead))
+    }
+
+    /// The present on the caller's clock.
+    #[inline]
+    pub(crate) fn given(&self) -> Instant {
+        self.export(self.now)
+    }
+
+    /// If the caller's clock has stepped back to `given`, lets time go on from where it stood.
+    pub(crate) fn follow_step_back(&mut self, given: Instant) {
+        if self.now.micros_since(self.import(given)) > STEP_BACK {
+            self.lead = self.now.as_micros() - given.as_micros();
+        }
+    }
+
     /// `deadline` is the one that the program was asked to keep.
     #[inline]
     pub(crate) fn advance(&mut self, now: Instant, deadline: Option<Instant>) {

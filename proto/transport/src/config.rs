@@ -5,7 +5,7 @@ use core::time::Duration;
 use crate::error::ConfigError;
 use crate::features::{ADAPTIVE, CHECKSUM, EXTENSIONS, STREAMING};
 use crate::store::{MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
-use crate::wire::{Bandwidth, MAX_MTU, MIN_MTU, NO_SLOT, Throttle};
+use crate::wire::{Bandwidth, MAX_MTU, MIN_SENET_MTU, NO_SLOT, Throttle};
 
 /// What decides how fast reliable data leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +27,8 @@ pub struct Config {
     pub peers: usize,
     /// The most channels granted to a client, and what a dial asks for. From 1 to 255, default 8.
     pub channels: u8,
-    /// The longest datagram, from 576 to 4096. The default, 1200, survives most tunnels. A path that
-    /// carries less is found out, and gets shorter datagrams.
+    /// The longest datagram, from 100 to 4096. The default, 1200, survives most tunnels. A path that
+    /// carries less is found out, and gets shorter datagrams. Under 576, the peer must be senet.
     pub mtu: usize,
     /// The longest message held whole, in either direction. From 1 byte to 1 GiB, default 32 MiB.
     pub max_message: usize,
@@ -124,6 +124,18 @@ impl Config {
         }
     }
 
+    /// For a device on batteries, and for its server: a ping every 10 minutes, a minute for an answer,
+    /// and no redundant copies. The end with the shorter keep-alive sets the pace, so give it to both.
+    #[must_use]
+    pub const fn with_low_power(self) -> Self {
+        Self {
+            keep_alive: Duration::from_secs(600),
+            timeout: Some(Duration::from_secs(60)),
+            redundancy: 0,
+            ..self
+        }
+    }
+
     builders! {
         with_peers => peers: usize,
         with_channels => channels: u8,
@@ -185,7 +197,7 @@ impl Config {
             crate::time::micros_up_to(self.keep_alive, Duration::from_secs(601)) / 1000;
         within("peers", self.peers, 1, NO_SLOT.into())?;
         within("channels", self.channels.into(), 1, u8::MAX.into())?;
-        within("mtu", self.mtu, MIN_MTU, MAX_MTU)?;
+        within("mtu", self.mtu, MIN_SENET_MTU, MAX_MTU)?;
         within("max_message", self.max_message, 1, Self::LONGEST_MESSAGE)?;
         within("max_stream", self.max_stream, 0, Self::LONGEST_MESSAGE)?;
         within("memory", self.memory.unwrap_or(0), 0, u32::MAX as usize)?;

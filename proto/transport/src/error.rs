@@ -102,6 +102,9 @@ pub enum ConfigError {
 }
 
 /// The next message does not fit the inbox. It stays queued.
+///
+/// [`Host::peek_next`](crate::Host::peek_next) says whose it is. Once that connection has ended, a
+/// second inbox that is too short drops its remaining messages, and `Disconnected` follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[error("the next message needs an inbox of {needed} bytes")]

@@ -14,6 +14,9 @@ pub(crate) const SCALE: bool = cfg!(feature = "scale");
 pub(crate) const STATS: bool = cfg!(feature = "stats");
 pub(crate) const STREAMING: bool = cfg!(feature = "streaming");
 
+/// Whether there are second ways of doing things that only save time. The smallest build has none.
+pub(crate) const FAST_PATHS: bool = SCALE;
+
 pub(crate) type IfAdaptive<T> = Gated<T, { ADAPTIVE as usize }>;
 pub(crate) type IfBatching<T> = Gated<T, { BATCHING as usize }>;
 pub(crate) type IfCompression<T> = Gated<T, { COMPRESSION as usize }>;

@@ -37,6 +37,8 @@ mod event;
 mod features;
 mod fec;
 mod framing;
+#[cfg(all(feature = "arbitrary", feature = "sim"))]
+pub mod fuzz;
 mod host;
 mod id;
 mod identity;

@@ -113,10 +113,11 @@ impl Control {
         if self.attempts == 0 || self.unacked_settings() != (false, false) {
             self.awaited = self.latest.plus(1);
         }
-        cx.start(
-            Timer::Control,
-            rtt.timeout(self.attempts, 0).min(longest_wait),
-        );
+        // A handshake has several steps, so it backs off later than a message does.
+        let wait = cx
+            .params
+            .back_off(rtt.timeout(self.attempts, 0), self.attempts / 2);
+        cx.start(Timer::Control, wait.min(longest_wait));
         cx.wakeups.clear(Due::CONTROL);
         (self.attempts, self.sent) = (self.attempts.saturating_add(1), cx.clock.stamp());
     }

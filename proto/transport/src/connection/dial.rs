@@ -10,8 +10,8 @@ use crate::stats::DropCause;
 use crate::wakeups::Due;
 use crate::wire::extension::Extension;
 use crate::wire::{
-    Bandwidth, Body, BufferFull, CONTROL_CHANNEL, Command, Commands, Dialect, Parameters, Throttle,
-    Writer,
+    Bandwidth, Body, BufferFull, CONTROL_CHANNEL, Command, Commands, Dialect, MIN_MTU, Parameters,
+    Throttle, Writer,
 };
 
 /// What a server has made of a CONNECT.
@@ -106,6 +106,13 @@ impl Dial {
         while let Some(command) = commands.next() {
             match command.map_err(|_| DropCause::Malformed)?.body {
                 Body::VerifyConnect(theirs) if theirs.connect_id == framing.connect_id => {
+                    let ours = u32::from(cx.params.agreed_mtu);
+                    if ours < MIN_MTU as u32 && theirs.mtu > ours {
+                        return Ok(Answer::Refused(Close::silent(
+                            DisconnectReason::MtuTooLarge,
+                            0,
+                        )));
+                    }
                     let agreement = Agreement::reach(
                         cx.settings,
                         framing,

@@ -18,7 +18,7 @@ pub(crate) use close::Close;
 pub(crate) use control::Control;
 pub(crate) use negotiation::Agreement;
 pub(crate) use peer::{Notice, Peer};
-pub(crate) use reader::read_commands;
+pub(crate) use reader::{read_answer, read_commands};
 pub(crate) use session::{Identity, State};
 pub(crate) use slot::Connection;
 pub(crate) use writer::{Written, write_commands};

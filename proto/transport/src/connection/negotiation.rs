@@ -6,7 +6,7 @@ use crate::params::{Extensions, Params};
 use crate::send::STOCK_FRAGMENTS;
 use crate::settings::Settings;
 use crate::wire::extension::{Credit, Extension, Offer};
-use crate::wire::{Body, Commands, MIN_MTU, NO_SLOT, Parameters, envelope};
+use crate::wire::{Body, Commands, MIN_MTU, MIN_SENET_MTU, NO_SLOT, Parameters, envelope};
 
 /// What stock ENet takes by default.
 const STOCK_MAX_MESSAGE: u32 = 32 << 20;
@@ -35,10 +35,18 @@ impl Agreement {
         let mut agreement: Self = bytemuck::zeroed();
         let params = &mut agreement.params;
         params.channels = channels.min(most_channels);
-        params.agreed_mtu = theirs.mtu.min(most_mtu.into()).max(MIN_MTU as u32) as u16;
         let offers = settings
             .offer()
             .and_then(|ours| Some((ours, find_offer(rest)?)));
+        // Stock ENet neither asks for less than its least MTU nor keeps to it.
+        let (our_mtu, their_mtu) = match theirs.mtu as usize {
+            ..MIN_SENET_MTU => (usize::from(most_mtu), MIN_MTU),
+            mtu => (most_mtu.into(), mtu),
+        };
+        if our_mtu < MIN_MTU && their_mtu >= MIN_MTU && offers.is_none() {
+            return None;
+        }
+        params.agreed_mtu = our_mtu.min(their_mtu) as u16;
         if let Some((ours, theirs)) = &offers {
             params.extensions = extensions(ours) & extensions(theirs);
             params.most_repairs = theirs.repairs.unwrap_or(0);

@@ -308,6 +308,22 @@ impl<'a, 'm> Peer<'a, 'm> {
         self.receiver.set_paused(paused);
     }
 
+    pub(crate) fn set_channel_paused(
+        &mut self,
+        channel: u8,
+        paused: bool,
+    ) -> Result<(), SendError> {
+        let channels = self.cx.params.channels;
+        if !self.state().carries_data() {
+            return Err(SendError::NotConnected);
+        } else if channel >= channels {
+            return Err(SendError::NoSuchChannel { channels });
+        }
+        self.receiver
+            .set_channel_paused(self.inbound, &mut self.cx, channel, paused);
+        Ok(())
+    }
+
     /// Serves this peer, which is first in line for a reservation. Returns whether it has left the line.
     pub(crate) fn grant_incoming(&mut self) -> bool {
         self.receiver.grant(&mut self.cx)
@@ -344,6 +360,10 @@ impl<'a, 'm> Peer<'a, 'm> {
         inbox: &'b mut [u8],
     ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
         self.receiver.take(&mut self.cx, id, inbox)
+    }
+
+    pub(crate) fn shed_unreadable(&mut self, id: PeerId, inbox_len: usize) {
+        self.receiver.shed_unreadable(&mut self.cx, id, inbox_len);
     }
 
     /// The next event of a connection that has one, when that is no message.

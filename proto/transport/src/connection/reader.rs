@@ -35,7 +35,13 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
         // A message must not overtake `Connected`.
         sink.take.take_if(|_| peer.session.owes_connected);
         match peer.state() {
-            State::Dialling => return read_answer(peer, datagram),
+            State::Dialling => {
+                return peer
+                    .cx
+                    .settings
+                    .read_answer
+                    .map_or((), |read| read(peer, datagram));
+            }
             State::Open | State::Draining | State::Closing => {}
             _ => return peer.cx.counters.dropped(DropCause::NotConnected),
         }
@@ -62,7 +68,7 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
 }
 
 #[cold]
-fn read_answer(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) {
+pub(crate) fn read_answer(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) {
     let session = &mut *peer.session;
     match session
         .dial

@@ -11,7 +11,7 @@ use crate::address::{Address, PackedAddress, PackedRoute, Received};
 use crate::audit::{Audit, ensure};
 use crate::clock::Deadline;
 use crate::config::Config;
-use crate::connection::{Close, Identity, Notice, Peer, State, Written};
+use crate::connection::{Close, Identity, Notice, Peer, State, Written, read_answer};
 use crate::context::Resources;
 use crate::error::{ConnectError, InboxTooSmall, InvariantError, NoSuchPeer, SendError};
 use crate::event::{DisconnectReason, Event};
@@ -115,11 +115,13 @@ impl<'m> Engine<'m> {
     }
 
     #[inline]
-    fn advance(&mut self, now: Instant) {
-        if now > self.resources.clock.now {
-            self.resources
-                .clock
-                .advance(now, self.agenda.first_timer().map(|(due, _)| due));
+    fn advance(&mut self, given: Instant) {
+        let clock = &mut self.resources.clock;
+        let now = clock.import(given);
+        if now > clock.now {
+            clock.advance(now, self.agenda.first_timer().map(|(due, _)| due));
+        } else if now < clock.now {
+            clock.follow_step_back(given);
         }
     }
 
@@ -525,7 +527,7 @@ impl Engine<'_> {
     pub(crate) fn poll_timeout(&self) -> Option<Instant> {
         let clock = &self.resources.clock;
         if self.agenda.has_news() || self.has_datagrams() {
-            return Some(clock.now);
+            return Some(clock.given());
         }
         let timer = self
             .agenda
@@ -536,7 +538,12 @@ impl Engine<'_> {
                 .get()
                 .map_or(Deadline::NEVER, |uplink| uplink.deadline(clock)),
         );
-        deadline.is_set().then(|| deadline.time())
+        deadline.is_set().then(|| clock.export(deadline.time()))
+    }
+
+    pub(crate) fn next_timer(&self) -> Option<Instant> {
+        let (due, _) = self.agenda.first_timer()?;
+        Some(self.resources.clock.export(due))
     }
 
     /// `buffer` holds at least the MTU.
@@ -668,6 +675,7 @@ impl<'m> Engine<'m> {
         if !self.layers.suit(options) {
             return Err(ConnectError::NoKey);
         }
+        self.resources.settings.read_answer = Some(read_answer);
         let framing = Framing::new(
             options.dialect,
             self.resources.settings.config.checksum,
@@ -817,6 +825,10 @@ impl<'m> Engine<'m> {
         slot: u16,
         inbox: &'b mut [u8],
     ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
+        if self.slots.get(slot).state() == State::Closed && !self.shed_unreadable(slot, inbox.len())
+        {
+            return Ok(None);
+        }
         let connection = self.slots.get(slot);
         let event = match connection.has_notice() || !connection.receiver().has_ready() {
             true => Some(self.take_notice(slot).map(A::unpack, |payload| payload)),
@@ -824,6 +836,15 @@ impl<'m> Engine<'m> {
         };
         self.agenda.on_event_taken();
         Ok(event)
+    }
+
+    /// Keeps a message that the program cannot take from holding the slot of a connection that has
+    /// ended. Returns whether that still has an event.
+    #[cold]
+    fn shed_unreadable(&mut self, slot: u16, inbox_len: usize) -> bool {
+        let id = self.slots.id(slot);
+        self.with_peer(slot, |peer, _| peer.shed_unreadable(id, inbox_len));
+        self.slots.get(slot).has_event()
     }
 
     #[inline]

@@ -72,7 +72,7 @@ impl<'m, A: Address> Host<'m, A> {
 
     /// The longest datagram of later connections and dials: at least 576, and no more than the host's.
     pub fn set_mtu_limit(&mut self, mtu: usize) {
-        self.engine.resources.settings.mtu_limit = mtu.clamp(MIN_MTU, self.config().mtu) as u16;
+        self.engine.resources.settings.mtu_limit = mtu.max(MIN_MTU).min(self.config().mtu) as u16;
     }
 
     /// Sets [`Config::checksum`](crate::Config::checksum) for later connections and dials.

@@ -160,6 +160,22 @@ impl<'m, A: Address> Host<'m, A> {
         self.set_paused(peer, false)
     }
 
+    /// Holds back one channel of a peer while the others go on, as while flash is erased.
+    ///
+    /// What has arrived on it waits, and nothing more is taken in, so it needs no room: the peer
+    /// repeats its reliable messages, and its unreliable ones are dropped. A stock peer stands that
+    /// for only some seconds. The connection's end lifts the pause.
+    #[cfg(feature = "streaming")]
+    pub fn pause_channel(&mut self, peer: PeerId, channel: u8) -> Result<(), SendError> {
+        self.with_peer(peer, |peer| peer.set_channel_paused(channel, true))
+    }
+
+    /// Undoes [`pause_channel`](Self::pause_channel).
+    #[cfg(feature = "streaming")]
+    pub fn resume_channel(&mut self, peer: PeerId, channel: u8) -> Result<(), SendError> {
+        self.with_peer(peer, |peer| peer.set_channel_paused(channel, false))
+    }
+
     fn set_paused(&mut self, peer: PeerId, paused: bool) -> Result<(), NoSuchPeer> {
         self.change(peer, |peer| peer.set_paused(paused))
     }

@@ -31,6 +31,9 @@ type Filter<'m, A> = dyn FnMut(A, u32) -> Result<(), u32> + Send + 'm;
 /// [`poll_transmit`](Self::poll_transmit), and sleep until [`poll_timeout`](Self::poll_timeout).
 /// Any order of calls is sound, and the same calls with the same seed give the same bytes.
 ///
+/// A time up to a second before the latest counts as the latest. After a longer step back, as at the
+/// wrap of a counter, the timers go on from the new time as if none had passed.
+///
 /// ```
 /// # extern crate senet_transport as senet_proto;
 /// use senet_proto::{Config, Delivery, Event, Host, Instant, Memory};
@@ -155,7 +158,7 @@ impl<'m, A: Address> Host<'m, A> {
     ///
     /// A message is offered only if it is its peer's next and that peer is not paused. So one that is
     /// declined waits for [`poll_event`](Self::poll_event), with all that come after it. Go on calling
-    /// that, for those and for every other event.
+    /// that, for those and for every other event. Without the feature `scale`, none is offered.
     #[inline]
     pub fn handle_datagram_with(
         &mut self,
@@ -254,6 +257,12 @@ impl<'m, A: Address> Host<'m, A> {
     /// first. It is not after the latest time given while a datagram or a new event is waiting.
     pub fn poll_timeout(&self) -> Option<Instant> {
         self.engine.poll_timeout()
+    }
+
+    /// When the next timer runs out, whatever is waiting. This is the deadline for a program that
+    /// cannot send for now, which [`poll_timeout`](Self::poll_timeout) would keep awake.
+    pub fn next_timer(&self) -> Option<Instant> {
+        self.engine.next_timer()
     }
 }
 

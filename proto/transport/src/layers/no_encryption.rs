@@ -29,7 +29,7 @@ impl KeyStore<'_> {
         match self.0 {}
     }
 
-    pub(super) fn vouches_for(&self, _: &Peer<'_, '_>) -> bool {
+    pub(super) fn vouches_for(&mut self, _: &mut Peer<'_, '_>) -> bool {
         match self.0 {}
     }
 

@@ -74,9 +74,9 @@ impl Layers<'_> {
     }
 
     /// Whether `peer` has proved itself too lately for a new handshake from its port to end it.
-    pub(crate) fn vouches_for(&self, peer: &Peer<'_, '_>) -> bool {
+    pub(crate) fn vouches_for(&mut self, peer: &mut Peer<'_, '_>) -> bool {
         self.keys
-            .as_ref()
+            .as_mut()
             .is_some_and(|keys| keys.vouches_for(peer))
     }
 

@@ -1,5 +1,6 @@
 //! Who may take how many blocks, in one direction.
 
+use crate::features::SCALE;
 use crate::store::Queue;
 
 /// A peer may hold this many times as much of the common blocks as is left of them, so some are
@@ -112,7 +113,7 @@ impl<'m> Ledger<'m> {
 
     /// The slot that has waited longest for a reservation. It may no longer want one.
     pub(crate) fn first_waiter(&self) -> Option<u16> {
-        self.waiting.front()
+        self.waiting.front().filter(|_| SCALE)
     }
 
     pub(crate) fn add_waiter(&mut self, slot: u16) {

@@ -5,6 +5,10 @@
 
 use super::ledger::Ledger;
 use crate::clock::{Clock, SECOND, Stamp};
+use crate::features::SCALE;
+
+/// A lone peer waits for nobody and holds nobody up. If it finds no room, its sender tries again.
+const HAS_LINE: bool = SCALE;
 
 /// A holder must move this much...
 const STRIDE: u32 = 16 << 10;
@@ -50,7 +54,7 @@ impl Reservation {
     }
 
     pub(crate) fn is_timed(&self) -> bool {
-        matches!(self.state, State::Granted | State::Moving)
+        HAS_LINE && matches!(self.state, State::Granted | State::Moving)
     }
 
     /// The channel whose message can count on it now.
@@ -68,6 +72,7 @@ impl Reservation {
     ) -> bool {
         match self.state {
             State::Moving | State::Complete => false,
+            _ if !HAS_LINE => ledger.can_reserve(blocks),
             State::Granted => ledger.can_reserve(blocks.saturating_sub(self.blocks)),
             State::None | State::Waiting => {
                 if ledger.first_waiter().is_none_or(|first| first == slot)
@@ -113,7 +118,7 @@ impl Reservation {
 
     #[inline]
     pub(crate) fn advance(&mut self, clock: &Clock, channel: u8, bytes: u32) {
-        if self.state == State::Moving && self.channel == channel {
+        if HAS_LINE && self.state == State::Moving && self.channel == channel {
             match u32::from(self.moved) + bytes {
                 moved @ ..STRIDE => self.moved = moved as u16,
                 _ => (self.since, self.moved) = (clock.stamp(), 0),
@@ -132,7 +137,7 @@ impl Reservation {
 
     /// Gives up the place in line, or a grant that is not in use.
     pub(crate) fn cancel(&mut self, ledger: &mut Ledger<'_>) {
-        if !self.is_in_use() {
+        if HAS_LINE && !self.is_in_use() {
             self.release(ledger);
         }
     }
@@ -151,6 +156,9 @@ impl Reservation {
         clock: &Clock,
         lifetime: u32,
     ) -> bool {
+        if !HAS_LINE {
+            return false;
+        }
         let idle = clock
             .age(self.since)
             .min(clock.now.micros_since(clock.resumed));

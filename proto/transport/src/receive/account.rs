@@ -5,6 +5,7 @@ use crate::audit::{Audit, ensure};
 use crate::clock::SECOND;
 use crate::context::Context;
 use crate::error::InvariantError;
+use crate::features::FAST_PATHS;
 use crate::memory::{Arena, Reservation};
 use crate::settings::Settings;
 use crate::store::Block;
@@ -48,7 +49,8 @@ impl Account {
 
     #[inline]
     pub(super) fn claim(&mut self, cx: &mut Context<'_, '_>, blocks: u32) -> bool {
-        let fits = self.used + blocks <= cx.arena.incoming.quota().share || blocks <= self.room(cx);
+        let fits = FAST_PATHS && self.used + blocks <= cx.arena.incoming.quota().share
+            || blocks <= self.room(cx);
         if fits {
             cx.arena.incoming.charge(&mut self.used, blocks);
         }
@@ -83,7 +85,9 @@ impl Account {
         self.reservation.begin(ledger, cx.clock, channel, blocks);
         ledger.refund(&mut self.used, stuck);
         self.stuck -= stuck;
-        cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
+        if self.reservation.is_timed() {
+            cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
+        }
         true
     }
 

@@ -27,7 +27,7 @@ impl Buffer {
     ) -> bool {
         let is_taken = self.ready.offer(
             sink,
-            cx.clock.now,
+            cx.clock.given(),
             arrival.channel,
             arrival.delivery,
             arrival.payload,
@@ -99,7 +99,7 @@ impl Buffer {
                 .view(Cursor::payload_of(block), stored.len as usize)
                 .is_some_and(|payload| {
                     self.ready
-                        .offer(sink, cx.clock.now, channel, stored.delivery(), payload)
+                        .offer(sink, cx.clock.given(), channel, stored.delivery(), payload)
                 });
         cx.counters.message_received(is_taken);
         match is_taken {

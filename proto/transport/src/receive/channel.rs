@@ -6,6 +6,7 @@ use super::record::{Arrival, Rejection};
 use super::reliable::ReliableOrder;
 use super::unreliable::UnreliableOrder;
 use crate::context::Context;
+use crate::features::IfStreaming;
 use crate::stats::DropCause;
 use crate::store::Block;
 use crate::wire::Sequence;
@@ -24,9 +25,25 @@ pub(crate) struct Inbound {
     reliable: ReliableOrder,
     unreliable: UnreliableOrder,
     pub(super) owed: Owed,
+    /// It takes nothing in, and so leaves the peer's room to the other channels.
+    paused: IfStreaming<bool>,
 }
 
 impl Inbound {
+    pub(super) fn is_paused(&self) -> bool {
+        self.paused.get() == Some(&true)
+    }
+
+    /// Returns whether that is a change.
+    pub(super) fn set_paused(&mut self, paused: bool) -> bool {
+        core::mem::replace(&mut self.paused, IfStreaming::new(paused)).get() == Some(&!paused)
+    }
+
+    /// Whether it is in the middle of a message that the program takes in pieces.
+    pub(super) fn is_streaming(&self) -> bool {
+        self.lacking() > 0 && self.reliable.assembly().is_none() && !self.is_paused()
+    }
+
     /// The last reliable command that has had its turn.
     pub(super) fn position(&self) -> Sequence {
         self.reliable.position()
@@ -50,6 +67,9 @@ impl Inbound {
         sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
     ) -> Result<(), Rejection> {
+        if self.is_paused() {
+            return Err(DropCause::NoRoom.into());
+        }
         self.reliable.accept(buffer, cx, sink, arrival)?;
         if self.position() == arrival.sequence {
             self.unreliable.restart();

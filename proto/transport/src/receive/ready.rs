@@ -4,7 +4,7 @@ use super::record::{Extent, Stored, Unread};
 use crate::context::Context;
 use crate::error::InboxTooSmall;
 use crate::event::{Event, Waiting};
-use crate::features::BATCHING;
+use crate::features::{BATCHING, FAST_PATHS, IfStreaming};
 use crate::id::PeerId;
 use crate::options::Delivery;
 use crate::store::{Block, Cursor, Kind, List, Pool};
@@ -45,8 +45,12 @@ impl Sink<'_> {
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct Ready {
     records: List,
+    /// Those of paused channels.
+    held: IfStreaming<List>,
     bytes: u32,
     paused: bool,
+    /// The first message was too long for the last inbox.
+    was_too_long: bool,
 }
 
 impl Ready {
@@ -71,12 +75,39 @@ impl Ready {
     }
 
     pub(super) fn records(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
-        self.records.iter(pool)
+        let held = self.held.get().into_iter().flat_map(|held| held.iter(pool));
+        self.records.iter(pool).chain(held)
+    }
+
+    /// Sets the records of `channel` aside, or puts them back behind the others.
+    pub(super) fn set_held(&mut self, pool: &mut Pool<'_>, channel: u8, held: bool) {
+        let (from, to) = match (self.held.get_mut(), held) {
+            (Some(aside), true) => (&mut self.records, aside),
+            (Some(aside), false) => (aside, &mut self.records),
+            (None, _) => return,
+        };
+        let mut all = core::mem::replace(from, bytemuck::zeroed());
+        while let Some(block) = all.pop(pool) {
+            match pool[block].node.key.channel == channel {
+                true => to.push(pool, block),
+                false => from.push(pool, block),
+            }
+        }
+    }
+
+    pub(super) fn was_too_long(&self) -> bool {
+        self.was_too_long
+    }
+
+    /// Gives up the first record. For emptying the queue, so no bytes count as ready afterwards.
+    pub(super) fn discard(&mut self, pool: &mut Pool<'_>) -> Option<Block> {
+        self.bytes = 0;
+        self.records.pop(pool)
     }
 
     /// Whether a message that came now would be the next that the program takes.
     pub(super) fn can_offer(&self, sink: &Sink<'_>) -> bool {
-        sink.take.is_some() && self.is_empty() && !self.paused
+        FAST_PATHS && sink.take.is_some() && self.is_empty() && !self.paused
     }
 
     /// Returns whether the program has taken the message.
@@ -148,6 +179,7 @@ impl Ready {
             ),
         };
         let needed = unread.next_len as usize;
+        self.was_too_long = needed > inbox.len();
         let payload = inbox.get_mut(..needed).ok_or(InboxTooSmall { needed })?;
         let end = pool.read(unread.next, payload);
         self.bytes -= unread.next_len;
@@ -179,7 +211,7 @@ impl Ready {
                 channel,
                 delivery,
                 payload,
-                arrived: stored.arrived(),
+                arrived: cx.clock.export(stored.arrived()),
             },
         };
         Ok(Some((event, spent)))

@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::context::Context;
 use crate::error::{InboxTooSmall, InvariantError};
 use crate::event::{DisconnectReason, Event, Waiting};
-use crate::features::{BATCHING, IfBatching};
+use crate::features::{BATCHING, IfBatching, STREAMING};
 use crate::id::PeerId;
 use crate::memory::Arena;
 use crate::options::Delivery;
@@ -21,9 +21,9 @@ use crate::settings::Settings;
 use crate::stats::DropCause;
 use crate::store::Pool;
 use crate::wakeups::Due;
-use crate::wire::Writer;
 use crate::wire::extension::Credit;
 use crate::wire::run::Followers;
+use crate::wire::{MIN_WINDOW, Writer};
 
 /// A reservation takes only what comes in turn, so a loss wastes all that was sent on its credit.
 const MOST_RESERVED_CREDIT: u32 = 32 << 10;
@@ -135,6 +135,10 @@ impl Receiver {
         arrival: &Arrival<'_>,
     ) -> bool {
         self.channels_used = self.channels_used.max(arrival.channel + 1);
+        if channels[usize::from(arrival.channel)].is_paused() {
+            cx.counters.dropped(DropCause::NoRoom);
+            return false;
+        }
         self.has_partials |= arrival.fragment.is_some();
         loop {
             let outcome = match arrival.delivery {
@@ -299,10 +303,30 @@ impl Receiver {
                 .blocks_for(lacking.unwrap_or(u32::MAX).min(MOST_RESERVED_CREDIT));
             blocks.min(account.reservation().blocks())
         });
-        let units = (account.stuck_room(cx) + reserved).min(Credit::MAX_UNITS.into()) as u16;
+        let units = (account.stuck_room(cx) + reserved)
+            .max(self.stream_credit(channels, cx))
+            .min(Credit::MAX_UNITS.into()) as u16;
         Credit {
             units,
             one_more: reserved > 0 || self.takes_one_more(cx),
+        }
+    }
+
+    /// Pieces that the program takes as they come need no room together. So a stream into a small pool
+    /// has the window that a stock sender would use, at the same risk of having to repeat some.
+    #[inline]
+    fn stream_credit(&self, channels: &[Inbound], cx: &Context<'_, '_>) -> u32 {
+        let keeps_up = STREAMING
+            && cx.settings.config.max_stream > 0
+            && !self.is_paused()
+            && self.ready_bytes() <= cx.params.agreed_room()
+            && channels
+                .iter()
+                .take(self.channels_used.into())
+                .any(Inbound::is_streaming);
+        match keeps_up {
+            true => (MIN_WINDOW / cx.params.agreed_room() + 1) * (largest_command(cx) + 1),
+            false => 0,
         }
     }
 
@@ -325,6 +349,25 @@ impl Receiver {
 
     pub(crate) fn set_paused(&mut self, paused: bool) {
         self.buffer.ready.set_paused(paused);
+    }
+
+    pub(crate) fn set_channel_paused(
+        &mut self,
+        channels: &mut [Inbound],
+        cx: &mut Context<'_, '_>,
+        number: u8,
+        paused: bool,
+    ) {
+        self.channels_used = self.channels_used.max(number + 1);
+        if channels[usize::from(number)].set_paused(paused) {
+            self.buffer
+                .ready
+                .set_held(&mut cx.arena.pool, number, paused);
+            // The sender hears of it by its credit.
+            if cx.params.has(Extensions::CREDIT) {
+                cx.wakeups.raise(Due::ACK);
+            }
+        }
     }
 
     /// Whether the last reliable command found no room.
@@ -363,6 +406,22 @@ impl Receiver {
         Ok(Some(event))
     }
 
+    /// Drops all that is ready if the next message is again too long for the inbox.
+    pub(crate) fn shed_unreadable(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        peer: PeerId,
+        inbox_len: usize,
+    ) {
+        let next = self.peek(&cx.arena.pool, peer);
+        if self.buffer.ready.was_too_long() && next.is_some_and(|next| next.len > inbox_len) {
+            while let Some(block) = self.buffer.ready.discard(&mut cx.arena.pool) {
+                self.buffer.account.release(cx.arena, block);
+                cx.counters.dropped(DropCause::TooLarge);
+            }
+        }
+    }
+
     /// Serves this peer, which is first in line for a reservation. Returns whether it has left the line.
     pub(crate) fn grant(&mut self, cx: &mut Context<'_, '_>) -> bool {
         self.buffer.account.grant(cx)
@@ -378,7 +437,12 @@ impl Receiver {
         self.acks.clear(channels, cx);
         // Reading what is left must raise no more acks.
         self.open(cx.settings);
-        for channel in channels.iter_mut().take(self.channels_used.into()) {
+        for (number, channel) in (0..self.channels_used).zip(channels) {
+            if channel.is_paused() {
+                self.buffer
+                    .ready
+                    .set_held(&mut cx.arena.pool, number, false);
+            }
             channel.abandon(&mut self.buffer, cx);
         }
         self.buffer.abandon(cx);

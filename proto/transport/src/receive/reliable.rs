@@ -8,6 +8,7 @@ use super::ready::Sink;
 use super::record::{self, Arrival, Extent, Flags, Portion, Rejection, Stored};
 use crate::context::Context;
 use crate::event::DisconnectReason;
+use crate::features::FAST_PATHS;
 use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::stats::DropCause;
@@ -78,7 +79,8 @@ impl ReliableOrder {
         sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
     ) -> Result<(), Rejection> {
-        let is_next_whole = arrival.sequence == self.position.plus(1)
+        let is_next_whole = FAST_PATHS
+            && arrival.sequence == self.position.plus(1)
             && arrival.fragment.is_none()
             && self.total == 0
             && arrival.payload.len() <= cx.settings.config.max_message;

@@ -6,9 +6,9 @@ use crate::audit::{Audit, ensure};
 use crate::clock::SECOND;
 use crate::context::Context;
 use crate::error::InvariantError;
-use crate::features::{IfStreaming, SCALE};
+use crate::features::{FAST_PATHS, IfStreaming, SCALE};
 use crate::memory::{Arena, Reservation};
-use crate::store::{Block, Cursor, Kind};
+use crate::store::{Block, Cursor};
 use crate::wakeups::Timer;
 
 /// A program has this long after `Writable` to use a reservation that others may be waiting for.
@@ -87,7 +87,8 @@ impl Account {
     /// Whether `blocks` are so few that no limit can come into it.
     #[inline]
     pub(super) fn has_ample_room(&self, cx: &Context<'_, '_>, blocks: u32) -> bool {
-        self.used + self.pinned + blocks <= cx.arena.outgoing.quota().share / 2
+        FAST_PATHS
+            && self.used + self.pinned + blocks <= cx.arena.outgoing.quota().share / 2
             && self.dry_streams() == 0
     }
 
@@ -142,11 +143,13 @@ impl Account {
         funds: Funds,
     ) {
         match funds {
-            Funds::Ordinary => {
+            Funds::Reservation if HAS_NEIGHBOURS => {
+                self.begin_reservation(cx, head, channel, blocks)
+            }
+            _ => {
                 head.charge = blocks;
                 cx.arena.outgoing.charge(&mut self.used, blocks);
             }
-            Funds::Reservation => self.begin_reservation(cx, head, channel, blocks),
         }
         self.note_queued(len);
     }
@@ -257,9 +260,9 @@ impl Account {
     pub(super) fn release(&mut self, arena: &mut Arena<'_>, block: Block) {
         let record = &arena.pool[block];
         let head: Queued = *record.head();
-        let (messages, shared) = match record.node.kind {
-            Kind::RUN => (record.tail::<Commands>().count, Block::NONE),
-            _ => (1, record.tail::<Remainder>().shared),
+        let (messages, shared) = match record.node.kind.is_run() {
+            true => (record.tail::<Commands>().count, Block::NONE),
+            false => (1, record.tail::<Remainder>().shared),
         };
         arena.pool.release(block, head.end);
         arena.outgoing.refund(&mut self.used, head.charge);
@@ -320,7 +323,7 @@ impl Account {
             audit.hold(arena.pool.count_chain(block, head.end));
             charged += head.charge;
             reserved += u32::from(head.is(QueuedFlags::RESERVED));
-            if record.node.kind == Kind::RUN {
+            if record.node.kind.is_run() {
                 messages += u32::from(record.tail::<Commands>().count);
                 continue;
             }

@@ -1,7 +1,7 @@
 //! Writes the commands that a record stands for.
 
 use super::record::{Commands, SentFlags, Source};
-use crate::store::{Block, Cursor, Kind, Pool};
+use crate::store::{Block, Cursor, Pool};
 use crate::wire::{BufferFull, Carrier, DataHeader, Writer, run};
 
 /// Copies the `len` bytes of the run `block`, and returns them to be numbered.
@@ -36,7 +36,7 @@ pub(super) fn write_reliable(
 ) -> Result<(), BufferFull> {
     let record = &pool[block];
     let (key, commands): (_, &Commands) = (record.node.key, record.tail());
-    if record.node.kind == Kind::RUN {
+    if record.node.kind.is_run() {
         run::number_reliable(
             copy_run(pool, block, commands.len, writer)?,
             key.number.minus(commands.acked.into()),

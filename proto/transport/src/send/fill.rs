@@ -10,7 +10,7 @@ use super::queue::{SendQueue, commit, fragment_len};
 use super::record::{Commands, Queued, QueuedFlags, Remainder, SentFlags, Source};
 use super::split::Unfinished;
 use crate::context::Context;
-use crate::features::ADAPTIVE;
+use crate::features::{ADAPTIVE, FAST_PATHS};
 use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::path::{Allowance, Path};
@@ -138,9 +138,9 @@ impl Fill<'_, '_, '_, '_> {
             _ if head.has_expired(self.cx.clock) => {
                 self.withdraw(channel, block, DropCause::Expired)
             }
-            Kind::RUN if head.delivery().is_reliable() => self.send_reliable_run(channel, block),
-            Kind::RUN => self.send_unreliable_run(channel, block),
-            _ => self.cut(channel, block),
+            kind if !kind.is_run() => self.cut(channel, block),
+            _ if head.delivery().is_reliable() => self.send_reliable_run(channel, block),
+            _ => self.send_unreliable_run(channel, block),
         }
     }
 
@@ -396,14 +396,23 @@ impl Fill<'_, '_, '_, '_> {
         } else if is_first && !self.path.admits_unreliable() {
             return Ok(Err(DropCause::Throttled));
         }
-        let (number, start) = (
-            self.cx.arena.pool[source.message].node.key.channel,
-            channel.number_unreliable(is_first.into()),
-        );
-        let carrier = Source { start, ..source }
-            .fragment()
-            .map_or(Carrier::Unreliable(start), Carrier::UnreliableFragment);
-        let header = carrier.header(number, channel.reliable(), false, len as u16);
+        let message = &self.cx.arena.pool[source.message];
+        let number = message.node.key.channel;
+        let (carrier, follows) = match message.head::<Queued>().delivery() {
+            // Otherwise such a message is always a run.
+            Delivery::Unsequenced if !FAST_PATHS && source.fragment_len == 0 => {
+                (Carrier::Unsequenced(self.group.advance()), Sequence(0))
+            }
+            _ => {
+                let start = channel.number_unreliable(is_first.into());
+                let fragment = Source { start, ..source }.fragment();
+                (
+                    fragment.map_or(Carrier::Unreliable(start), Carrier::UnreliableFragment),
+                    channel.reliable(),
+                )
+            }
+        };
+        let header = carrier.header(number, follows, false, len as u16);
         let rest = write_command(&self.cx.arena.pool, header, source.data, self.writer)?;
         self.outcome.unreliable_bytes += weight;
         self.queue.account.note_gone(self.cx, number, len);

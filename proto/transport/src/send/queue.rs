@@ -13,7 +13,7 @@ use super::shared::SharedPayload;
 use super::stream::Stream;
 use crate::context::Context;
 use crate::error::SendError;
-use crate::features::{IfBatching, PACING};
+use crate::features::{FAST_PATHS, IfBatching, PACING};
 use crate::id::MessageId;
 use crate::memory::prepaid_slices;
 use crate::options::{Delivery, SendOptions};
@@ -246,6 +246,7 @@ impl SendQueue {
             && left <= self.account.messages() + u32::from(u8::MAX);
         match request.len <= cx.params.max_unfragmented(request.delivery.is_reliable())
             && !may_change
+            && FAST_PATHS
         {
             true => (
                 true,
@@ -731,12 +732,12 @@ pub(super) fn commit(pool: &mut Pool<'_>, block: Block) {
 
 /// The messages of a queued record, and their bytes that have not been sent.
 pub(super) fn unsent(record: &Cell) -> (u32, u32) {
-    match record.node.kind {
-        Kind::RUN => (
+    match record.node.kind.is_run() {
+        true => (
             record.tail::<Commands>().count.into(),
             record.tail::<Commands>().payload_len.into(),
         ),
-        _ => (
+        false => (
             1,
             record.tail::<Remainder>().end - record.tail::<Remainder>().offset,
         ),

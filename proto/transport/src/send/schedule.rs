@@ -1,7 +1,10 @@
 //! Which channel sends next.
 //!
 //! Channels go by priority. Among equals, those whose first message has not had to wait go first, in
-//! the order in which the program gave those messages. The others take turns.
+//! the order in which the program gave those messages. The others take turns, as all do in the
+//! smallest build.
+
+use crate::features::SCALE;
 
 /// What a channel has queued.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,7 +37,7 @@ impl Place {
     fn goes_before(&self, other: &Self) -> bool {
         let is_earlier = !self.is_waiting
             && (other.is_waiting || self.id.wrapping_sub(other.id).cast_signed() < 0);
-        self.priority > other.priority || self.priority == other.priority && is_earlier
+        SCALE && (self.priority > other.priority || self.priority == other.priority && is_earlier)
     }
 }
 
@@ -149,7 +152,7 @@ impl Schedule {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "scale"))]
 mod tests {
     use std::vec::Vec;
 

@@ -10,10 +10,10 @@ use super::record::{Commands, Queued, QueuedFlags, SentFlags, Source};
 use super::redundancy::Redundancy;
 use super::stream::Stream;
 use crate::audit::{Audit, ensure};
-use crate::clock::Deadline;
+use crate::clock::{Deadline, MILLISECOND, Stamp};
 use crate::context::Context;
 use crate::error::InvariantError;
-use crate::features::IfPacing;
+use crate::features::{FAST_PATHS, IfPacing, IfScale};
 use crate::id::MessageId;
 use crate::memory::Arena;
 use crate::params::Extensions;
@@ -26,6 +26,9 @@ use crate::wire::{Sequence, Writer};
 
 /// A peer with less credit than this could be overrun by one run of messages.
 const CREDIT_FOR_RUNS: u16 = 512;
+
+/// If the next datagram of a burst is asked for this much later, the link itself keeps data waiting.
+const SLOW_LINK: u32 = 4 * MILLISECOND;
 
 /// What went into a datagram.
 #[derive(Clone, Copy, Default)]
@@ -49,6 +52,8 @@ pub(crate) struct Sender {
     backlogged: bool,
     /// A command is longer than the path seems to carry, and cannot be split.
     has_oversize: bool,
+    /// Whether the last datagram left more to send, and when that was.
+    overflowed: IfScale<(bool, Stamp)>,
     redundancy: IfPacing<Redundancy>,
 }
 
@@ -115,6 +120,11 @@ impl Sender {
         writer: &mut Writer<'_>,
     ) -> Filled {
         self.queue.close_run();
+        if let Some(&(true, time)) = self.overflowed.get()
+            && cx.clock.age(time) >= SLOW_LINK
+        {
+            self.note_waiting(channels, cx);
+        }
         let (start, allowance) = (writer.position(), path.allowance(cx.clock));
         let mut copies = 0;
         if let Some(redundancy) = self.redundancy.get_mut() {
@@ -150,6 +160,7 @@ impl Sender {
         }
         .run(channels);
 
+        self.overflowed = IfScale::new((outcome.is_full, cx.clock.stamp()));
         if !outcome.is_full {
             cx.wakeups.clear(Due::DATA);
         }
@@ -202,12 +213,18 @@ impl Sender {
     /// The host's own bandwidth limit leaves nothing for this peer now.
     pub(crate) fn defer(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) {
         self.queue.close_run();
+        self.note_waiting(channels, cx);
+        cx.wakeups.clear(Due::DATA);
+    }
+
+    /// Every channel has missed a chance to send, so they take turns from now on.
+    #[cold]
+    fn note_waiting(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) {
         let mut previous = None;
         while let Some(number) = self.queue.schedule.after(channels, previous) {
             channels[usize::from(number)].note_waiting(&mut cx.arena.pool, cx.clock);
             previous = Some(number);
         }
-        cx.wakeups.clear(Due::DATA);
     }
 
     /// Returns whether nothing at all was acked in time.
@@ -272,7 +289,7 @@ impl Sender {
             return;
         };
         let commands: &Commands = cx.arena.pool[block].tail();
-        if commands.acked + 1 < commands.count {
+        if FAST_PATHS && commands.acked + 1 < commands.count {
             return channel.ack_one(&mut cx.arena.pool, block);
         }
         self.land(cx, path, block, batch);
@@ -357,7 +374,7 @@ impl Sender {
         self.queue
             .account
             .note_gone(cx, record.node.key.channel, len);
-        if record.node.kind == Kind::RUN {
+        if record.node.kind.is_run() {
             return (Some(len), Some(block));
         }
         let Source {

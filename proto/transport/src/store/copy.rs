@@ -1,10 +1,13 @@
 //! Copying a few bytes without a call.
 
+use crate::features::FAST_PATHS;
+
 /// As `copy_from_slice`. Most of a game's messages are so short that calling `memcpy` would take
 /// longer than the copy.
 #[inline]
 pub(crate) fn copy_short(to: &mut [u8], from: &[u8]) {
     match from.len() {
+        _ if !FAST_PATHS => to.copy_from_slice(from),
         8..16 => copy_ends::<8>(to, from),
         16..=32 => copy_ends::<16>(to, from),
         33..=64 => copy_ends::<32>(to, from),

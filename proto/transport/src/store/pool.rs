@@ -10,6 +10,7 @@ use bytemuck::{Pod, Zeroable};
 use super::copy::copy_short;
 use super::geometry::{Geometry, LARGEST_BLOCK};
 use super::record::{Block, Cell, Key, RECORD_LEN};
+use crate::features::FAST_PATHS;
 use crate::storage::Table;
 
 /// A larger lookup table would only spread the same records over more pages.
@@ -162,7 +163,7 @@ impl<'m> Pool<'m> {
     /// Adds `bytes` to the chain that ends at `end`, and returns its new end.
     #[inline]
     pub(crate) fn append(&mut self, end: Cursor, bytes: &[u8]) -> Cursor {
-        if bytes.len() > self.room_at(end) {
+        if !FAST_PATHS || bytes.len() > self.room_at(end) {
             return self.append_blocks(end, bytes);
         }
         self.bytes_mut()[end.0 as usize..][..bytes.len()].copy_from_slice(bytes);
@@ -175,7 +176,7 @@ impl<'m> Pool<'m> {
         while limit - start < bytes.len() {
             let block = self.free.some().unwrap_or_else(|| self.untouched());
             self.set_link(limit as u32 - 1, block);
-            if block.0 as usize != limit {
+            if !FAST_PATHS || block.0 as usize != limit {
                 let (part, rest) = bytes.split_at(limit - start);
                 self.bytes_mut()[start..limit].copy_from_slice(part);
                 (start, bytes) = (block.0 as usize, rest);
@@ -195,7 +196,7 @@ impl<'m> Pool<'m> {
         loop {
             let next = self.word(index);
             (limit, index) = (limit + self.block_size(), index + 1);
-            if next.0 != limit || limit as usize >= wanted {
+            if !FAST_PATHS || next.0 != limit || limit as usize >= wanted {
                 return (limit as usize, next);
             }
         }
@@ -204,7 +205,7 @@ impl<'m> Pool<'m> {
     /// Fills `out` from a chain, and returns the position after what was read.
     #[inline]
     pub(crate) fn read(&self, cursor: Cursor, out: &mut [u8]) -> Cursor {
-        if out.len() > self.room_at(cursor) {
+        if !FAST_PATHS || out.len() > self.room_at(cursor) {
             return self.read_blocks(cursor, out);
         }
         copy_short(out, &self.bytes()[cursor.0 as usize..][..out.len()]);

@@ -50,6 +50,14 @@ bitflags::bitflags! {
     }
 }
 
+impl Kind {
+    /// Without fast paths even a short message is cut as it leaves, and no record is a run.
+    #[inline]
+    pub(crate) fn is_run(self) -> bool {
+        crate::features::FAST_PATHS && self == Self::RUN
+    }
+}
+
 /// A type of 20 bytes that records of some kinds have as their head.
 pub(crate) trait Head: Pod {
     const KINDS: Kind;

@@ -46,6 +46,8 @@ pub use sequence::Sequence;
 
 /// The smallest MTU that ENet agrees to.
 pub const MIN_MTU: usize = 576;
+/// The smallest MTU between senet ends. A CONNECT with an offer and a checksum fits it.
+pub const MIN_SENET_MTU: usize = 100;
 /// The largest MTU, and the most that a compressed datagram may inflate to.
 pub const MAX_MTU: usize = 4096;
 /// The slot in a datagram whose sender has not been given one yet. Real slots are below it.

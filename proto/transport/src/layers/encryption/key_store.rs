@@ -5,7 +5,7 @@ use bytemuck::Zeroable;
 use super::admission::{KeyExchange, heed_disconnect};
 use super::keys::{EncryptionMemory, Keys};
 use crate::address::PackedRoute;
-use crate::clock::SECOND;
+use crate::clock::{Deadline, SECOND};
 use crate::config::Config;
 use crate::connection::{Close, Peer, State, read_commands};
 use crate::error::EnableError;
@@ -20,9 +20,11 @@ use crate::secure::{Encryption, SpentToken};
 use crate::stats::DropCause;
 use crate::storage::Table;
 use crate::wakeups::Due;
-use crate::wire::envelope::{Content, HEADER_LEN, SEAL_LEN};
+use crate::wire::envelope::{self, Content, HEADER_LEN, SEAL_LEN};
 
 const _: () = assert!(SEAL_LEN == TRAILER_LEN);
+/// How long, with three round trips, a peer has to show that it has not restarted.
+const ANSWER_TIMEOUT: u32 = SECOND;
 const MISMATCH: Close = Close::abrupt(DisconnectReason::Encryption, 0);
 
 pub(crate) struct KeyStore<'m> {
@@ -110,15 +112,19 @@ impl<'m> KeyStore<'m> {
         self.keys[usize::from(slot)].remote_slot.get()
     }
 
-    /// A client that has restarted waits until its old keys fall silent. Someone who claims its port
-    /// needs such a silence too.
-    pub(in crate::layers) fn vouches_for(&self, peer: &Peer<'_, '_>) -> bool {
-        let (heard, interval) = (
-            self.keys[usize::from(peer.cx.slot)].heard,
-            peer.cx.settings.timeouts.interval,
-        );
-        peer.state() != State::Admitting
-            && peer.cx.clock.now.micros_since(heard) < 2 * interval + SECOND
+    /// A client that has restarted waits until its old keys have left a ping unanswered. Someone who
+    /// claims its port needs such a silence too.
+    pub(in crate::layers) fn vouches_for(&mut self, peer: &mut Peer<'_, '_>) -> bool {
+        if !peer.state().carries_data() {
+            return false;
+        }
+        let keys = &mut self.keys[usize::from(peer.cx.slot)];
+        if !keys.answer_due.is_set() {
+            let wait = ANSWER_TIMEOUT + 3 * peer.path.rtt().smoothed();
+            keys.answer_due = peer.cx.clock.deadline_in(wait);
+            peer.ping();
+        }
+        !keys.answer_due.is_due(peer.cx.clock.now)
     }
 
     /// Handles a datagram that anyone could have sent.
@@ -198,7 +204,7 @@ impl<'m> KeyStore<'m> {
                 return Outcome::Read;
             }
         };
-        keys.heard = now;
+        keys.answer_due = Deadline::NEVER;
         peer.on_authentic();
 
         match Content::parse(opened.body) {
@@ -252,8 +258,12 @@ impl<'m> KeyStore<'m> {
             return keys.admission.write_exchange(peer, buffer);
         }
         let token = keys.admission.token();
-        let len = Content::Token(token.as_ref().map_or(&[][..], |token| token.as_bytes()))
-            .emit(&mut buffer[HEADER_LEN..]);
+        let token = token.as_ref().map_or(&[][..], |token| token.as_bytes());
+        if token.len() + envelope::overhead(true, false) > buffer.len() {
+            peer.end(Close::abrupt(DisconnectReason::MtuTooLarge, 0));
+            return None;
+        }
+        let len = Content::Token(token).emit(&mut buffer[HEADER_LEN..]);
         Some(self.seal(peer.cx.slot, buffer, len))
     }
 

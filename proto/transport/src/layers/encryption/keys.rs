@@ -7,9 +7,9 @@ use bytemuck::Zeroable;
 use super::admission::Admission;
 use super::maybe::Maybe;
 use super::roaming::Roaming;
+use crate::clock::Deadline;
 use crate::secure::SpentToken;
 use crate::secure::session::Session;
-use crate::time::Instant;
 use crate::wire::MAX_MTU;
 
 #[derive(Zeroable)]
@@ -18,8 +18,8 @@ pub(super) struct Keys {
     /// Where the peer keeps this connection, once there are keys. Sealed datagrams name that, so that
     /// they are found from any address.
     pub(super) remote_slot: Maybe<u16>,
-    /// When the last sealed datagram came.
-    pub(super) heard: Instant,
+    /// When a sealed datagram must have come, if a new handshake claims the peer's port.
+    pub(super) answer_due: Deadline,
     pub(super) session: Session,
     pub(super) user: Maybe<crate::identity::Identity>,
     pub(super) admission: Admission,
