@@ -13,6 +13,8 @@ pub(crate) const PACING: bool = cfg!(feature = "pacing");
 pub(crate) const SCALE: bool = cfg!(feature = "scale");
 pub(crate) const STATS: bool = cfg!(feature = "stats");
 pub(crate) const STREAMING: bool = cfg!(feature = "streaming");
+/// Whether a server can check connect tokens.
+pub(crate) const TOKENS: bool = cfg!(feature = "encryption");
 
 /// Whether there are second ways of doing things that only save time. The smallest build has none.
 pub(crate) const FAST_PATHS: bool = SCALE;
@@ -26,6 +28,7 @@ pub(crate) type IfPacing<T> = Gated<T, { PACING as usize }>;
 pub(crate) type IfScale<T> = Gated<T, { SCALE as usize }>;
 pub(crate) type IfStats<T> = Gated<T, { STATS as usize }>;
 pub(crate) type IfStreaming<T> = Gated<T, { STREAMING as usize }>;
+pub(crate) type IfTokens<T> = Gated<T, { TOKENS as usize }>;
 
 /// A `T` when `ON` is 1, and nothing when it is 0.
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]

@@ -50,7 +50,7 @@ mod params;
 mod path;
 mod receive;
 mod rng;
-#[cfg(feature = "encryption")]
+#[cfg(feature = "encryption-core")]
 pub mod secure;
 mod send;
 mod settings;
@@ -74,7 +74,7 @@ pub use event::{DisconnectReason, Event, Waiting};
 pub use host::{Host, MemoryUse, PeerInfo, PeerState};
 pub use id::{MessageId, PeerId};
 pub use identity::{Identity, PayloadTooLong};
-#[cfg(feature = "encryption")]
+#[cfg(feature = "encryption-core")]
 pub use layers::EncryptionMemory;
 pub use options::{ConnectOptions, Delivery, SendOptions};
 pub use stats::{DropCause, Drops, Stats};

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-#[cfg(feature = "encryption")]
+#[cfg(feature = "encryption-core")]
 use crate::secure::{PublicKey, Token};
 use crate::wire::Dialect;
 
@@ -104,9 +104,9 @@ pub struct ConnectOptions {
     pub(crate) channels: Option<u8>,
     pub(crate) connect_id: Option<u32>,
     pub(crate) dialect: Dialect,
-    #[cfg(feature = "encryption")]
+    #[cfg(feature = "encryption-core")]
     pub(crate) server_key: Option<PublicKey>,
-    #[cfg(feature = "encryption")]
+    #[cfg(feature = "encryption-core")]
     pub(crate) token: Option<Token>,
 }
 
@@ -118,9 +118,9 @@ impl ConnectOptions {
             channels: None,
             connect_id: None,
             dialect: Dialect::Stock,
-            #[cfg(feature = "encryption")]
+            #[cfg(feature = "encryption-core")]
             server_key: None,
-            #[cfg(feature = "encryption")]
+            #[cfg(feature = "encryption-core")]
             token: None,
         }
     }
@@ -158,7 +158,7 @@ impl ConnectOptions {
 
     /// Connects only to the holder of this key. The host must have
     /// [encryption](crate::secure) on.
-    #[cfg(feature = "encryption")]
+    #[cfg(feature = "encryption-core")]
     #[must_use]
     pub const fn with_server_key(self, key: PublicKey) -> Self {
         Self {
@@ -168,7 +168,7 @@ impl ConnectOptions {
     }
 
     /// Shows the server this token, once it has proved its key.
-    #[cfg(feature = "encryption")]
+    #[cfg(feature = "encryption-core")]
     #[must_use]
     pub const fn with_token(self, token: Token) -> Self {
         Self {

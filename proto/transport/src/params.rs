@@ -112,7 +112,7 @@ impl Params {
 
     /// Lengthens `wait`, which follows `attempts` in vain, where the timeout is a long one.
     pub(crate) fn back_off(&self, wait: u32, attempts: u8) -> u32 {
-        let seconds = 1 << attempts.saturating_sub(4).min(10) >> 1;
+        let seconds = 1_u32 << attempts.min(14) >> 5;
         wait.max(u32::from(self.longest_backoff).min(seconds) * SECOND)
     }
 }

@@ -4,9 +4,8 @@ use core::time::Duration;
 
 use crate::clock::{MILLISECOND, SECOND};
 use crate::config::Config;
-use crate::connection::Peer;
+use crate::engine::Dialler;
 use crate::framing::ChecksumFunction;
-use crate::framing::Opened;
 use crate::memory::Budget;
 use crate::options::SendOptions;
 use crate::time::micros;
@@ -56,8 +55,8 @@ pub(crate) struct Settings {
     /// The longest datagram that a new connection agrees to.
     pub(crate) mtu_limit: u16,
     pub(crate) checksum_function: Option<ChecksumFunction>,
-    /// Set by the first dial, so that a firmware which never dials does not link this.
-    pub(crate) read_answer: Option<fn(&mut Peer<'_, '_>, &Opened<'_>)>,
+    /// Set by the first dial, so that a firmware which never dials does not link it.
+    pub(crate) dialler: Option<&'static Dialler>,
     /// What the layers add to this host's offer.
     pub(crate) most_repairs: Option<u8>,
     pub(crate) requires_encryption: bool,
@@ -74,7 +73,7 @@ impl Settings {
             timeouts: Timeouts::new(config.timeout, config.keep_alive),
             unreliable_lifetime: config.unreliable_lifetime.map(SendOptions::lifetime_micros),
             accepting: true,
-            read_answer: None,
+            dialler: None,
             channel_limit: config.channels,
             mtu_limit: config.mtu as u16,
             checksum_function: None,

@@ -98,6 +98,7 @@ impl Wakeups {
         self.deadlines[timer as usize]
     }
 
+    #[cfg_attr(not(feature = "scale"), inline(never))]
     pub(crate) fn set(&mut self, timer: Timer, deadline: Deadline) {
         self.changed |= self.get(timer) != deadline;
         self.deadlines[timer as usize] = deadline;

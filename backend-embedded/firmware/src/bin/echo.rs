@@ -24,6 +24,8 @@ fn main() -> ! {
     let (mut network, socket) = BUFFERS.start();
     let mut driver = UdpDriver::bind(&mut network.sockets, socket, PORT, &CONFIG).unwrap();
     let host = HOST.write(Host::with_memory(MEMORY, CONFIG, board::seed()).unwrap());
+    #[cfg(feature = "shared-key")]
+    encrypt(host);
     let mut echo = Echo::new(INBOX);
     info!("echoing on UDP port {}", PORT);
 
@@ -33,4 +35,18 @@ fn main() -> ! {
         echo.serve(host);
         clock.sleep(driver.poll_timeout(now, host, &mut network));
     }
+}
+
+/// Takes only clients that have the first 32 bytes of the key file.
+#[cfg(feature = "shared-key")]
+// Out of line, so that the keys' copies are off the stack while the server runs.
+#[inline(never)]
+fn encrypt(host: &mut Host<'static, SocketAddrV4>) {
+    use senet_embedded::EncryptionMemory;
+    use senet_embedded::secure::{Encryption, SharedKey};
+
+    let memory = cortex_m::singleton!(: EncryptionMemory<1, 0, MTU> = EncryptionMemory::new());
+    let key = SharedKey::from_bytes(*board::key_file().first_chunk().unwrap());
+    let encryption = Encryption::new(board::random()).with_shared_key(key);
+    host.lend_encryption(encryption, memory.unwrap()).unwrap();
 }

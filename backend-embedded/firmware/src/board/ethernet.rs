@@ -59,6 +59,11 @@ impl Ethernet {
         Interrupt::Ethernet.wake_on();
         Self { frames }
     }
+
+    /// Whether a frame waits to be received.
+    pub fn has_frame() -> bool {
+        has_status(RX_FIFO_INF)
+    }
 }
 
 fn write_mac(index: u32, value: u32) {
@@ -89,7 +94,7 @@ impl Device for Ethernet {
             *words.next().unwrap_or(&mut [0; 4]) = RX_DATA.read().to_le_bytes();
         }
         let frame = incoming
-            .get(..len.saturating_sub(CRC_LEN))
+            .get_mut(..len.saturating_sub(CRC_LEN))
             .unwrap_or_default();
         Some((Received(frame), Outgoing(outgoing)))
     }
@@ -106,7 +111,15 @@ impl Device for Ethernet {
     }
 }
 
-pub struct Received<'a>(&'a [u8]);
+/// A frame that has come.
+pub struct Received<'a>(&'a mut [u8]);
+
+impl<'a> Received<'a> {
+    /// Its bytes, without the CRC.
+    pub fn into_frame(self) -> &'a mut [u8] {
+        self.0
+    }
+}
 
 impl RxToken for Received<'_> {
     fn consume<R, F: FnOnce(&[u8]) -> R>(self, read: F) -> R {
@@ -114,6 +127,7 @@ impl RxToken for Received<'_> {
     }
 }
 
+/// Room for a frame to send.
 pub struct Outgoing<'a>(&'a mut [u8; FRAME_LEN]);
 
 impl TxToken for Outgoing<'_> {

@@ -6,26 +6,25 @@
 
 mod clock;
 mod ethernet;
+mod provisioning;
 mod uart;
 
 pub use clock::Clock;
-pub use ethernet::{Ethernet, FRAME_LEN};
+pub use ethernet::{Ethernet, FRAME_LEN, Outgoing, Received};
+pub use provisioning::{key_file, random, seed, server_port};
 pub use uart::Uart;
 
 /// The board's PSRAM, which the linker does not use.
 const PSRAM: usize = 0x2100_0000;
 
-/// A seed for the host. The board has no random number generator, so QEMU is told to leave one at
-/// the start of PSRAM.
-pub fn seed() -> u64 {
-    u64::from(Register(PSRAM).read()) << 32 | u64::from(Register(PSRAM + 4).read())
-}
+/// The length of [`storage`].
+pub const STORAGE_LEN: usize = 256 * 1024;
 
-/// 256 KiB of PSRAM that stand in for an external flash chip. `None` after the first call.
+/// PSRAM that stands in for an external flash chip. `None` after the first call.
 pub fn storage() -> Option<&'static mut [u8]> {
     cortex_m::singleton!(: () = ())?;
     // SAFETY: the board has 16 MiB there, and the line above lets this run only once.
-    Some(unsafe { core::slice::from_raw_parts_mut((PSRAM + 8) as *mut u8, 256 * 1024) })
+    Some(unsafe { core::slice::from_raw_parts_mut((PSRAM + 0x1000) as *mut u8, STORAGE_LEN) })
 }
 
 /// A word in the board's memory map.

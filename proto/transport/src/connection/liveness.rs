@@ -2,7 +2,7 @@
 
 use crate::clock::{Deadline, MILLISECOND, SECOND};
 use crate::context::Context;
-use crate::features::{ADAPTIVE, IfExtensions};
+use crate::features::{ADAPTIVE, EXTENSIONS, IfExtensions};
 use crate::params::{ACK_DELAY, Extensions};
 use crate::path::Rtt;
 use crate::rng::Rng;
@@ -144,7 +144,7 @@ impl Liveness {
             self.timeouts.interval,
         );
         if let Some(theirs) = theirs.filter(|theirs| {
-            is_idle && (theirs.interval < ours || theirs.interval == ours && !dialled)
+            EXTENSIONS && is_idle && (theirs.interval < ours || theirs.interval == ours && !dialled)
         }) {
             self.on_heard(cx, false);
             let missed = MOST_MISSED_PINGS * u64::from(ours);

@@ -7,6 +7,7 @@ use super::mtu::Verdict;
 use super::peer::Peer;
 use super::session::State;
 use crate::event::DisconnectReason;
+use crate::features::EXTENSIONS;
 use crate::framing::Opened;
 use crate::options::Delivery;
 use crate::params::Extensions;
@@ -39,8 +40,8 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
                 return peer
                     .cx
                     .settings
-                    .read_answer
-                    .map_or((), |read| read(peer, datagram));
+                    .dialler
+                    .map_or((), |dialler| (dialler.read_answer)(peer, datagram));
             }
             State::Open | State::Draining | State::Closing => {}
             _ => return peer.cx.counters.dropped(DropCause::NotConnected),
@@ -412,17 +413,18 @@ impl Reader<'_, '_, '_> {
         match *body {
             Body::Ping if session.state == State::Closing => {}
             Body::Ping => {
+                let keep_alive = self.keep_alive.filter(|_| EXTENSIONS);
                 let serves_us = session.liveness.on_ping(
                     cx,
                     path.rtt(),
-                    self.keep_alive,
+                    keep_alive,
                     dialled,
                     sender.has_unacked(),
                 );
                 if let Some(KeepAlive {
                     round_trip: round_trip @ 1..,
                     ..
-                }) = self.keep_alive.filter(|_| serves_us)
+                }) = keep_alive.filter(|_| serves_us)
                 {
                     path.on_feedback(
                         cx.clock,
@@ -445,6 +447,7 @@ impl Reader<'_, '_, '_> {
                     sent_time.map_or(CloseFrame::None, |time| CloseFrame::Ack(sequence, time));
                 let reason = self
                     .close_reason
+                    .filter(|_| EXTENSIONS)
                     .map_or(DisconnectReason::Remote, DisconnectReason::heard);
                 let close = if session.state == State::Closing {
                     session.close

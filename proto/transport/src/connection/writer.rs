@@ -94,25 +94,15 @@ pub(crate) fn write_commands(
 fn write_control(peer: &mut Peer<'_, '_>, writer: &mut Writer<'_>) -> Result<bool, BufferFull> {
     let Peer {
         cx,
-        path,
         session,
         receiver,
         inbound,
         ..
     } = peer;
-    if session.state == State::Dialling {
-        session.control.attempt(cx, path.rtt(), u32::MAX);
-        let (identity, attempt) = (&session.identity, session.control.attempts());
-        session.dial.write_connect(
-            cx,
-            &identity.framing,
-            identity.wire_id,
-            identity.connect_data,
-            path.throttle(),
-            attempt,
-            writer,
-        )?;
-        return Ok(false);
+    if session.state == State::Dialling
+        && let Some(dialler) = cx.settings.dialler
+    {
+        return (dialler.write_connect)(peer, writer).map(|()| false);
     }
     // A stock server reads no further if another ack comes before the handshake's.
     if cx.wakeups.take(Due::CONFIRMATION) | session.dial.is_unconfirmed() {
@@ -135,6 +125,26 @@ fn write_control(peer: &mut Peer<'_, '_>, writer: &mut Writer<'_>) -> Result<boo
         write_ping(peer, writer)?;
     }
     Ok(writer.position() > before && peer.state() != State::Closing)
+}
+
+pub(crate) fn write_connect(
+    peer: &mut Peer<'_, '_>,
+    writer: &mut Writer<'_>,
+) -> Result<(), BufferFull> {
+    let Peer {
+        cx, path, session, ..
+    } = peer;
+    session.control.attempt(cx, path.rtt(), u32::MAX);
+    let (identity, attempt) = (&session.identity, session.control.attempts());
+    session.dial.write_connect(
+        cx,
+        &identity.framing,
+        identity.wire_id,
+        identity.connect_data,
+        path.throttle(),
+        attempt,
+        writer,
+    )
 }
 
 fn write_numbered(

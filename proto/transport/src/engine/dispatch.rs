@@ -11,12 +11,14 @@ use crate::address::{Address, PackedAddress, PackedRoute, Received};
 use crate::audit::{Audit, ensure};
 use crate::clock::Deadline;
 use crate::config::Config;
-use crate::connection::{Close, Identity, Notice, Peer, State, Written, read_answer};
+use crate::connection::{
+    Close, Identity, Notice, Peer, State, Written, read_answer, write_connect,
+};
 use crate::context::Resources;
 use crate::error::{ConnectError, InboxTooSmall, InvariantError, NoSuchPeer, SendError};
 use crate::event::{DisconnectReason, Event};
 use crate::features::{EXTENSIONS, IfAdaptive, IfScale, SCALE};
-use crate::framing::Framing;
+use crate::framing::{Framing, Opened};
 use crate::id::{MessageId, PeerId};
 use crate::layers::{Layers, Outcome};
 use crate::log::note;
@@ -32,7 +34,7 @@ use crate::time::Instant;
 use crate::wakeups::Due;
 use crate::wire::envelope::Content;
 use crate::wire::reset::Query;
-use crate::wire::{Header, MAX_MTU, MAX_WINDOW, NO_SLOT, Parameters};
+use crate::wire::{BufferFull, Header, MAX_MTU, MAX_WINDOW, NO_SLOT, Parameters, Writer};
 
 /// Stock ENet with a checksum can overshoot its MTU by four bytes.
 const LONGEST_DATAGRAM: usize = MAX_MTU + 4;
@@ -46,6 +48,19 @@ pub(crate) struct Batch<'a> {
     pub(crate) len: usize,
     pub(crate) segment_size: usize,
 }
+
+/// The steps that only a dial takes.
+pub(crate) struct Dialler {
+    pub(crate) write_connect: fn(&mut Peer<'_, '_>, &mut Writer<'_>) -> Result<(), BufferFull>,
+    pub(crate) read_answer: fn(&mut Peer<'_, '_>, &Opened<'_>),
+    adopt: fn(&mut Engine<'_>, &PackedRoute, u16, &[u8]) -> Result<u16, DropCause>,
+}
+
+const DIALLER: Dialler = Dialler {
+    write_connect,
+    read_answer,
+    adopt: |engine, route, wire_id, datagram| engine.adopt(route, wire_id, datagram),
+};
 
 pub(crate) struct Engine<'m> {
     pub(crate) resources: Resources<'m>,
@@ -385,7 +400,10 @@ impl<'m> Engine<'m> {
                     .flatten()
             }
             None if predecessor.is_some() => return Err(DropCause::WrongSession),
-            None => Some(self.adopt(route, wire_id, datagram)?),
+            None => {
+                let dialler = self.resources.settings.dialler.ok_or(DropCause::Foreign)?;
+                Some((dialler.adopt)(self, route, wire_id, datagram)?)
+            }
         };
         match slot {
             Some(slot) => _ = self.read(slot, route, datagram, None),
@@ -675,7 +693,7 @@ impl<'m> Engine<'m> {
         if !self.layers.suit(options) {
             return Err(ConnectError::NoKey);
         }
-        self.resources.settings.read_answer = Some(read_answer);
+        self.resources.settings.dialler = Some(&DIALLER);
         let framing = Framing::new(
             options.dialect,
             self.resources.settings.config.checksum,

@@ -10,6 +10,6 @@ mod slots;
 mod tables;
 mod uplink;
 
-pub(crate) use dispatch::Engine;
+pub(crate) use dispatch::{Dialler, Engine};
 pub use tables::Memory;
 pub(crate) use tables::Tables;

@@ -22,7 +22,7 @@ impl<'m, A: Address> Host<'m, A> {
     }
 }
 
-#[cfg(feature = "encryption")]
+#[cfg(feature = "encryption-core")]
 impl<'m, A: Address> Host<'m, A> {
     /// Encrypts every connection from now on, accepted or dialled, and refuses any other.
     /// The [module's page](crate::secure) has an example.

@@ -3,6 +3,7 @@
 use super::ledger::Quota;
 use crate::config::Config;
 use crate::error::ConfigError;
+use crate::features::SCALE;
 use crate::store::{Geometry, MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
 
 /// Pools under this size get the smallest blocks.
@@ -140,7 +141,7 @@ fn default_memory(config: &Config, shift: u32) -> u32 {
 fn quota(config: &Config, shift: u32, largest: u32, spare: u32) -> Quota {
     let (peers, cap) = (config.peers as u32, (config.peer_memory >> shift) as u32);
     let all = largest + peers + spare;
-    if peers == 1 && all <= cap {
+    if !SCALE || peers == 1 && all <= cap {
         return Quota {
             share: 0,
             cap: all,

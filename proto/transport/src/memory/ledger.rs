@@ -44,6 +44,15 @@ impl<'m> Ledger<'m> {
         &self.quota
     }
 
+    /// A lone peer has neither a share nor a reserve, which is known early for the smallest build.
+    fn share(&self) -> u32 {
+        if SCALE { self.quota.share } else { 0 }
+    }
+
+    fn kept_for_reservations(&self) -> u32 {
+        if SCALE { self.quota.reserve } else { 0 }
+    }
+
     /// The common blocks in use, and those that are reserved.
     pub(crate) fn usage(&self) -> (u32, u32) {
         (self.common_used, self.reserved)
@@ -51,21 +60,23 @@ impl<'m> Ledger<'m> {
 
     /// The part of `used` that comes from the common blocks.
     pub(crate) fn beyond_share(&self, used: u32) -> u32 {
-        used.saturating_sub(self.quota.share)
+        used.saturating_sub(self.share())
     }
 
     pub(crate) fn common_room(&self) -> u32 {
-        self.quota.common - self.common_used - self.reserved.saturating_sub(self.quota.reserve)
+        self.quota.common
+            - self.common_used
+            - self.reserved.saturating_sub(self.kept_for_reservations())
     }
 
     /// How many more blocks there are for a peer, whatever its cap.
     pub(crate) fn available(&self, used: u32) -> u32 {
         let free = self.common_room();
-        let common = match self.quota.reserve {
+        let common = match self.kept_for_reservations() {
             0 => free,
             _ => free.min((THRESHOLD * free).saturating_sub(self.beyond_share(used))),
         };
-        self.quota.share.saturating_sub(used) + common
+        self.share().saturating_sub(used) + common
     }
 
     /// How many more blocks a peer may have.
@@ -77,13 +88,17 @@ impl<'m> Ledger<'m> {
     /// `blocks` must be [`available`](Self::available).
     pub(crate) fn charge(&mut self, used: &mut u32, blocks: u32) {
         *used += blocks;
-        if *used > self.quota.share {
+        if !SCALE {
+            self.common_used += blocks;
+        } else if *used > self.share() {
             self.common_used += self.beyond_share(*used).min(blocks);
         }
     }
 
     pub(crate) fn refund(&mut self, used: &mut u32, blocks: u32) {
-        if *used > self.quota.share {
+        if !SCALE {
+            self.common_used -= blocks;
+        } else if *used > self.share() {
             self.common_used -= self.beyond_share(*used).min(blocks);
         }
         *used -= blocks;
@@ -100,7 +115,8 @@ impl<'m> Ledger<'m> {
 
     /// Whether `blocks` are free to be reserved, whoever is first in line for them.
     pub(crate) fn can_reserve(&self, blocks: u32) -> bool {
-        blocks <= self.quota.reserve + self.quota.common - self.common_used - self.reserved
+        blocks
+            <= self.kept_for_reservations() + self.quota.common - self.common_used - self.reserved
     }
 
     pub(crate) fn reserve(&mut self, blocks: u32) {

@@ -4,6 +4,7 @@ use super::account::Account;
 use super::ready::{Ready, Sink};
 use super::record::{self, Arrival, Extent, Flags, Stored, Unread};
 use crate::context::Context;
+use crate::features::SCALE;
 use crate::stats::DropCause;
 use crate::store::{Block, Cursor, Kind, List, Pool, Space};
 use crate::wire::run::{self, Followers};
@@ -67,7 +68,7 @@ impl Buffer {
     }
 
     /// A reservation is not for a peer whose room the program could free by reading. It has room for
-    /// the rest of the datagram too.
+    /// the rest of the datagram too. A lone peer would gain nothing by it.
     #[cold]
     fn store_reserved(
         &mut self,
@@ -77,7 +78,8 @@ impl Buffer {
         let (pool, config) = (&cx.arena.pool, &cx.settings.config);
         let blocks = pool.blocks_for(arrival.len().max(config.mtu as u32));
         let largest = pool.blocks_for(config.max_message.max(config.mtu) as u32);
-        if !(self.ready.is_empty()
+        if !(SCALE
+            && self.ready.is_empty()
             && blocks <= largest
             && self.account.reserve(cx, arrival.channel, blocks, 0))
         {

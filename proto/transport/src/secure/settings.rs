@@ -5,6 +5,7 @@ use super::keyring::{KeyCountError, Keyring};
 use super::session::Session;
 use super::suite::{Entropy, KEY_LEN};
 use super::{PublicKey, SecretKey, SharedKey, SpentToken, Token, TokenError, TokenGate};
+use crate::features::IfTokens;
 use crate::{Identity, Instant};
 
 /// A host's keys and randomness. It is not `Clone`: two hosts must never share the randomness.
@@ -16,7 +17,7 @@ pub struct Encryption {
     pub(crate) entropy: Entropy,
     secret_keys: Keyring<SecretKey>,
     shared_keys: Keyring<SharedKey>,
-    pub(crate) gate: Option<TokenGate>,
+    gate: IfTokens<Option<TokenGate>>,
     /// A room tells these keys' public halves only to those whom it has admitted, so whoever dials
     /// with one needs no token. The room then asks for a proof of its own.
     link_key: Option<SecretKey>,
@@ -33,7 +34,7 @@ impl Encryption {
             entropy: Entropy::new(random),
             secret_keys: Keyring::EMPTY,
             shared_keys: Keyring::EMPTY,
-            gate: None,
+            gate: IfTokens::new(None),
             link_key: None,
             handover_key: None,
         }
@@ -58,10 +59,11 @@ impl Encryption {
     }
 
     /// Accepts only clients with a token that `gate` admits.
+    #[cfg(feature = "encryption")]
     #[must_use]
     pub fn with_tokens(self, gate: TokenGate) -> Self {
         Self {
-            gate: Some(gate),
+            gate: IfTokens::new(Some(gate)),
             ..self
         }
     }
@@ -84,7 +86,11 @@ impl Encryption {
 
     /// The gate, if tokens are required: for new verifiers, or a corrected clock.
     pub fn gate_mut(&mut self) -> Option<&mut TokenGate> {
-        self.gate.as_mut()
+        self.gate.get_mut()?.as_mut()
+    }
+
+    pub(crate) fn requires_tokens(&self) -> bool {
+        matches!(self.gate.get(), Some(Some(_)))
     }
 
     /// The key with which the other members of a room dial this host. It is made on first use.
@@ -109,7 +115,7 @@ impl Encryption {
     /// Whether the program means to let in clients that have no token.
     #[doc(hidden)]
     pub fn admits_without_token(&self) -> bool {
-        self.gate.is_none()
+        !self.requires_tokens()
             && (self.secret_keys.first().is_some() || self.shared_keys.first().is_some())
     }
 
@@ -149,7 +155,7 @@ impl Encryption {
         session: &Session,
         token: &[u8],
     ) -> Result<Option<Identity>, TokenError> {
-        let Some(gate) = &mut self.gate else {
+        let Some(gate) = self.gate_mut() else {
             return Ok(None);
         };
         let verdict = match token {

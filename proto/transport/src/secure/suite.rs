@@ -2,8 +2,10 @@
 
 use blake2::{Blake2s256, Digest};
 use noise_protocol::{Cipher, DH, Hash, U8Array};
-use x25519_dalek::{PublicKey, StaticSecret};
+use x25519_dalek::{PublicKey, StaticSecret, X25519_BASEPOINT_BYTES, x25519};
 use zeroize::Zeroize;
+
+use crate::features::TOKENS;
 
 use super::aead;
 
@@ -70,7 +72,11 @@ impl DH for X25519 {
     }
 
     fn pubkey(secret: &Secret) -> [u8; KEY_LEN] {
-        PublicKey::from(&StaticSecret::from(secret.0)).to_bytes()
+        // The Edwards form is faster, but only signatures make it worth its code.
+        match TOKENS {
+            true => PublicKey::from(&StaticSecret::from(secret.0)).to_bytes(),
+            false => x25519(secret.0, X25519_BASEPOINT_BYTES),
+        }
     }
 
     fn dh(secret: &Secret, public: &[u8; KEY_LEN]) -> Result<Secret, ()> {

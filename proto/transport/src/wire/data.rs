@@ -117,6 +117,7 @@ impl Carrier {
     }
 
     /// The start of a command with ENet's usual flags, for a payload of `len` bytes.
+    #[cfg_attr(not(feature = "scale"), inline(never))]
     pub(crate) const fn header(
         self,
         channel: u8,

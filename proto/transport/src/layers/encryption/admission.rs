@@ -75,6 +75,7 @@ impl Admission {
     }
 
     /// Makes the client's greeting.
+    #[inline(never)]
     pub(super) fn greet(&mut self, own: &mut Encryption, peer: &Peer<'_, '_>) -> Option<()> {
         self.initiator = Initiator::new(&mut own.entropy);
         let credential = own.dialling(self.server_key.get())?;
@@ -91,6 +92,7 @@ impl Admission {
     }
 
     /// Makes the server's reply, and its keys.
+    #[inline(never)]
     pub(super) fn on_greeting(
         &mut self,
         own: &mut Encryption,
@@ -108,6 +110,7 @@ impl Admission {
     }
 
     /// Makes the client's keys.
+    #[inline(never)]
     pub(super) fn on_reply(
         &mut self,
         own: &Encryption,

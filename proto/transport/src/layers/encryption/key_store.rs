@@ -38,7 +38,7 @@ pub(crate) struct KeyStore<'m> {
 impl<'m> KeyStore<'m> {
     #[cfg(feature = "alloc")]
     pub(crate) fn allocate(own: Encryption, config: &Config) -> Result<Self, EnableError> {
-        let tokens = own.gate.map_or(0, |_| (4 * config.peers).max(4096));
+        let tokens = usize::from(own.requires_tokens()) * (4 * config.peers).max(4096);
         match (
             Table::zeroed(config.peers),
             Table::zeroed(tokens),
@@ -59,7 +59,7 @@ impl<'m> KeyStore<'m> {
         config: &Config,
         memory: &'m mut EncryptionMemory<PEERS, TOKENS, MTU>,
     ) -> Result<Self, EnableError> {
-        if PEERS < config.peers || MTU < config.mtu || own.gate.is_some() && TOKENS == 0 {
+        if PEERS < config.peers || MTU < config.mtu || own.requires_tokens() && TOKENS == 0 {
             return Err(EnableError::MemoryTooSmall);
         }
         memory.keys.fill_with(Keys::zeroed);
