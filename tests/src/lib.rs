@@ -9,6 +9,7 @@ pub mod datagram;
 mod end;
 mod guides;
 pub mod libenet;
+pub mod links;
 mod message;
 mod model;
 mod pair;

@@ -194,3 +194,36 @@ fn a_zone_may_be_named_left_out_or_needless() {
     }
     assert_eq!(server.stop().clients.len(), 3);
 }
+
+#[test]
+#[ignore = "needs a network namespace and iproute2"]
+fn twelve_uploads_share_the_kernels_token_bucket() {
+    const UPLOADS: usize = 12;
+    namespace::enter();
+    run("tc qdisc add dev lo root tbf rate 20mbit burst 4kb limit 60kb");
+    let mut server = loopback_host();
+    let address = server.local_addr();
+    let upload = move || {
+        let mut client = Client::connect(loopback_host(), address);
+        client.send(&pattern(1 << 20));
+        client.expect(b"done");
+        client.host.stats().datagrams_sent
+    };
+    let clients = [(); UPLOADS].map(|()| std::thread::spawn(upload));
+
+    let mut inbox = server.inbox();
+    while !clients.iter().all(|client| client.is_finished()) {
+        let event = server.service(&mut inbox, Duration::from_millis(10));
+        if let Some(Event::Message { peer, payload, .. }) = event.unwrap() {
+            assert!(payload == pattern(1 << 20));
+            server
+                .send(peer, 0, senet_std::Delivery::Reliable, b"done")
+                .unwrap();
+        }
+    }
+
+    let sent: u64 = clients.map(|client| client.join().unwrap()).iter().sum();
+    let lost = sent - server.stats().datagrams_received;
+    println!("{lost} of {sent} datagrams were lost");
+    assert!(lost * 100 <= sent * 8);
+}

@@ -12,8 +12,8 @@ use crate::wire::{Bandwidth, MAX_MTU, MIN_SENET_MTU, NO_SLOT, Throttle};
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Congestion {
-    /// Paces by delivery rate and round trip, with a window of any size. Random loss does not slow
-    /// it. Without the feature `pacing` this acts as `Throttle`.
+    /// Keeps queues short, shares a link with TCP, and tells random loss from congestion. Without
+    /// the feature `pacing` this acts as `Throttle`.
     Paced,
     /// ENet's own: a window of at most 64 KiB that shrinks while the round trip is raised.
     Throttle,

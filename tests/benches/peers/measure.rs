@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use senet_tests::links::{Flow, Scenario};
+
 use crate::library::Library;
 use crate::rows::{Row, Unit, Workload};
-use crate::workload::bulk::{self, Download};
+use crate::workload::bulk::{self, Download, Sharing};
 use crate::workload::cpu::Transfer;
 use crate::workload::loss::Game;
 use crate::workload::scale::Crowd;
@@ -64,14 +66,29 @@ pub fn measure(row: &Row, libraries: &[Library], effort: Effort) -> Vec<Score> {
             let seeds = if full { whole.seeds } else { 1 };
             each(&|library| download(row, library, Download { seeds, ..whole }))
         }
-        Workload::Shared(link, length) => each(&|library| {
+        Workload::Shared(link, count, length) => each(&|library| {
             let length: Duration = if full { length } else { length / 3 };
-            let [value, larger] = bulk::share(library, &row.setup, link, length);
+            let Sharing { shares, lost } = bulk::share(library, &row.setup, link, count, length);
             Score {
                 library: library.name,
-                value,
+                value: shares[0],
                 unit: "%",
-                details: vec![("larger_flow", larger)],
+                details: vec![("all_flows", shares.iter().sum()), ("lost_percent", lost)],
+            }
+        }),
+        Workload::BesideCubic(link) => each(&|library| {
+            let length = Duration::from_secs(if full { 60 } else { 20 });
+            let outcome = Scenario {
+                length,
+                ..Scenario::new(link, [Flow::Download, Flow::Cubic])
+            }
+            .run();
+            let shares: Vec<_> = outcome.shares().map(|share| 100.0 * share).collect();
+            Score {
+                library: library.name,
+                value: shares[0],
+                unit: "%",
+                details: vec![("cubic", shares[1]), ("lost_percent", 100.0 * outcome.loss)],
             }
         }),
     }

@@ -25,7 +25,10 @@ pub enum Workload {
     Scale(Load),
     Loss(Game),
     Bulk(Download),
-    Shared(Conditions, Duration),
+    /// With the number of downloads.
+    Shared(Conditions, usize, Duration),
+    /// A download beside a Cubic flow, with a round trip of 40 ms.
+    BesideCubic(Conditions),
 }
 
 #[derive(Clone)]
@@ -99,7 +102,7 @@ impl Row {
                 !delivery.is_reliable()
             }
             Workload::Scale(load) => matches!(load, Load::Active(_)),
-            Workload::Bulk(_) | Workload::Shared(..) => false,
+            Workload::Bulk(_) | Workload::Shared(..) | Workload::BesideCubic(_) => false,
         };
         (library.has_unreliable || !unreliable) && (library.name == SENET.name || !self.senet_only)
     }
@@ -175,6 +178,13 @@ fn bulk() -> Vec<Row> {
         );
         vec![row.clone(), row.with_stock_receiver()]
     };
+    let shared =
+        |id, link, count| Row::new(id, Workload::Shared(link, count, Duration::from_secs(60)));
+    let beside_cubic = |id, link| Row {
+        senet_only: true,
+        ..Row::new(id, Workload::BesideCubic(link))
+    };
+    let link = Conditions::new().with_rate(20_000_000).with_queue(400_000);
     [
         download("bulk-long", bulk::LONG, 16 << 20, false),
         download(
@@ -190,10 +200,14 @@ fn bulk() -> Vec<Row> {
             2 << 20,
             true,
         ),
-        vec![Row::new(
-            "bulk-shared",
-            Workload::Shared(bulk::LONG, Duration::from_secs(60)),
-        )],
+        vec![
+            shared("bulk-shared", bulk::LONG, 2),
+            shared("bulk-policed", bulk::POLICED, 1),
+            shared("bulk-16-flows", bulk::CROWDED, 16),
+            beside_cubic("bulk-cubic-shallow", link.with_queue(12_500)),
+            beside_cubic("bulk-cubic-codel", link.with_codel(true)),
+            beside_cubic("bulk-cubic-deep", link),
+        ],
     ]
     .concat()
 }

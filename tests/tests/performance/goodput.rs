@@ -63,6 +63,6 @@ fn a_shallow_queue_is_not_overrun() {
 
 #[test]
 fn two_flows_share_a_bottleneck() {
-    let [smaller, larger] = bulk::share(SENET, &DEFAULTS, LONG, Duration::from_secs(20));
-    assert!(smaller >= 35.0, "the flows got {smaller} % and {larger} %");
+    let shares = bulk::share(SENET, &DEFAULTS, LONG, 2, Duration::from_secs(20)).shares;
+    assert!(shares[0] >= 35.0, "the flows got {shares:?} %");
 }

@@ -2,6 +2,7 @@
 
 mod delay;
 mod goodput;
+mod sharing;
 
 use senet_workloads::peers::{library, workload};
 

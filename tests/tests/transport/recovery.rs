@@ -194,8 +194,15 @@ fn a_peer_that_advertises_a_few_bytes_a_second_still_gets_traffic() {
             assert_eq!(pair.info().remote_incoming_bandwidth, 5);
 
             pair.expect("they connect", secs(1), Pair::is_open);
-            // One datagram a round trip, and as much again to spare.
-            pair.transfer(Side::Ours, &Message::series(100, KIB), 100 * 2 * ms(20));
+            // A window of 4 KiB, as ENet derives from such a limit, would need 25 round trips.
+            pair.transfer(Side::Ours, &Message::series(100, KIB), 10 * ms(20));
+
+            for id in 0..300 {
+                pair.send(Side::Ours, &Message::new(Delivery::Unsequenced, id, 300));
+                pair.run_for(ms(1));
+            }
+            pair.run_for(ms(20));
+            assert_eq!(pair.at(Side::Theirs).messages.len(), 100 + 300);
         }
     }
 }

@@ -1,52 +1,67 @@
-//! What a sender knows of the way to its peer, and how fast it may therefore send.
+//! What a sender knows of the way to its peer, and what it may therefore send.
+//!
+//! The sender reports to a [`Path`] and asks it; every policy is in here. `docs/congestion.md` gives
+//! the reasons. Times are in microseconds and sizes in bytes.
 
+#![cfg_attr(
+    not(all(feature = "pacing", feature = "fec")),
+    allow(dead_code, reason = "features leave parts unused")
+)]
+
+mod controller;
+mod delay;
+mod limits;
 mod loss;
 mod meter;
 mod paced;
+mod redundancy;
 mod rtt;
-mod throttle;
+mod stock;
 
-use loss::Loss;
-pub(super) use meter::Meter;
-pub(super) use rtt::Rtt;
+pub(crate) use meter::Meter;
+pub(crate) use rtt::Rtt;
 
-use self::paced::Paced;
-use self::throttle::ThrottleState;
-use super::clock::{Clock, Deadline, MILLISECOND, SECOND};
-use super::{Config, Congestion};
-use crate::features::Gated;
-use crate::wire::{Bandwidth, MAX_WINDOW, Throttle};
+use self::controller::{Controller, Selected, Signals};
+use self::delay::DelayTrend;
+use self::loss::Loss;
+use self::redundancy::Redundancy;
+use crate::Config;
+use crate::clock::{Clock, Deadline};
+use crate::features::{IfPacing, PACING, STATS};
+use crate::wire::{Bandwidth, Throttle};
 
 /// Unreliable data has no acks to pace it. It leaves at a gigabit a second at most, in bursts that
 /// a stock peer's socket holds.
 const UNRELIABLE_BYTES_PER_MICRO: u32 = 128;
+/// Odd, so that stepping by it visits every value below [`Throttle::OPEN`], well spread.
+const THROTTLE_STRIDE: u8 = 13;
 
 /// What the acks in one datagram said.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Feedback {
+pub(crate) struct Feedback {
     /// The bytes of the commands that were acked for the first time.
-    pub(super) bytes: u32,
+    pub(crate) bytes: u32,
     /// The shortest round trip among them.
-    pub(super) sample: Option<u32>,
+    pub(crate) sample: Option<u32>,
     /// The order of the last-sent datagram that is known to have arrived.
-    pub(super) newest: Option<u32>,
+    pub(crate) newest: Option<u32>,
 }
 
 /// What may be put into the next datagram.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Allowance {
+pub(crate) struct Allowance {
     /// Reliable commands may be sent while fewer bytes than this are in flight.
-    pub(super) window: u32,
+    pub(crate) window: u32,
     /// The same for a small message that has not had to wait yet, so that it need not queue
     /// behind a download.
-    pub(super) express_window: u32,
-    pub(super) unreliable: bool,
+    pub(crate) express_window: u32,
+    pub(crate) unreliable: bool,
     /// When time alone will allow more.
-    pub(super) more_at: Deadline,
+    pub(crate) more_at: Deadline,
 }
 
 impl Allowance {
-    pub(super) const fn nothing(more_at: Deadline) -> Self {
+    const fn nothing(more_at: Deadline) -> Self {
         Self {
             window: 0,
             express_window: 0,
@@ -54,231 +69,208 @@ impl Allowance {
             more_at,
         }
     }
+
+    const fn window(window: u32, mtu: u32) -> Self {
+        Self {
+            window,
+            express_window: if PACING { window + 2 * mtu } else { window },
+            unreliable: true,
+            more_at: Deadline::NEVER,
+        }
+    }
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(super) struct Path {
-    rtt: Rtt,
-    loss: Loss,
-    throttle: ThrottleState,
-    /// What the peer advertises.
-    bandwidth: Bandwidth,
-    /// The most bytes that the peer wants unacked.
-    peer_window: u32,
-    mtu: u32,
-    repeat_until: crate::Instant,
-    bandwidth_meter: Meter,
-    pacing: Gated<Pacing, { cfg!(feature = "pacing") as usize }>,
+pub(crate) struct Path {
+    signals: Signals,
+    controller: Selected,
+    throttle_turn: u8,
+    pacing: IfPacing<Pacing>,
 }
 
+/// What the feature `pacing` adds under either controller.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 struct Pacing {
-    selected: bool,
-    controller: Paced,
     unreliable: Meter,
+    delay: DelayTrend,
+    redundancy: Redundancy,
 }
 
 impl Path {
-    pub(super) fn open(&mut self, config: &Config, mtu: u32, throttle: Throttle) {
-        self.mtu = mtu;
-        self.throttle.settings = throttle;
-        if let Some(pacing) = self.pacing.get_mut() {
-            pacing.selected = config.congestion == Congestion::Paced;
-            pacing.controller.open(mtu);
-        }
+    pub(crate) fn open(&mut self, config: &Config, mtu: u32, throttle: Throttle) {
+        (self.signals.mtu, self.signals.throttle) = (mtu, throttle);
+        self.controller = Selected::new(config.congestion, mtu);
+    }
+
+    pub(crate) fn set_mtu(&mut self, mtu: u32) {
+        self.signals.mtu = mtu;
     }
 
     /// `granted` is the window of a VERIFY_CONNECT, which holds until the next BANDWIDTH_LIMIT.
-    pub(super) fn set_bandwidth(&mut self, config: &Config, bandwidth: Bandwidth, granted: u32) {
-        self.bandwidth = bandwidth;
-        let limit = Bandwidth::tighter(config.bandwidth().outgoing, bandwidth.incoming);
-        self.peer_window = match Bandwidth::window(limit).min(granted) {
-            MAX_WINDOW.. => u32::MAX,
-            window => window,
-        };
+    pub(crate) fn set_bandwidth(&mut self, config: &Config, bandwidth: Bandwidth, granted: u32) {
+        let outgoing = config.bandwidth().outgoing;
+        self.signals.limits.set(bandwidth, granted, outgoing);
     }
 
-    pub(super) fn set_mtu(&mut self, mtu: u32) {
-        self.mtu = mtu;
+    pub(crate) fn set_throttle(&mut self, throttle: Throttle) {
+        self.signals.throttle = throttle;
     }
 
-    pub(super) fn set_throttle(&mut self, throttle: Throttle) {
-        self.throttle.settings = throttle;
+    pub(crate) fn rtt(&self) -> &Rtt {
+        &self.signals.rtt
     }
 
-    pub(super) fn throttle(&self) -> Throttle {
-        self.throttle.settings
+    pub(crate) fn window(&self) -> u32 {
+        self.controller.window(&self.signals)
     }
 
-    pub(super) fn throttle_value(&self) -> u8 {
-        self.throttle.value()
+    /// The most bytes that the peer wants unacked.
+    pub(crate) fn peer_window(&self) -> u32 {
+        self.signals.limits.window()
     }
 
-    pub(super) fn rtt(&self) -> &Rtt {
-        &self.rtt
+    /// What the peer advertises.
+    pub(crate) fn bandwidth(&self) -> Bandwidth {
+        self.signals.limits.advertised()
     }
 
-    pub(super) fn bandwidth(&self) -> Bandwidth {
-        self.bandwidth
+    pub(crate) fn throttle(&self) -> Throttle {
+        self.signals.throttle
     }
 
-    pub(super) fn peer_window(&self) -> u32 {
-        self.peer_window
+    /// How many unreliable messages in [`Throttle::OPEN`] are sent.
+    pub(crate) fn throttle_value(&self) -> u8 {
+        Throttle::OPEN - self.controller.shed()
     }
 
-    pub(super) fn loss_per_mille(&self) -> u16 {
-        self.loss.per_mille()
+    pub(crate) fn loss_per_mille(&self) -> u16 {
+        self.signals.loss.per_mille()
     }
 
-    pub(super) fn admits_unreliable(&mut self) -> bool {
-        self.throttle.passes()
-    }
-
-    pub(super) fn on_datagrams(&mut self, clock: &Clock, arrived: u32, lost: u32) {
-        if cfg!(any(feature = "pacing", feature = "stats")) {
-            self.loss.record(arrived, lost);
+    pub(crate) fn allowance(&mut self, clock: &Clock) -> Allowance {
+        if let Some(until) = self.signals.limits.wait(clock) {
+            return Allowance::nothing(until);
         }
-        if cfg!(feature = "pacing") && lost > 0 {
-            self.repeat_until = clock.now.after(6 * SECOND);
+        let mut allowance = self.controller.allowance(clock, &self.signals);
+        if let Some(pacing) = self.pacing.get()
+            && let Some(until) = pacing.unreliable.until(clock)
+        {
+            (allowance.unreliable, allowance.more_at) = (false, allowance.more_at.or_sooner(until));
         }
+        allowance
     }
 
-    pub(super) fn copies(&self, clock: &Clock, peer_counts_datagrams: bool) -> u16 {
-        if clock.now >= self.repeat_until || self.is_congested() {
+    /// Whether the next unreliable message is sent, or shed.
+    pub(crate) fn admits_unreliable(&mut self) -> bool {
+        let shed = self.controller.shed();
+        if shed == 0 {
+            return true;
+        }
+        self.throttle_turn = (self.throttle_turn + THROTTLE_STRIDE) % Throttle::OPEN;
+        self.throttle_turn >= shed
+    }
+
+    /// How often each unacked command is repeated. Without `ranged_acks` a lost ack looks like a
+    /// lost command.
+    pub(crate) fn copies(&self, clock: &Clock, ranged_acks: bool) -> u16 {
+        let wanted = |pacing: &Pacing| pacing.redundancy.wants_copies(clock);
+        if !self.pacing.get().is_some_and(wanted) || self.controller.fills_link() {
             return 0;
         }
-        let directions = if peer_counts_datagrams { 1 } else { 2 };
-        match self.loss.per_mille() / directions {
+        match self.loss_per_mille() / if ranged_acks { 1 } else { 2 } {
             ..8 => 1,
             8..140 => 2,
             _ => 3,
         }
     }
 
-    pub(super) fn allows_repairs(&self, _clock: &Clock) -> bool {
-        true
-    }
-
-    pub(super) fn on_repair_sent(&mut self, clock: &Clock, bytes: u32) {
-        self.on_sent(clock, 0, bytes);
-    }
-
-    pub(super) fn on_loss_report(&mut self, _clock: &Clock, _loss: u8) {}
-
-    fn paced(&self) -> Option<&Paced> {
-        self.pacing
-            .get()
-            .filter(|pacing| pacing.selected)
-            .map(|pacing| &pacing.controller)
-    }
-
-    fn paced_mut(&mut self) -> Option<&mut Paced> {
-        self.pacing
-            .get_mut()
-            .filter(|pacing| pacing.selected)
-            .map(|pacing| &mut pacing.controller)
-    }
-
-    #[inline]
-    pub(super) fn window(&self) -> u32 {
-        match self.paced() {
-            Some(paced) => paced.window(),
-            None => self
-                .throttle
-                .scale(self.peer_window.min(MAX_WINDOW))
-                .max(self.mtu),
-        }
-    }
-
-    /// Whether datagrams are waiting in a queue somewhere on the way.
-    fn is_congested(&self) -> bool {
-        self.throttle.value() < Throttle::OPEN || self.paced().is_some_and(Paced::is_queueing)
-    }
-
-    #[inline]
-    pub(super) fn allowance(&mut self, clock: &Clock) -> Allowance {
-        if cfg!(feature = "adaptive")
-            && let Some(until) = self.bandwidth_meter.wait(clock)
-        {
-            return Allowance::nothing(until);
-        }
-        let window = self.window();
-        let mut allowance = Allowance {
-            window,
-            express_window: window,
-            unreliable: true,
-            more_at: Deadline::NEVER,
-        };
+    pub(crate) fn on_sent(&mut self, clock: &Clock, reliable: u32, unreliable: u32) {
+        let Signals {
+            limits, rtt, mtu, ..
+        } = &mut self.signals;
+        limits.on_sent(clock, rtt, *mtu, reliable + unreliable);
         if let Some(pacing) = self.pacing.get_mut() {
-            allowance.express_window += 2 * self.mtu;
-            if let Some(until) = pacing.unreliable.until(clock) {
-                (allowance.unreliable, allowance.more_at) = (false, until);
-            }
-            if let Some(until) = pacing.controller.wait(clock) {
-                (allowance.window, allowance.more_at) = (0, allowance.more_at.or_sooner(until));
-                if !pacing.controller.admits_express(clock, &self.rtt) {
-                    allowance.express_window = 0;
-                }
-            }
-        }
-        allowance
-    }
-
-    #[inline]
-    pub(super) fn on_sent(&mut self, clock: &Clock, reliable: u32, unreliable: u32) {
-        let bytes = reliable + unreliable;
-        if cfg!(feature = "adaptive")
-            && let Some(cost) = (bytes * SECOND).checked_div(self.bandwidth.incoming)
-        {
-            // Some peers advertise a few bytes a second by mistake, and mean no such thing.
-
-            let one_per_round_trip =
-                self.rtt.smoothed().max(MILLISECOND) / self.mtu * bytes + bytes;
-            let cost = cost.min(one_per_round_trip);
-            self.bandwidth_meter
-                .spend(clock, cost, Meter::BANDWIDTH_BURST);
-        }
-        if let Some(pacing) = self.pacing.get_mut() {
+            pacing.redundancy.on_sent(reliable);
             if unreliable > 0 {
-                pacing
-                    .unreliable
-                    .spend(clock, unreliable / UNRELIABLE_BYTES_PER_MICRO, 0);
+                let cost = unreliable / UNRELIABLE_BYTES_PER_MICRO;
+                pacing.unreliable.spend(clock, cost, 0);
             }
-            if pacing.selected && reliable > 0 {
-                pacing.controller.on_sent(clock, &self.rtt, reliable);
-            }
+        }
+        if reliable > 0 {
+            self.controller.on_sent(clock, &self.signals, reliable);
         }
     }
 
     /// Reliable data had to wait for the window or the pace.
-    #[inline]
-    pub(super) fn on_limited(&mut self) {
-        if let Some(paced) = self.paced_mut() {
-            paced.on_limited();
-        }
+    pub(crate) fn on_limited(&mut self) {
+        self.controller.on_limited();
     }
 
     /// `next_order` is the order that the next datagram will have.
-    #[inline]
-    pub(super) fn on_feedback(&mut self, clock: &Clock, feedback: Feedback, next_order: u32) {
-        // An ack that lay waiting while the program was away says nothing about the path.
-        let sample = feedback.sample.filter(|&sample| {
-            !cfg!(feature = "adaptive") || clock.now.before(sample) >= clock.resumed
-        });
-        let sample = sample.and_then(|sample| self.rtt.update(clock, sample));
-        if cfg!(feature = "adaptive")
-            && let Some(sample) = sample
+    pub(crate) fn on_feedback(&mut self, clock: &Clock, mut feedback: Feedback, next_order: u32) {
+        let signals = &mut self.signals;
+        feedback.sample = feedback
+            .sample
+            .and_then(|sample| signals.rtt.update(clock, sample));
+        self.controller
+            .on_feedback(clock, signals, feedback, next_order);
+        if let (Some(pacing), Some(sample)) = (self.pacing.get_mut(), feedback.sample)
+            && let Some(interval) = pacing.delay.update(clock, sample)
         {
-            self.throttle.update(clock, &self.rtt, sample);
-        }
-        if let Some(paced) = self.paced_mut() {
-            paced.on_feedback(clock, Feedback { sample, ..feedback }, next_order);
+            self.controller.on_interval(clock, signals, &interval);
+            pacing.redundancy.on_interval(clock, signals, &interval);
         }
     }
 
-    pub(super) fn on_lost(&mut self, bytes: u32, _order: u32) {
-        if let Some(paced) = self.paced_mut() {
-            paced.on_lost(bytes);
+    /// A command that was last sent in the datagram of `order` has been given up.
+    pub(crate) fn on_lost(&mut self, bytes: u32, order: u32) {
+        self.controller.on_lost(bytes, order);
+    }
+
+    /// More datagrams are known to have arrived or not, whether or not a copy made up for it.
+    pub(crate) fn on_datagrams(&mut self, clock: &Clock, arrived: u32, lost: u32) {
+        if PACING || STATS {
+            self.signals.loss.record(arrived, lost);
         }
+        if let Some(pacing) = self.pacing.get_mut() {
+            pacing.delay.count(arrived, lost);
+            if lost > 0 {
+                pacing.redundancy.on_loss(clock);
+            }
+        }
+    }
+}
+
+/// For error correction.
+impl Path {
+    /// Whether a group that begins now gets repairs. A flow that fills the link gets none: they
+    /// would hide the loss that steers it.
+    pub(crate) fn allows_repairs(&self, _: &Clock) -> bool {
+        let is_paused = |pacing: &Pacing| pacing.redundancy.is_paused();
+        !self.pacing.get().is_some_and(is_paused) && !self.controller.fills_link()
+    }
+
+    pub(crate) fn on_repair_sent(&mut self, clock: &Clock, bytes: u32) {
+        self.on_sent(clock, 0, bytes);
+        if let Some(pacing) = self.pacing.get_mut() {
+            pacing.redundancy.on_sent(bytes);
+        }
+    }
+
+    /// The peer misses `loss` in 256 of our datagrams before it repairs them.
+    pub(crate) fn on_loss_report(&mut self, clock: &Clock, loss: u8) {
+        if let Some(pacing) = self.pacing.get_mut() {
+            pacing.redundancy.on_loss_report(clock, loss);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_leaves_room_in_a_slot_of_one_kibibyte() {
+        assert!(size_of::<Path>() <= 280, "{}", size_of::<Path>());
     }
 }

@@ -1,7 +1,7 @@
-//! The round trip and how long to wait for an ack. Times are in microseconds.
+//! The round trip and how long to wait for an ack.
 
-use crate::Instant;
 use crate::clock::{Clock, MILLISECOND, SECOND, Stamp};
+use crate::features::{ADAPTIVE, PACING};
 
 /// What is assumed until the first sample.
 const INITIAL: u32 = 200 * MILLISECOND;
@@ -19,11 +19,12 @@ pub(crate) struct Rtt {
     latest: u32,
     /// Since when every sample has been too long to believe, if `doubting`.
     doubted: Stamp,
+    /// The mean difference between one sample and the next.
+    step: u16,
     doubting: bool,
 }
 
 impl Rtt {
-    #[inline]
     pub(crate) fn smoothed(&self) -> u32 {
         if self.smoothed == 0 {
             INITIAL
@@ -32,23 +33,28 @@ impl Rtt {
         }
     }
 
-    #[inline]
     pub(crate) fn deviation(&self) -> u32 {
         self.deviation
     }
 
-    #[inline]
     pub(crate) fn latest(&self) -> u32 {
         self.latest
     }
 
+    pub(super) fn step(&self) -> u32 {
+        self.step.into()
+    }
+
     /// Takes a sample, and returns it if it was believed.
-    #[inline]
-    pub(crate) fn update(&mut self, clock: &Clock, sample: u32) -> Option<u32> {
+    pub(super) fn update(&mut self, clock: &Clock, sample: u32) -> Option<u32> {
+        // An ack that lay waiting while the program was away says nothing about the path.
+        if ADAPTIVE && clock.now.before(sample) < clock.resumed {
+            return None;
+        }
         // A peer that was paused acks many old datagrams as it wakes. A path that has really become
         // that slow goes on saying so.
         let believable = 2 * self.smoothed() + LONGEST_EXTRA_WAIT;
-        if cfg!(feature = "adaptive") && sample > believable {
+        if ADAPTIVE && sample > believable {
             if !core::mem::replace(&mut self.doubting, true) {
                 self.doubted = clock.stamp();
             }
@@ -57,18 +63,20 @@ impl Rtt {
             }
         }
         self.doubting = false;
-        let sample = sample.clamp(
-            1,
-            if cfg!(feature = "adaptive") {
-                LONGEST
-            } else {
-                believable.min(LONGEST)
-            },
-        );
+        let longest = if ADAPTIVE {
+            LONGEST
+        } else {
+            believable.min(LONGEST)
+        };
+        let sample = sample.clamp(1, longest);
         if self.smoothed == 0 {
             (self.smoothed, self.deviation) = (sample, sample / 4);
         } else {
             self.deviation = (3 * self.deviation + self.smoothed.abs_diff(sample)) / 4;
+            if PACING {
+                let step = self.latest.abs_diff(sample).min(u16::MAX.into());
+                self.step = ((7 * u32::from(self.step) + step) / 8) as u16;
+            }
             self.smoothed = (7 * self.smoothed + sample) / 8;
         }
         self.latest = sample;
@@ -77,7 +85,6 @@ impl Rtt {
 
     /// How long to wait for an ack after `attempts` waits in vain, if the peer may hold it for
     /// `ack_delay`.
-    #[inline]
     pub(crate) fn timeout(&self, attempts: u8, ack_delay: u32) -> u32 {
         let smoothed = self.smoothed();
         let first = smoothed
@@ -87,35 +94,5 @@ impl Rtt {
         first
             .saturating_mul(1 << attempts.min(8))
             .min(smoothed + LONGEST_EXTRA_WAIT)
-    }
-}
-
-/// The lowest round trip of the last one or two periods: the path's own, without any queue.
-#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
-pub(super) struct Lowest {
-    period_start: Instant,
-    /// Zero until the first sample.
-    current: u32,
-    overall: u32,
-}
-
-impl Lowest {
-    #[inline]
-    pub(super) fn get(&self) -> u32 {
-        self.overall
-    }
-
-    #[inline]
-    pub(super) fn update(&mut self, clock: &Clock, sample: u32, period: u32) {
-        if self.current == 0 || clock.now.micros_since(self.period_start) >= period {
-            self.overall = if self.current == 0 {
-                sample
-            } else {
-                self.current
-            };
-            (self.period_start, self.current) = (clock.now, sample);
-        }
-        self.current = self.current.min(sample);
-        self.overall = self.overall.min(sample);
     }
 }

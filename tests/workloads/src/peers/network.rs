@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use senet_proto::Instant;
-use senet_proto::sim::{Conditions, Link};
+use senet_proto::sim::{Conditions, Link, LinkStats};
 
 use crate::peers::library::{Endpoint, Library, Path, Reader, Setup};
 use crate::peers::port::{Buffer, Port};
@@ -42,7 +42,9 @@ impl Network {
     ) -> Self {
         let mut setup = Setup {
             path: Path::Simulated {
-                rate: conditions.rate,
+                rate: conditions
+                    .rate
+                    .or(conditions.policer.map(|policer| policer.rate)),
             },
             ..*setup
         };
@@ -88,6 +90,11 @@ impl Network {
     /// What was put on the link in both directions, headers included.
     pub fn wire_bytes(&self) -> u64 {
         self.wire_bytes
+    }
+
+    /// The counters of the link from the clients.
+    pub fn forward_stats(&self) -> LinkStats {
+        self.links[0].stats()
     }
 
     /// Advances the clock, and then services every end. What was sent since the last tick leaves,

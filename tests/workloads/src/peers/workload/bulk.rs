@@ -27,6 +27,16 @@ pub const THIN: Conditions = Conditions::new()
     .with_delay(Duration::from_millis(25))
     .with_queue(64 << 10);
 
+/// 5 Mbit/s by a policer with a bucket of 32 kB, and a round trip of 40 ms.
+pub const POLICED: Conditions = Conditions::new()
+    .with_policer(5_000_000, 32_000)
+    .with_delay(Duration::from_millis(20));
+/// 20 Mbit/s, a round trip of 40 ms, and a queue of one round trip.
+pub const CROWDED: Conditions = Conditions::new()
+    .with_rate(20_000_000)
+    .with_delay(Duration::from_millis(20))
+    .with_queue(100_000);
+
 /// One flow's large messages, on channel 0.
 struct Progress {
     offered: usize,
@@ -53,8 +63,8 @@ impl Progress {
 
     /// What has arrived, as a percentage of what `link` carries in `time`.
     fn goodput(&self, link: Conditions, time: Duration) -> f64 {
-        let capacity =
-            link.rate.expect("the link has a bottleneck") as f64 / 8.0 * time.as_secs_f64();
+        let rate = link.rate.or(link.policer.map(|policer| policer.rate));
+        let capacity = rate.expect("the link has a bottleneck") as f64 / 8.0 * time.as_secs_f64();
         100.0 * self.pattern.checked as f64 / capacity
     }
 }
@@ -144,10 +154,24 @@ impl Download {
     }
 }
 
-/// The goodput of each of two endless downloads that share `link`, smaller first.
-pub fn share(library: Library, setup: &Setup, link: Conditions, length: Duration) -> [f64; 2] {
-    let mut network = Network::connected([library; 2], setup, link, 2);
-    let mut flows = [Progress::new(), Progress::new()];
+/// What endless downloads on one link came to, in percent.
+pub struct Sharing {
+    /// Each one's goodput, smallest first.
+    pub shares: Vec<f64>,
+    /// The datagrams that the bottleneck had no room for.
+    pub lost: f64,
+}
+
+/// Runs `count` endless downloads over `link`.
+pub fn share(
+    library: Library,
+    setup: &Setup,
+    link: Conditions,
+    count: usize,
+    length: Duration,
+) -> Sharing {
+    let mut network = Network::connected([library; 2], setup, link, count);
+    let mut flows: Vec<_> = (0..count).map(|_| Progress::new()).collect();
     let end = network.now + length;
     while network.now < end {
         for (progress, [sender, _]) in flows.iter_mut().zip(&mut network.flows) {
@@ -161,7 +185,14 @@ pub fn share(library: Library, setup: &Setup, link: Conditions, length: Duration
                 .for_each(|(_, payload)| progress.pattern.check(&payload));
         }
     }
-    let mut shares = flows.map(|progress| progress.goodput(link, length));
+    let mut shares: Vec<_> = flows
+        .iter()
+        .map(|progress| progress.goodput(link, length))
+        .collect();
     shares.sort_by(f64::total_cmp);
-    shares
+    let stats = network.forward_stats();
+    Sharing {
+        shares,
+        lost: 100.0 * stats.congested() as f64 / stats.sent as f64,
+    }
 }

@@ -1,0 +1,160 @@
+//! Steering by delay, after Copa (Arun and Balakrishnan, NSDI 2018).
+//!
+//! The window grows until a target number of our bytes sit in a queue, and then gives them all up.
+//! If that keeps failing to empty the queue, another flow is filling it, and the window follows loss
+//! alone, as that flow's does.
+
+use super::round::Round;
+use crate::clock::{Clock, SECOND, Stamp};
+use crate::path::delay::Lowest;
+
+const BASE_PERIOD: u32 = 8 * SECOND;
+/// Rounds without a queue before the step begins to double: Copa's velocity.
+const ROUNDS_TO_SPEED_UP: u8 = 3;
+const FUTILE_DRAINS_TO_COMPETE: u8 = 2;
+/// A competing flow drains this long after the queue was last at its shortest. Every flow saw that
+/// moment, so they drain together, as in BBR.
+const PROBE_PERIOD: u32 = 4 * SECOND;
+const ROUNDS_BETWEEN_PROBES: u8 = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
+#[repr(u8)]
+enum Phase {
+    Growing = 0,
+    /// The round in which less is sent.
+    Draining,
+    /// The round whose acks show what that did.
+    Checking,
+}
+
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+pub(super) struct Copa {
+    base: Lowest,
+    /// The round trip that called for the present drain, or else the lowest since the last one.
+    rtt_before: u32,
+    lowest_at: Stamp,
+    /// The window during that drain. It stays if the drain works.
+    drained_window: u32,
+    phase: Phase,
+    futile_drains: u8,
+    /// Rounds without a queue, or when competing, since the last drain.
+    rounds: u8,
+}
+
+impl Copa {
+    fn is_competing(&self) -> bool {
+        self.futile_drains >= FUTILE_DRAINS_TO_COMPETE
+    }
+
+    /// What a drain leaves of `window`. A competing flow expects nothing of it, and keeps it short.
+    pub(super) fn usable(&self, window: u32) -> u32 {
+        match self.phase {
+            Phase::Growing => window,
+            Phase::Checking if self.is_competing() => window,
+            _ => self.drained_window,
+        }
+    }
+
+    pub(super) fn on_sample(&mut self, clock: &Clock, sample: u32) {
+        self.base.update(clock, sample, BASE_PERIOD);
+    }
+
+    /// The reduction will shorten the queue, so a drain under way can show nothing.
+    pub(super) fn on_congestion(&mut self) {
+        self.phase = Phase::Growing;
+    }
+
+    pub(super) fn base(&self) -> u32 {
+        self.base.get()
+    }
+
+    fn delay(&self, rtt: u32) -> u32 {
+        rtt.saturating_sub(self.base.get())
+    }
+
+    /// How many bytes of `window` sit in a queue when the round trip is `rtt`.
+    fn queued(&self, window: u32, rtt: u32, lump: u32) -> u32 {
+        let queued = u64::from(window) * u64::from(self.delay(rtt)) / u64::from(rtt.max(1));
+        (queued as u32).saturating_sub(lump)
+    }
+
+    /// Whether half of the target is queued.
+    pub(super) fn sees_queue(&self, window: u32, mtu: u32, rtt: u32, lump: u32) -> bool {
+        u64::from(self.queued(window, rtt, lump)).pow(2) > u64::from(window) * u64::from(mtu) / 4
+    }
+
+    /// The next window. `ceiling` is what loss allows, if any has been seen.
+    pub(super) fn steer(
+        &mut self,
+        clock: &Clock,
+        round: &Round,
+        window: u32,
+        ceiling: Option<u32>,
+        mtu: u32,
+    ) -> u32 {
+        let queued = self.queued(window, round.rtt, round.lump);
+        let target = target(window, mtu);
+        self.rounds = self.rounds.saturating_add(1);
+        match self.phase {
+            Phase::Draining => {
+                self.phase = Phase::Checking;
+                return window;
+            }
+            Phase::Checking => {
+                let drained = self.drained_window;
+                (self.phase, self.rounds) = (Phase::Growing, 0);
+                let worked = self.delay(round.rtt) <= self.delay(self.rtt_before) / 2;
+                (self.rtt_before, self.lowest_at) = (round.rtt, clock.stamp());
+                if worked {
+                    self.futile_drains = 0;
+                    return drained;
+                }
+                self.futile_drains = self.futile_drains.saturating_add(1);
+                return if self.futile_drains == 1 {
+                    window.midpoint(drained)
+                } else {
+                    window
+                };
+            }
+            Phase::Growing => {}
+        }
+        if self.is_competing() && queued >= target / 4 {
+            if round.rtt < self.rtt_before {
+                (self.rtt_before, self.lowest_at) = (round.rtt, clock.stamp());
+            } else if clock.age(self.lowest_at) > PROBE_PERIOD
+                && self.rounds >= ROUNDS_BETWEEN_PROBES
+            {
+                self.drain(
+                    round,
+                    window.saturating_sub(queued).clamp(window / 4, window / 2),
+                );
+            }
+            return ceiling.unwrap_or(window + window / 12);
+        }
+        if queued > target {
+            self.drain(
+                round,
+                window.saturating_sub(queued + target / 8).max(window / 2),
+            );
+            return window;
+        }
+        if queued < target / 4 {
+            self.futile_drains = 0;
+        } else {
+            self.rounds = 0;
+        }
+        let velocity = self.rounds.saturating_sub(ROUNDS_TO_SPEED_UP).min(12);
+        let step = ((target / 4) << velocity).min(window.min(round.carried()) / 4);
+        (window + step).min(ceiling.unwrap_or(u32::MAX))
+    }
+
+    fn drain(&mut self, round: &Round, window: u32) {
+        (self.phase, self.rtt_before, self.drained_window) = (Phase::Draining, round.rtt, window);
+    }
+}
+
+/// How many bytes may sit in the queue. It grows with the window, but more slowly, so the larger of
+/// two flows gives way first.
+fn target(window: u32, mtu: u32) -> u32 {
+    (window.isqrt() * mtu.isqrt()).max(2 * mtu)
+}

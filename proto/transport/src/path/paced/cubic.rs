@@ -1,0 +1,78 @@
+//! The window that loss allows, by Cubic's curve (RFC 9438), in integers and once a round.
+
+use super::round::Round;
+use super::share::Share;
+use crate::clock::MILLISECOND;
+
+/// Times are in milliseconds here, and the curve is followed this far from its plateau.
+const LONGEST: u32 = 1 << 16;
+
+#[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+pub(super) struct Cubic {
+    /// The RFC's `W_max`.
+    plateau: u32,
+    /// Its `t - K`. Only rounds that tested the window count.
+    time: i32,
+    /// Its `W_est`.
+    reno: u32,
+}
+
+impl Cubic {
+    /// The state before any loss.
+    pub(super) const UNLIMITED: Self = bytemuck::zeroed();
+
+    /// The window after a `round` that showed congestion.
+    pub(super) fn reduce(&mut self, window: u32, round: &Round, beta: Share, mtu: u32) -> u32 {
+        // After a flood, what got through is the better guess.
+        let is_flood = round.lost > round.acked / 2 + 2 * mtu;
+        let window = if is_flood && !round.settling {
+            round.acked.clamp(window / 3, window)
+        } else {
+            window
+        };
+        self.reno = beta.of(window);
+        // Fast convergence, section 4.7.
+        self.plateau = if window < self.plateau {
+            window / 2 + self.reno / 2
+        } else {
+            window
+        };
+        let distance = self.plateau.saturating_sub(self.reno);
+        let time = (0..LONGEST.ilog2()).rev().fold(0, |time, bit| {
+            let longer = time | 1 << bit;
+            if curve(longer, mtu) <= distance {
+                longer
+            } else {
+                time
+            }
+        });
+        self.time = -time.cast_signed();
+        self.reno
+    }
+
+    /// The largest window for the next round, after one of length `rtt` that showed no congestion.
+    /// It is at most a `step` more.
+    pub(super) fn grow(&mut self, window: u32, rtt: u32, step: u32, mtu: u32) -> Option<u32> {
+        if self.plateau == 0 {
+            return None;
+        }
+        self.time = self.time.saturating_add_unsigned(rtt.div_ceil(MILLISECOND));
+        let alpha = if self.reno < self.plateau {
+            mtu / 2
+        } else {
+            mtu
+        };
+        self.reno = self.reno.saturating_add(alpha.min(step));
+        let distance = curve(self.time.unsigned_abs().min(LONGEST), mtu);
+        let cubic = match self.time {
+            ..0 => self.plateau.saturating_sub(distance),
+            _ => self.plateau.saturating_add(distance),
+        };
+        Some(cubic.max(self.reno).clamp(window, window + step))
+    }
+}
+
+/// How far the curve is from its plateau after `millis`: 0.4 datagrams times seconds cubed.
+fn curve(millis: u32, mtu: u32) -> u32 {
+    (u64::from(millis).pow(3) * u64::from(mtu) / 2_500_000_000) as u32
+}
