@@ -7,13 +7,9 @@ use std::time::Duration;
 
 use senet_proto::room::Room;
 use senet_proto::sim::{Conditions, HostNode, Network, NodeId, Program, Rng};
-use senet_proto::{Config, Instant, Throttle};
+use senet_proto::{Config, Instant};
 
-/// The throttle would take a step in the delay for congestion.
-const HOST: Config = Config::new()
-    .with_peers(8)
-    .with_max_message(128 << 10)
-    .with_throttle(Throttle::new(Duration::from_secs(5), 2, 0));
+const HOST: Config = Config::new().with_peers(8).with_max_message(128 << 10);
 const SEEDS: u64 = 6;
 const LEVELS: u32 = 3;
 

@@ -3,17 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use senet_proto::Host;
 use senet_proto::replication::{Client, Object, ServerConfig};
 use senet_proto::room::{MemberId, Room, RoomConfig};
 use senet_proto::sim::{Conditions, HostNode, Network, NodeId, Rng};
-use senet_proto::{Config, Host, Throttle};
 
 use super::game::{Controls, Thing};
 use super::machine::{Authority, Effect, Film, Machine, Player, World};
-use crate::stage::secs;
-
-/// The throttle would take a step in the delay for congestion, and shed snapshots.
-const HOST: Config = crate::stage::HOST.with_throttle(Throttle::new(secs(5), 2, 0));
+use crate::stage::{HOST, secs};
 
 pub const SIXTY: ServerConfig = ServerConfig::new().with_tick_rate(60);
 
