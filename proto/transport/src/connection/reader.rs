@@ -7,7 +7,7 @@ use super::mtu::Verdict;
 use super::peer::Peer;
 use super::session::State;
 use crate::event::DisconnectReason;
-use crate::features::EXTENSIONS;
+use crate::features::{BATCHING, EXTENSIONS};
 use crate::framing::Opened;
 use crate::options::Delivery;
 use crate::params::Extensions;
@@ -112,12 +112,16 @@ impl Reader<'_, '_, '_> {
     #[inline]
     fn read(&mut self, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Halt> {
         let mut commands = Commands::new(bytes);
-        while let Some(command) = commands.next() {
-            let command = match command {
-                Ok(command) => command,
+        while !commands.rest().is_empty() {
+            if BATCHING && let Some(rest) = self.deliver_run(commands.rest(), sink) {
+                commands = Commands::new(rest);
+                continue;
+            }
+            let command = match commands.next() {
+                Some(Ok(command)) => command,
                 // The padding of a PING that probes the MTU.
-                Err(ParseError::UnknownKind(0)) if self.wanting_acks > 0 => break,
-                Err(_) => return Err(MALFORMED),
+                Some(Err(ParseError::UnknownKind(0))) if self.wanting_acks > 0 => break,
+                _ => return Err(MALFORMED),
             };
             let Command {
                 channel,
@@ -140,6 +144,25 @@ impl Reader<'_, '_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Returns what is left of `bytes`, if messages at their front have gone straight to `sink`.
+    fn deliver_run<'d>(&mut self, bytes: &'d [u8], sink: &mut Sink<'_>) -> Option<&'d [u8]> {
+        let Peer {
+            cx,
+            receiver,
+            inbound,
+            session,
+            ..
+        } = &mut *self.peer;
+        let sent_time = self.sent_time.filter(|_| !self.is_too_late);
+        let (wanting_acks, rest) = (session.state.carries_data())
+            .then(|| receiver.deliver_run(inbound, cx, sink, bytes, sent_time))??;
+        if wanting_acks > 0 {
+            self.wanting_acks += u16::from(wanting_acks);
+            self.reliable_bytes += (bytes.len() - rest.len()) as u16;
+        }
+        Some(rest)
     }
 
     #[inline]

@@ -51,6 +51,10 @@ impl<'m> Agenda<'m> {
         self.timers.clear(slot);
     }
 
+    pub(super) fn add_sender(&mut self, slot: u16) {
+        self.sending.push(slot);
+    }
+
     pub(super) fn has_senders(&self) -> bool {
         !self.sending.is_empty()
     }

@@ -17,7 +17,7 @@ use crate::connection::{
 use crate::context::Resources;
 use crate::error::{ConnectError, InboxTooSmall, InvariantError, NoSuchPeer, SendError};
 use crate::event::{DisconnectReason, Event};
-use crate::features::{EXTENSIONS, IfAdaptive, IfScale, SCALE};
+use crate::features::{BATCHING, EXTENSIONS, IfAdaptive, IfScale, SCALE};
 use crate::framing::{Framing, Opened};
 use crate::id::{MessageId, PeerId};
 use crate::layers::{Layers, Outcome};
@@ -381,10 +381,12 @@ impl<'m> Engine<'m> {
     ) -> Result<(), DropCause> {
         let predecessor = match found {
             Some((slot, Outcome::Challenge(number))) if self.layers.names_slots() => {
-                return Ok(self.challenge(slot, route, &number));
+                self.challenge(slot, route, &number);
+                return Ok(());
             }
             Some((slot, Outcome::Verified)) if self.layers.names_slots() => {
-                return Ok(self.follow(slot, route, filter));
+                self.follow(slot, route, filter);
+                return Ok(());
             }
             // A client that has restarted has the same id, and another session.
             Some((slot, Outcome::OtherSession)) => Some(slot),
@@ -758,8 +760,28 @@ impl<'m> Engine<'m> {
             payload,
         ) {
             Some(message) => Ok(message),
-            None => self.send(id, channel, delivery, &[payload], SendOptions::new()),
+            None => self.start_run(id, channel, delivery, payload),
         }
+    }
+
+    // Out of line, so that a message which joins a run saves no registers for this.
+    #[inline(never)]
+    fn start_run(
+        &mut self,
+        id: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<MessageId, SendError> {
+        if BATCHING
+            && let Ok((queue, channels, cx)) = self.slots.peer(id.slot, &mut self.resources).queue()
+            && let Some(message) = queue.start_run(channels, cx, channel, delivery, payload)
+        {
+            // It has set no timer, raised no event and freed nothing.
+            self.agenda.add_sender(id.slot);
+            return Ok(message);
+        }
+        self.send(id, channel, delivery, &[payload], SendOptions::new())
     }
 
     pub(crate) fn send(

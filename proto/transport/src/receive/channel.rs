@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::features::IfStreaming;
 use crate::stats::DropCause;
 use crate::store::Block;
-use crate::wire::Sequence;
+use crate::wire::{Sequence, run};
 
 /// Which of its connection's owed acks are a channel's.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -118,6 +118,41 @@ impl Inbound {
     ) -> Result<(), DropCause> {
         let place = self.reliable.place_of(arrival.sequence);
         self.unreliable.accept(buffer, cx, sink, arrival, place)
+    }
+
+    /// Offers `take` the whole messages at the front of `bytes` for as long as they are in turn and it
+    /// takes them. Returns how many it took, and what is left.
+    pub(super) fn deliver_run<'a>(
+        &mut self,
+        (reliable, number): (bool, u8),
+        mut bytes: &'a [u8],
+        mut take: impl FnMut(&[u8]) -> bool,
+    ) -> (u8, &'a [u8]) {
+        let mut count = 0;
+        if self.is_paused() || !self.reliable.is_between_messages() || self.unreliable.partial().is_some() {
+            return (count, bytes);
+        }
+        while reliable
+            && count < u8::MAX
+            && let Some((payload, rest)) =
+                run::split_reliable(bytes, number, self.position().plus(1))
+            && take(payload)
+        {
+            self.reliable.skip(1);
+            self.unreliable.restart();
+            (count, bytes) = (count + 1, rest);
+        }
+        while !reliable
+            && count < u8::MAX
+            && let Some((next, payload, rest)) =
+                run::split_unreliable(bytes, number, self.position())
+            && let Some(ahead @ 1..) = next.0.checked_sub(self.unreliable.last().0)
+            && take(payload)
+        {
+            self.unreliable.skip(ahead);
+            (count, bytes) = (count + 1, rest);
+        }
+        (count, bytes)
     }
 
     /// Moves past `count` whole messages that have been queued behind the last.

@@ -4,7 +4,7 @@ use super::acks::Acks;
 use super::buffer::Buffer;
 use super::channel::Inbound;
 use super::groups::Groups;
-use super::ready::Sink;
+use super::ready::{Offered, Sink};
 use super::record::{Arrival, Extent, Fragments, Portion, Rejection};
 use super::wrap_guard::WrapGuard;
 use crate::audit::{Audit, ensure};
@@ -22,7 +22,7 @@ use crate::stats::DropCause;
 use crate::store::Pool;
 use crate::wakeups::Due;
 use crate::wire::extension::Credit;
-use crate::wire::run::Followers;
+use crate::wire::run::{self, Followers};
 use crate::wire::{MIN_WINDOW, Writer};
 
 /// A reservation takes only what comes in turn, so a loss wastes all that was sent on its credit.
@@ -56,6 +56,65 @@ impl Receiver {
         self.guard
             .get_mut()
             .is_some_and(|guard| guard.refuses(clock, sent_time))
+    }
+
+    /// The common case: hands `sink` the run of whole messages at the front of `bytes`, as far as it is in
+    /// turn and nothing waits. Returns how many of them want acks, and what is left.
+    ///
+    /// Reliable ones need a `sent_time`.
+    pub(crate) fn deliver_run<'a>(
+        &mut self,
+        channels: &mut [Inbound],
+        cx: &mut Context<'_, '_>,
+        sink: &mut Sink<'_>,
+        bytes: &'a [u8],
+        sent_time: Option<u16>,
+    ) -> Option<(u8, &'a [u8])> {
+        let (reliable, number) = run::peek(bytes)?;
+        let channel = channels.get_mut(usize::from(number))?;
+        if !self.buffer.ready.can_offer(sink) || self.refusing || self.buffer.has_parked() {
+            return None;
+        }
+        let (delivery, longest, sent_time) = match reliable {
+            true => (
+                Delivery::Reliable,
+                cx.settings.config.max_message,
+                sent_time?,
+            ),
+            false => (
+                Delivery::Unreliable,
+                cx.settings.budget.max_unreliable as usize,
+                0,
+            ),
+        };
+        let (take, first) = (sink.take.as_mut()?, channel.position().plus(1));
+        let (peer, arrived, mut is_wanted) = (sink.peer, cx.clock.given(), true);
+        let (count, rest) = channel.deliver_run((reliable, number), bytes, |payload| {
+            payload.len() <= longest && {
+                is_wanted = take(&Offered {
+                    peer,
+                    channel: number,
+                    delivery,
+                    payload,
+                    arrived,
+                });
+                is_wanted
+            }
+        });
+        // A message is offered only once.
+        sink.take.take_if(|_| !is_wanted);
+        let followers = count.checked_sub(1)?;
+        self.channels_used = self.channels_used.max(number + 1);
+        cx.counters
+            .update(|stats| stats.messages_received += u64::from(count));
+        if !reliable {
+            return Some((0, rest));
+        }
+        self.acks.owe(cx, channel, number, first, sent_time);
+        if followers > 0 {
+            self.acks.owe_run(cx, channel, number, followers, sent_time);
+        }
+        Some((count, rest))
     }
 
     /// Delivers, stores or drops a reliable command of a valid channel, and owes the ack that it has

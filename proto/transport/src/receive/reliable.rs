@@ -52,6 +52,10 @@ impl ReliableOrder {
         self.total - self.offset
     }
 
+    pub(super) fn is_between_messages(&self) -> bool {
+        self.total == 0
+    }
+
     pub(super) fn assembly(&self) -> Option<Block> {
         self.assembly.some()
     }

@@ -30,6 +30,10 @@ impl UnreliableOrder {
         { self.partial }.some()
     }
 
+    pub(super) fn last(&self) -> Sequence {
+        self.last
+    }
+
     /// A reliable command has had its turn.
     pub(super) fn restart(&mut self) {
         self.last = Sequence(0);

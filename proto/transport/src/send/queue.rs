@@ -237,6 +237,32 @@ impl SendQueue {
         Some(self.new_id())
     }
 
+    /// The common case: starts a run with a whole message without options, if no limit comes into it.
+    pub(crate) fn start_run(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Option<MessageId> {
+        let (options, len) = (SendOptions::new(), payload.len());
+        let request = Request::new(channels, cx, channel, delivery, len, options).ok()?;
+        let (true, blocks) = self.plan(channels, cx, &request) else {
+            return None;
+        };
+        self.account.has_ample_room(cx, blocks).then(|| {
+            self.store(
+                channels,
+                cx,
+                &request,
+                &[payload],
+                (true, blocks),
+                Funds::Ordinary,
+            )
+        })
+    }
+
     /// Whether `request` is stored in wire form, and the blocks that it needs.
     #[inline]
     fn plan(&self, channels: &[Outbound], cx: &Context<'_, '_>, request: &Request) -> (bool, u32) {
@@ -278,21 +304,35 @@ impl SendQueue {
         request: &Request,
         parts: &[&[u8]],
     ) -> Result<MessageId, SendError> {
+        let (is_run, blocks) = self.plan(channels, cx, request);
+        if PACING && request.options.replaces.is_some() {
+            self.withdraw_replaced(channels, cx, request, blocks);
+        }
+        let funds = match self.account.has_ample_room(cx, blocks) {
+            true => Funds::Ordinary,
+            false => self.admit(channels, cx, request.channel, blocks)?,
+        };
+        Ok(self.store(channels, cx, request, parts, (is_run, blocks), funds))
+    }
+
+    /// Queues a message as [planned](Self::plan), for which `funds` have room.
+    // Inlined, so that the copy in `start_run` has no branch for options or parts.
+    #[inline(always)]
+    fn store(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        request: &Request,
+        parts: &[&[u8]],
+        (is_run, blocks): (bool, u32),
+        funds: Funds,
+    ) -> MessageId {
         let Request {
             channel,
             delivery,
             len,
             options,
         } = *request;
-        let (is_run, blocks) = self.plan(channels, cx, request);
-        if PACING && options.replaces.is_some() {
-            self.withdraw_replaced(channels, cx, request, blocks);
-        }
-        let funds = match self.account.has_ample_room(cx, blocks) {
-            true => Funds::Ordinary,
-            false => self.admit(channels, cx, channel, blocks)?,
-        };
-
         let pool = &mut cx.arena.pool;
         let block = pool.allocate();
         let data = Cursor::payload_of(block);
@@ -344,7 +384,7 @@ impl SendQueue {
             };
         }
         cx.counters.message_sent();
-        Ok(MessageId(head.id))
+        MessageId(head.id)
     }
 
     /// Queues a reference to the broadcast's `payload`, if the peer has room for one.

@@ -63,6 +63,37 @@ fn payload_len<const N: usize>(header: &[u8; N]) -> usize {
     u16::from_be_bytes([header[N - 2], header[N - 1]]).into()
 }
 
+/// Whether `bytes` start with a whole reliable or a whole unreliable message, and on which channel.
+pub(crate) fn peek(bytes: &[u8]) -> Option<(bool, u8)> {
+    let &[first, channel] = bytes.first_chunk()?;
+    matches!(first, RELIABLE | UNRELIABLE).then_some((first == RELIABLE, channel))
+}
+
+/// The payload and the rest, if `bytes` start with the reliable message `sequence` of `channel`.
+pub(crate) fn split_reliable(
+    bytes: &[u8],
+    channel: u8,
+    sequence: Sequence,
+) -> Option<(&[u8], &[u8])> {
+    let (header, after) = bytes.split_first_chunk::<6>()?;
+    let [high, low] = sequence.0.to_be_bytes();
+    (header[..4] == [RELIABLE, channel, high, low])
+        .then(|| after.split_at_checked(payload_len(header)))?
+}
+
+/// The same for an unreliable one that comes after the reliable command `follows`, with its number.
+pub(crate) fn split_unreliable(
+    bytes: &[u8],
+    channel: u8,
+    follows: Sequence,
+) -> Option<(Sequence, &[u8], &[u8])> {
+    let (header, after) = bytes.split_first_chunk::<8>()?;
+    let [high, low] = follows.0.to_be_bytes();
+    let (payload, rest) = after.split_at_checked(payload_len(header))?;
+    let number = Sequence(u16::from_be_bytes([header[4], header[5]]));
+    (header[..4] == [UNRELIABLE, channel, high, low]).then_some((number, payload, rest))
+}
+
 /// The commands at the front of some bytes that continue a run: from 1 to 255 of them.
 #[derive(Clone, Copy)]
 pub(crate) struct Followers<'a> {
