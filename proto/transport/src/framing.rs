@@ -77,7 +77,6 @@ impl Framing {
 
     /// Finishes `datagram`, whose commands lie after [`overhead`](Self::overhead), and returns its
     /// length.
-    #[inline]
     pub(crate) fn seal(
         &self,
         datagram: &mut [u8],
@@ -118,7 +117,6 @@ impl Framing {
 
     /// Checks a datagram and finds its commands. Until the peer has told us its slot, any session
     /// will do.
-    #[inline]
     pub(crate) fn open<'a>(
         &self,
         datagram: &'a [u8],

@@ -89,7 +89,6 @@ impl Control {
     }
 
     /// Tells the peer if its part of the host's bandwidth has changed.
-    #[inline]
     pub(super) fn announce_bandwidth(&mut self, cx: &mut Context<'_, '_>) {
         if let Some(told) = self.announcements.get_mut()
             && told.bandwidth != cx.settings.advertised()

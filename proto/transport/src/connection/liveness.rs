@@ -98,7 +98,6 @@ impl Liveness {
 
     /// The peer has answered, or the handshake has moved on. With nothing `unacked`, a long keep-alive
     /// lets the timeout wait for the next sending.
-    #[inline]
     pub(super) fn on_heard(&mut self, cx: &mut Context<'_, '_>, unacked: bool) {
         let rests = self.timeouts.interval > Timeouts::LONGEST_WATCHFUL && !unacked;
         self.time_silence(
@@ -112,7 +111,6 @@ impl Liveness {
     }
 
     /// What was acked left `age` ago, so no ping is needed until an interval after that.
-    #[inline]
     pub(super) fn put_off_ping(&self, cx: &mut Context<'_, '_>, age: u32) {
         let due = cx.clock.now.before(age).after(self.timeouts.interval);
         if age == 0 || cx.wakeups.get(Timer::Ping).time() < due {
@@ -120,7 +118,6 @@ impl Liveness {
         }
     }
 
-    #[inline]
     pub(super) fn on_sent(&mut self, cx: &mut Context<'_, '_>, wants_ack: bool, has_data: bool) {
         self.is_busy |= has_data;
         self.is_awaiting |= wants_ack;

@@ -334,7 +334,6 @@ impl<'a, 'm> Peer<'a, 'm> {
     }
 
     /// The queue, if it takes messages, with what its calls need.
-    #[inline]
     pub(crate) fn queue(
         &mut self,
     ) -> Result<(&mut SendQueue, &mut [Outbound], &mut Context<'a, 'm>), SendError> {
@@ -353,7 +352,6 @@ impl<'a, 'm> Peer<'a, 'm> {
         self.sender.mark_sendable(&mut self.cx);
     }
 
-    #[inline]
     pub(crate) fn take_message<'b, A>(
         &mut self,
         id: PeerId,

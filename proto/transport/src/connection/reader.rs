@@ -30,7 +30,6 @@ enum Halt {
 const MALFORMED: Halt = Halt::Dropped(DropCause::Malformed);
 
 /// Reads a datagram that has passed its checks. Messages that are in turn are offered to `sink`.
-#[inline]
 pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink: &mut Sink<'_>) {
     if peer.state() != State::Open || peer.session.owes_connected {
         // A message must not overtake `Connected`.
@@ -109,7 +108,6 @@ struct Reader<'p, 'a, 'm> {
 }
 
 impl Reader<'_, '_, '_> {
-    #[inline]
     fn read(&mut self, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Halt> {
         let mut commands = Commands::new(bytes);
         while !commands.rest().is_empty() {
@@ -165,7 +163,6 @@ impl Reader<'_, '_, '_> {
         Some(rest)
     }
 
-    #[inline]
     fn arrival<'d>(
         &self,
         channel: u8,
@@ -204,7 +201,6 @@ impl Reader<'_, '_, '_> {
     }
 
     /// Returns what is left of `rest`, the commands after this one, of which some may be taken with it.
-    #[inline]
     fn on_data<'d>(
         &mut self,
         arrival: &Arrival<'_>,
@@ -293,7 +289,6 @@ impl Reader<'_, '_, '_> {
             .map(drop)
     }
 
-    #[inline]
     fn read_stock_ack(
         &mut self,
         channel: u8,
@@ -304,7 +299,6 @@ impl Reader<'_, '_, '_> {
         self.on_acked(channel, sequence)
     }
 
-    #[inline]
     fn read_ranged_acks(&mut self, body: &[u8]) -> Result<(), Halt> {
         let (summary, ranges) = AckSummary::parse(body).map_err(|_| MALFORMED)?;
         if !self
@@ -395,7 +389,6 @@ impl Reader<'_, '_, '_> {
         Err(Halt::Ended)
     }
 
-    #[inline]
     fn on_extension(&mut self, extension: Extension<'_>, sink: &mut Sink<'_>) -> Result<(), Halt> {
         let params = &*self.peer.cx.params;
         match extension.kind {
@@ -495,7 +488,6 @@ impl Reader<'_, '_, '_> {
         Ok(())
     }
 
-    #[inline]
     fn finish(&mut self) {
         let Peer {
             cx,

@@ -72,6 +72,7 @@ pub(super) struct Session {
 #[derive(Clone, Copy, PartialEq, Eq, bytemuck::Zeroable)]
 #[repr(u8)]
 pub(super) enum LastPing {
+    #[expect(dead_code, reason = "a slot starts as all zeros")]
     None = 0,
     Owed,
     Sent,

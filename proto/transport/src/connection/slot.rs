@@ -31,7 +31,6 @@ pub(crate) struct Connection {
 
 impl Connection {
     /// Lends out its parts, side by side with its channels and what the host has for it.
-    #[inline]
     pub(crate) fn peer<'a, 'm>(
         &'a mut self,
         slot: u16,
@@ -75,7 +74,6 @@ impl Connection {
 
     /// Adds a message to the open run, if it can join that. Only an open connection has one, and nothing
     /// else about the connection changes.
-    #[inline]
     pub(crate) fn join_run(
         &mut self,
         slot: u16,
@@ -158,7 +156,6 @@ impl Connection {
         self.session.owes_connected | self.session.owes_writable | self.sender.has_receipt()
     }
 
-    #[inline]
     pub(crate) fn has_event(&self) -> bool {
         let in_order = match self.receiver.has_ready() {
             true => !self.receiver.is_paused(),

@@ -29,7 +29,6 @@ pub(crate) struct Written {
 
 /// Fills the front of `buffer`, which is the room for commands in a datagram of the agreed MTU, or in a
 /// shorter one of a batch. It has `slack` bytes more that only a probe may use.
-#[inline]
 pub(crate) fn write_commands(
     peer: &mut Peer<'_, '_>,
     buffer: &mut [u8],

@@ -30,7 +30,6 @@ impl<'m> Agenda<'m> {
     }
 
     /// Puts `slot` where its connection now belongs.
-    #[inline]
     pub(super) fn update(&mut self, slot: u16, connection: &mut Connection) {
         if connection.wants_to_send() {
             self.sending.push(slot);
@@ -64,7 +63,6 @@ impl<'m> Agenda<'m> {
     }
 
     /// The slot whose event is next, among those for which `has_event` holds.
-    #[inline]
     pub(super) fn next_eventful(&mut self, has_event: impl Fn(u16) -> bool) -> Option<u16> {
         self.news = 0;
         loop {

@@ -89,7 +89,6 @@ impl<'m> Slots<'m> {
         }
     }
 
-    #[inline]
     pub(crate) fn slot_of(&self, id: PeerId) -> Result<u16, NoSuchPeer> {
         let slot = self.tables.slots.get(id.index()).ok_or(NoSuchPeer)?;
         (slot.generation == id.generation && slot.listed != State::Free)
@@ -123,7 +122,6 @@ impl<'m> Slots<'m> {
         first..first + usize::from(self.get(slot).params().channels)
     }
 
-    #[inline]
     pub(super) fn peer<'a>(
         &'a mut self,
         slot: u16,
@@ -149,7 +147,6 @@ impl<'m> Slots<'m> {
     }
 
     /// The live connection with this address and id.
-    #[inline]
     pub(super) fn find(&self, address: &PackedAddress, wire_id: u16) -> Option<u16> {
         self.tables
             .by_wire_id

@@ -67,7 +67,6 @@ impl Layers<'_> {
     }
 
     /// The slot that `datagram` names, if it is of a kind that does.
-    #[inline]
     pub(crate) fn slot_named_by(&self, datagram: &[u8]) -> Option<u16> {
         let slot = u16::from_be_bytes(*datagram.first_chunk()?);
         (self.names_slots() && is_envelope(datagram) && slot & NO_SLOT != NO_SLOT).then_some(slot)
@@ -81,7 +80,6 @@ impl Layers<'_> {
     }
 
     /// Unwraps a datagram that came by `route`, and has `peer` read its commands.
-    #[inline]
     pub(crate) fn read(
         &mut self,
         peer: &mut Peer<'_, '_>,
@@ -136,7 +134,6 @@ impl Layers<'_> {
     }
 
     /// Writes `peer`'s next datagram at the front of `buffer`, if it has one that fits.
-    #[inline]
     pub(crate) fn write(
         &mut self,
         peer: &mut Peer<'_, '_>,
@@ -334,7 +331,6 @@ impl Layers<'_> {
 }
 
 /// Writes a datagram without an envelope. See [`write_commands`] for `slack`.
-#[inline]
 fn write_bare(
     peer: &mut Peer<'_, '_>,
     compression: &mut Compression<'_>,

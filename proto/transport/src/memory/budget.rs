@@ -83,7 +83,6 @@ impl Budget {
 impl Config {
     /// The least [`memory`](Self::memory) that works with the other settings: a largest message
     /// each way, and a block each way for every peer.
-    #[inline]
     pub fn min_memory(&self) -> usize {
         let with_blocks_for = |pool: usize| {
             let shift = block_shift(self, pool);

@@ -116,7 +116,6 @@ impl Reservation {
         };
     }
 
-    #[inline]
     pub(crate) fn advance(&mut self, clock: &Clock, channel: u8, bytes: u32) {
         if HAS_LINE && self.state == State::Moving && self.channel == channel {
             match u32::from(self.moved) + bytes {

@@ -47,7 +47,6 @@ impl Account {
             .min(budget.stuck_limit - self.stuck)
     }
 
-    #[inline]
     pub(super) fn claim(&mut self, cx: &mut Context<'_, '_>, blocks: u32) -> bool {
         let fits = FAST_PATHS && self.used + blocks <= cx.arena.incoming.quota().share
             || blocks <= self.room(cx);
@@ -135,7 +134,6 @@ impl Account {
     }
 
     /// Frees a record that is on no list and is not stuck.
-    #[inline]
     pub(super) fn release(&mut self, arena: &mut Arena<'_>, block: Block) {
         let stored: Stored = *arena.pool[block].head();
         arena.pool.release(block, stored.end);

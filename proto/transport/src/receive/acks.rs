@@ -67,7 +67,6 @@ impl Acks {
     }
 
     /// A datagram of `len` bytes has brought commands that want acks.
-    #[inline]
     pub(super) fn on_datagram(&mut self, cx: &mut Context<'_, '_>, sent_time: u16, len: u16) {
         let Some(summary) = self
             .summary
@@ -96,7 +95,6 @@ impl Acks {
         cx.wakeups.raise(Due::ACK);
     }
 
-    #[inline]
     pub(super) fn owe(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -179,7 +177,6 @@ impl Acks {
         link
     }
 
-    #[inline]
     fn pop(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) -> Option<AckRun> {
         let (link, run) = (self.first, cx.arena.ack_runs.release(self.first)?);
         (self.first, self.runs) = (run.next, self.runs - 1);
@@ -223,7 +220,6 @@ impl Acks {
     }
 
     /// Writes one ranged ack with as many runs as fit.
-    #[inline]
     pub(super) fn write_ranged(
         &mut self,
         channels: &mut [Inbound],
@@ -268,7 +264,6 @@ impl Acks {
     }
 }
 
-#[inline]
 fn range_of(run: AckRun, channels: &[Inbound], cx: &Context<'_, '_>) -> AckRange {
     let mut range = AckRange {
         channel: run.channel,

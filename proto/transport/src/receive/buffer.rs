@@ -19,7 +19,6 @@ pub(super) struct Buffer {
 
 impl Buffer {
     /// Hands the program a whole message straight from its datagram. Returns whether it took it.
-    #[inline]
     pub(super) fn offer(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -38,7 +37,6 @@ impl Buffer {
     }
 
     /// Stores `arrival` within the peer's ordinary room.
-    #[inline]
     pub(super) fn store(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -54,7 +52,6 @@ impl Buffer {
     }
 
     /// Queues a reliable command that is in turn and needs no assembling.
-    #[inline]
     pub(super) fn queue_reliable(
         &mut self,
         cx: &mut Context<'_, '_>,

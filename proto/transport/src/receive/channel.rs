@@ -59,7 +59,6 @@ impl Inbound {
         (self.reliable.assembly(), self.unreliable.partial())
     }
 
-    #[inline]
     pub(super) fn accept_reliable(
         &mut self,
         buffer: &mut Buffer,
@@ -108,7 +107,6 @@ impl Inbound {
         Ok(())
     }
 
-    #[inline]
     pub(super) fn accept_unreliable(
         &mut self,
         buffer: &mut Buffer,
@@ -129,7 +127,10 @@ impl Inbound {
         mut take: impl FnMut(&[u8]) -> bool,
     ) -> (u8, &'a [u8]) {
         let mut count = 0;
-        if self.is_paused() || !self.reliable.is_between_messages() || self.unreliable.partial().is_some() {
+        if self.is_paused()
+            || !self.reliable.is_between_messages()
+            || self.unreliable.partial().is_some()
+        {
             return (count, bytes);
         }
         while reliable

@@ -23,6 +23,9 @@ pub(crate) struct Offered<'a> {
 /// The program's side of an offer. It says whether it has taken the message.
 pub(crate) type Take<'a> = &'a mut dyn FnMut(&Offered<'_>) -> bool;
 
+/// An event, and its record if that is now spent.
+type Taken<'b, A> = (Event<'b, A>, Option<Block>);
+
 /// Where one peer's messages are offered, if anywhere.
 pub(crate) struct Sink<'a> {
     pub(crate) peer: PeerId,
@@ -111,7 +114,6 @@ impl Ready {
     }
 
     /// Returns whether the program has taken the message.
-    #[inline]
     pub(super) fn offer(
         &self,
         sink: &mut Sink<'_>,
@@ -130,7 +132,6 @@ impl Ready {
         self.can_offer(sink) && sink.take.as_mut().is_some_and(|take| take(&offered))
     }
 
-    #[inline]
     pub(super) fn push(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.bytes += pool[block].head::<Stored>().len;
         self.records.push(pool, block);
@@ -156,14 +157,13 @@ impl Ready {
         })
     }
 
-    /// Copies the next message or piece into `inbox`. Gives its record too, if that is now spent.
-    #[inline]
+    /// Copies the next message or piece into `inbox`.
     pub(super) fn take<'b, A>(
         &mut self,
         cx: &mut Context<'_, '_>,
         peer: PeerId,
         inbox: &'b mut [u8],
-    ) -> Result<Option<(Event<'b, A>, Option<Block>)>, InboxTooSmall> {
+    ) -> Result<Option<Taken<'b, A>>, InboxTooSmall> {
         let Some(block) = self.records.first() else {
             return Ok(None);
         };

@@ -51,7 +51,6 @@ impl Receiver {
 
     /// Whether the reliable commands of a datagram with `sent_time` may be from an earlier turn of
     /// their numbers.
-    #[inline]
     pub(crate) fn is_too_late(&mut self, clock: &Clock, sent_time: u16) -> bool {
         self.guard
             .get_mut()
@@ -119,7 +118,6 @@ impl Receiver {
 
     /// Delivers, stores or drops a reliable command of a valid channel, and owes the ack that it has
     /// earned.
-    #[inline]
     pub(crate) fn accept_reliable(
         &mut self,
         channels: &mut [Inbound],
@@ -185,7 +183,6 @@ impl Receiver {
     }
 
     /// As [`accept_reliable`](Self::accept_reliable), for a command that wants no ack.
-    #[inline]
     pub(crate) fn accept_unreliable(
         &mut self,
         channels: &mut [Inbound],
@@ -252,7 +249,6 @@ impl Receiver {
 
     /// `arrival` has just been taken. If it was queued, queues with it the whole messages at the front
     /// of `rest` that continue its run, and returns them.
-    #[inline]
     pub(crate) fn accept_followers<'a>(
         &mut self,
         channel: &mut Inbound,
@@ -309,7 +305,6 @@ impl Receiver {
     }
 
     /// A datagram's `commands` that want acks, `len` bytes in all, have been dealt with.
-    #[inline]
     pub(crate) fn finish_datagram(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -331,7 +326,6 @@ impl Receiver {
         self.acks.on_data_sent(clock);
     }
 
-    #[inline]
     pub(crate) fn write_acks(
         &mut self,
         channels: &mut [Inbound],
@@ -347,7 +341,6 @@ impl Receiver {
     }
 
     /// The room that the peer can count on.
-    #[inline]
     fn credit(&self, channels: &[Inbound], cx: &Context<'_, '_>) -> Credit {
         let account = &self.buffer.account;
         let reserved = account.reservation().channel().map_or(0, |number| {
@@ -373,7 +366,6 @@ impl Receiver {
 
     /// Pieces that the program takes as they come need no room together. So a stream into a small pool
     /// has the window that a stock sender would use, at the same risk of having to repeat some.
-    #[inline]
     fn stream_credit(&self, channels: &[Inbound], cx: &Context<'_, '_>) -> u32 {
         let keeps_up = STREAMING
             && cx.settings.config.max_stream > 0
@@ -443,7 +435,6 @@ impl Receiver {
     }
 
     /// Copies the next message or piece into `inbox`.
-    #[inline]
     pub(crate) fn take<'b, A>(
         &mut self,
         cx: &mut Context<'_, '_>,

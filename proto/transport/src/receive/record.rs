@@ -71,7 +71,6 @@ impl Arrival<'_> {
     }
 
     /// Copies it into blocks that have been paid for, as a `RECEIVED` record.
-    #[inline]
     pub(super) fn store(&self, cx: &mut Context<'_, '_>, flags: Flags) -> Block {
         let key = self.key(cx, Space::Early);
         let pool = &mut cx.arena.pool;

@@ -75,7 +75,6 @@ impl ReliableOrder {
     }
 
     /// Delivers or stores a command.
-    #[inline]
     pub(super) fn accept(
         &mut self,
         buffer: &mut Buffer,

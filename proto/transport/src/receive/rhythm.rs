@@ -18,7 +18,6 @@ pub(super) struct Rhythm {
 }
 
 impl Rhythm {
-    #[inline]
     pub(super) fn on_data_sent(&mut self, clock: &Clock) {
         let gap = clock.age(self.last_tick);
         if gap >= BURST {

@@ -45,7 +45,6 @@ impl UnreliableOrder {
     }
 
     /// Delivers or stores a command. `place` is that of the reliable command which it follows.
-    #[inline]
     pub(super) fn accept(
         &mut self,
         buffer: &mut Buffer,

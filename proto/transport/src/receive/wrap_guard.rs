@@ -25,7 +25,6 @@ pub(super) struct WrapGuard {
 impl WrapGuard {
     /// Whether a datagram's reliable commands must be refused. Every datagram is shown here, so that
     /// no mark grows old unnoticed.
-    #[inline]
     pub(super) fn refuses(&mut self, clock: &Clock, sent_time: u16) -> bool {
         if self.marks > 0 && clock.age(self.arrived[usize::from(self.marks == 1)]) > MEMORY {
             self.marks -= 1;
@@ -34,7 +33,6 @@ impl WrapGuard {
     }
 
     /// A datagram that was not refused has brought `commands`.
-    #[inline]
     pub(super) fn advance(&mut self, clock: &Clock, sent_time: u16, commands: u16) {
         self.commands = self.commands.saturating_add(commands);
         // What lay waiting while the program was away may have been sent at any time.

@@ -85,7 +85,6 @@ impl Account {
     }
 
     /// Whether `blocks` are so few that no limit can come into it.
-    #[inline]
     pub(super) fn has_ample_room(&self, cx: &Context<'_, '_>, blocks: u32) -> bool {
         FAST_PATHS
             && self.used + self.pinned + blocks <= cx.arena.outgoing.quota().share / 2
@@ -132,7 +131,6 @@ impl Account {
     }
 
     /// Pays `blocks` for a record with `len` bytes of payload on `channel`, and notes that in its head.
-    #[inline]
     pub(super) fn pay(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -214,7 +212,6 @@ impl Account {
     }
 
     /// `len` bytes on `channel` have been acked, sent for good, or dropped.
-    #[inline]
     pub(super) fn note_gone(&mut self, cx: &Context<'_, '_>, channel: u8, len: u32) {
         self.bytes -= u64::from(len);
         if HAS_NEIGHBOURS {
@@ -223,7 +220,6 @@ impl Account {
     }
 
     /// A block for a slice of `message`, if one can be had.
-    #[inline]
     pub(super) fn borrow_block(&mut self, arena: &mut Arena<'_>, message: Block) -> Option<Block> {
         let record = &mut arena.pool[message];
         if let spare @ 1.. = &mut record.tail_mut::<Remainder>().spare {
@@ -238,7 +234,6 @@ impl Account {
     }
 
     /// Frees a slice. Its message stays charged for the block, which its next slice may use.
-    #[inline]
     pub(super) fn return_block(&mut self, arena: &mut Arena<'_>, slice: Block, message: Block) {
         arena.pool.release(slice, Cursor::payload_of(slice));
         let record = &mut arena.pool[message];
@@ -256,7 +251,6 @@ impl Account {
     }
 
     /// Frees a run or message that is on no list, and whatever it alone kept.
-    #[inline]
     pub(super) fn release(&mut self, arena: &mut Arena<'_>, block: Block) {
         let record = &arena.pool[block];
         let head: Queued = *record.head();

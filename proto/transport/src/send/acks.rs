@@ -45,7 +45,6 @@ impl AckBatch {
     }
 
     /// Sets the sent time that the following acks echo, and how long the peer held them.
-    #[inline]
     pub(crate) fn echo(&mut self, clock: &Clock, sent_time: u16, wait: u32) {
         (self.echo_age, self.wait, self.any) = (clock.age_of_echo(sent_time), wait, true);
     }
@@ -61,7 +60,6 @@ impl AckBatch {
     }
 
     /// `commands` have been acked, `age` after their last sending.
-    #[inline]
     pub(super) fn on_commands(&mut self, commands: &Commands, age: u32, round_trip: u32) {
         self.feedback.bytes += commands.weight();
         self.sample(age);
@@ -77,7 +75,6 @@ impl AckBatch {
     }
 
     /// An echo has whole milliseconds. Our own record of that sending is finer.
-    #[inline]
     fn sample(&mut self, age: u32) {
         let age = if self.echo_age.wrapping_sub(age) < MILLISECOND {
             age
@@ -89,7 +86,6 @@ impl AckBatch {
         self.arrived += 1;
     }
 
-    #[inline]
     fn note_arrival(&mut self, order: u32) {
         if self
             .feedback
@@ -130,7 +126,6 @@ impl Tally {
     }
 
     /// Returns how many more datagrams have arrived, and how many more are missing.
-    #[inline]
     pub(super) fn update(&mut self, batch: &AckBatch) -> (u32, u32) {
         let Some(reported) = batch.datagrams else {
             return (0, 0);

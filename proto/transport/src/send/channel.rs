@@ -70,7 +70,6 @@ impl Outbound {
         self.queue.iter(pool)
     }
 
-    #[inline]
     pub(super) fn front(&self, pool: &Pool<'_>) -> Option<Front> {
         let head: &Queued = pool[self.queue.first()?].head();
         Some(if head.is(QueuedFlags::WAITED) {
@@ -80,12 +79,10 @@ impl Outbound {
         })
     }
 
-    #[inline]
     pub(super) fn enqueue(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.queue.push(pool, block);
     }
 
-    #[inline]
     pub(super) fn dequeue(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.queue.remove(pool, block);
     }
@@ -159,7 +156,6 @@ impl Outbound {
     }
 
     /// Adds the record that has the latest number.
-    #[inline]
     pub(super) fn push_sent(&mut self, pool: &mut Pool<'_>, block: Block) {
         match self.oldest() {
             Some(_) => pool[self.newest].tail_mut::<Commands>().following = block,
@@ -170,7 +166,6 @@ impl Outbound {
     }
 
     /// Takes off the oldest record, which is `block`.
-    #[inline]
     pub(super) fn pop_sent(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.oldest = pool[block].tail::<Commands>().following;
         match self.unindexed == block {
@@ -180,7 +175,6 @@ impl Outbound {
     }
 
     /// The record whose first unacked command has `key`.
-    #[inline]
     pub(super) fn find_sent(&mut self, pool: &mut Pool<'_>, key: Key) -> Option<Block> {
         let oldest = self.oldest()?;
         let first = pool[oldest].node.key.number;

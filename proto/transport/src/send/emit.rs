@@ -5,7 +5,6 @@ use crate::store::{Block, Cursor, Pool};
 use crate::wire::{BufferFull, Carrier, DataHeader, Writer, run};
 
 /// Copies the `len` bytes of the run `block`, and returns them to be numbered.
-#[inline]
 pub(super) fn copy_run<'w>(
     pool: &Pool<'_>,
     block: Block,
@@ -18,7 +17,6 @@ pub(super) fn copy_run<'w>(
 }
 
 /// Writes one command whose payload lies at `data`, and returns the position after that.
-#[inline]
 pub(super) fn write_command(
     pool: &Pool<'_>,
     header: DataHeader,

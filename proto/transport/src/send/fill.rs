@@ -63,7 +63,6 @@ pub(super) struct Fill<'a, 'c, 'm, 'w> {
 }
 
 impl Fill<'_, '_, '_, '_> {
-    #[inline]
     pub(super) fn run(mut self, channels: &mut [Outbound]) -> Outcome {
         if self.flight.first_lost().is_some()
             && let Err(stop) = self.resend()
@@ -130,7 +129,6 @@ impl Fill<'_, '_, '_, '_> {
     }
 
     /// Sends, or drops, the run `block` or the next command of the message `block`.
-    #[inline]
     fn send(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
         let record = &self.cx.arena.pool[block];
         let head: &Queued = record.head();
@@ -155,7 +153,6 @@ impl Fill<'_, '_, '_, '_> {
     }
 
     /// Whether `len` bytes fit the datagram. They may never, if the MTU has fallen since they were cut.
-    #[inline]
     fn fits(&self, len: u32) -> Result<bool, Stop> {
         match len as usize <= self.writer.room() {
             true => Ok(true),
@@ -164,7 +161,6 @@ impl Fill<'_, '_, '_, '_> {
         }
     }
 
-    #[inline]
     fn send_reliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
         let record = &self.cx.arena.pool[block];
         let Commands {
@@ -207,7 +203,6 @@ impl Fill<'_, '_, '_, '_> {
         Ok(())
     }
 
-    #[inline]
     fn send_unreliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
         let record = &self.cx.arena.pool[block];
         let (
@@ -419,7 +414,6 @@ impl Fill<'_, '_, '_, '_> {
         Ok(Ok(rest))
     }
 
-    #[inline]
     fn may_launch(&self, channel: &Outbound, next: &Candidate) -> Result<(), Stop> {
         let (flight, allowance, params) = (&*self.flight, &self.allowance, &*self.cx.params);
         let fits_path = flight.bytes() < allowance.window
@@ -437,7 +431,6 @@ impl Fill<'_, '_, '_, '_> {
     }
 
     /// Numbers and logs the run or slice `block`, and returns its first number.
-    #[inline]
     fn launch(&mut self, channel: &mut Outbound, block: Block, next: &Candidate) -> Sequence {
         let first = channel.number_reliable(next.count);
         let record = &mut self.cx.arena.pool[block];

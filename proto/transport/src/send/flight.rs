@@ -99,7 +99,6 @@ impl Flight {
     }
 
     /// Logs a record that is sent for the first time.
-    #[inline]
     pub(super) fn launch(&mut self, cx: &mut Context<'_, '_>, block: Block) {
         let commands: &mut Commands = cx.arena.pool[block].tail_mut();
         (commands.time, commands.order, commands.sends) = (cx.clock.stamp(), self.next_order, 1);
@@ -128,7 +127,6 @@ impl Flight {
     }
 
     /// Takes out a record that has been acked.
-    #[inline]
     pub(super) fn land(&mut self, pool: &mut Pool<'_>, block: Block) {
         let commands: &mut Commands = pool[block].tail_mut();
         commands.flags |= SentFlags::ACKED;
@@ -169,7 +167,6 @@ impl Flight {
     }
 
     /// When the oldest record counts as lost, and whether a later one is known to have arrived.
-    #[inline]
     fn verdict(&self, cx: &Context<'_, '_>, rtt: &Rtt) -> Option<(Instant, bool)> {
         let commands: &Commands = cx.arena.pool[self.log.first()?].tail();
         let sent = cx.clock.now.before(cx.clock.age(commands.time));
@@ -207,7 +204,6 @@ impl Flight {
     }
 
     /// Sets the timer after a sending, unless an earlier one has.
-    #[inline]
     pub(super) fn keep_timed(&self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
         if !cx.wakeups.get(Timer::Loss).is_set()
             && let Some((due, _)) = self.verdict(cx, rtt)
@@ -221,7 +217,6 @@ impl Flight {
     ///
     /// When nothing at all is acked, only a datagram's worth is sent again. Its ack then tells
     /// about all the rest.
-    #[inline]
     pub(super) fn detect_losses(
         &mut self,
         cx: &mut Context<'_, '_>,

@@ -31,7 +31,6 @@ pub(super) struct Candidate {
 
 impl Candidate {
     /// The most that they cost of the peer's credit.
-    #[inline]
     pub(super) fn units(&self, params: &Params) -> u16 {
         let count = u32::from(self.count);
         match params.has(Extensions::CREDIT) {
@@ -72,7 +71,6 @@ impl FlowControl {
     }
 
     /// Whether the peer can take `next` on `channel`. `window` is the one that it has granted.
-    #[inline]
     pub(super) fn permits(
         &self,
         params: &Params,
@@ -122,7 +120,6 @@ impl FlowControl {
     }
 
     /// `sent` has left. Returns what it costs of the credit.
-    #[inline]
     pub(super) fn on_sent(&mut self, params: &Params, sent: &Candidate) -> u16 {
         if !params.has(Extensions::CREDIT) {
             self.begun_bytes += if BEGINS_MUCH && sent.offset == 0 {

@@ -5,6 +5,10 @@
 //! scheduled, logged, sent again and freed as one, so each further message costs little more than
 //! its copy.
 
+mod request;
+mod streams;
+
+pub(crate) use self::request::Request;
 use super::account::{Account, Asking, Funds, piece_blocks};
 use super::channel::{Outbound, STOCK_FRAGMENTS};
 use super::record::{Commands, Queued, QueuedFlags, Remainder};
@@ -15,118 +19,15 @@ use crate::context::Context;
 use crate::error::SendError;
 use crate::features::{FAST_PATHS, IfBatching, PACING};
 use crate::id::MessageId;
-use crate::memory::prepaid_slices;
 use crate::options::{Delivery, SendOptions};
 use crate::params::{Extensions, Params};
 use crate::stats::DropCause;
-use crate::store::{Block, Cell, Cursor, Key, Kind, Pool, Space};
+use crate::store::{Block, Cell, Cursor, Kind, Pool};
 use crate::wakeups::Due;
-use crate::wire::{Carrier, Sequence, run};
+use crate::wire::{Carrier, run};
 
 /// A run leaves this much of its datagram for acks.
 const ROOM_FOR_ACKS: u32 = 32;
-
-/// A message that its peer can take, apart from its bytes.
-#[derive(Clone, Copy)]
-pub(crate) struct Request {
-    channel: u8,
-    delivery: Delivery,
-    len: u32,
-    options: SendOptions,
-}
-
-impl Request {
-    /// The longest message that can be queued whole.
-    pub(crate) fn limit(cx: &Context<'_, '_>, delivery: Delivery) -> u32 {
-        match delivery.is_reliable() {
-            true => cx
-                .params
-                .max_reliable
-                .min(cx.settings.config.max_message as u32),
-            false => cx.params.max_unreliable,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn new(
-        channels: &[Outbound],
-        cx: &Context<'_, '_>,
-        channel: u8,
-        delivery: Delivery,
-        len: usize,
-        options: SendOptions,
-    ) -> Result<Self, SendError> {
-        let len = check(channels, channel, len, Self::limit(cx, delivery))?;
-        let delivery = match delivery {
-            Delivery::ReliableUnordered if !cx.params.has(Extensions::UNORDERED) => {
-                Delivery::Reliable
-            }
-            Delivery::Unsequenced if len > cx.params.max_unfragmented(false) => {
-                Delivery::Unreliable
-            }
-            delivery => delivery,
-        };
-        Ok(Self {
-            channel,
-            delivery,
-            len,
-            options,
-        })
-    }
-
-    fn header_len(&self) -> u32 {
-        Carrier::whole_overhead(self.delivery.is_reliable()) as u32
-    }
-
-    /// An unreliable message needs a slice only if it has to go reliably.
-    fn prepaid(&self) -> u32 {
-        if self.delivery.is_reliable() {
-            prepaid_slices(self.len)
-        } else {
-            1
-        }
-    }
-
-    fn key(&self, cx: &Context<'_, '_>) -> Key {
-        Key::new(
-            cx.slot,
-            self.channel,
-            Space::Replaceable,
-            Sequence(self.options.replaces.unwrap_or(0)),
-        )
-    }
-
-    /// The tail of a `MESSAGE` record whose payload starts at `data`.
-    fn remainder(&self, data: Cursor, shared: Block, prepaid: u32) -> Remainder {
-        Remainder {
-            data,
-            offset: 0,
-            end: self.len,
-            total: self.len,
-            shared,
-            fragment_len: 0,
-            spare: prepaid as u16,
-        }
-    }
-}
-
-#[inline]
-fn check(channels: &[Outbound], channel: u8, len: usize, limit: u32) -> Result<u32, SendError> {
-    let state = channels
-        .get(usize::from(channel))
-        .ok_or(SendError::NoSuchChannel {
-            channels: channels.len() as u8,
-        })?;
-    if len > limit as usize {
-        return Err(SendError::TooLarge {
-            limit: limit as usize,
-        });
-    }
-    if state.has_open_stream() {
-        return Err(SendError::StreamOpen);
-    }
-    Ok(len as u32)
-}
 
 /// The length to cut a message of `total` bytes to. A stock peer takes only so many fragments.
 pub(super) fn fragment_len(params: &Params, reliable: bool, total: u32) -> u16 {
@@ -191,7 +92,6 @@ impl SendQueue {
 
     /// Adds a message without options to the open run, if it can join that. The run is then in every
     /// queue where it belongs already.
-    #[inline]
     pub(crate) fn join_run(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -264,7 +164,6 @@ impl SendQueue {
     }
 
     /// Whether `request` is stored in wire form, and the blocks that it needs.
-    #[inline]
     fn plan(&self, channels: &[Outbound], cx: &Context<'_, '_>, request: &Request) -> (bool, u32) {
         // The message that finds the unreliable numbers used up goes reliably, with another header.
         let left = u32::from(channels[usize::from(request.channel)].unreliable_left());
@@ -296,7 +195,6 @@ impl SendQueue {
     }
 
     /// `parts` add up to the message's length.
-    #[inline]
     pub(crate) fn send(
         &mut self,
         channels: &mut [Outbound],
@@ -429,7 +327,6 @@ impl SendQueue {
         MessageId(self.next_id)
     }
 
-    #[inline]
     fn describe(&mut self, cx: &Context<'_, '_>, request: &Request, end: Cursor) -> Queued {
         let (options, is_reliable) = (request.options, request.delivery.is_reliable());
         let mut flags = QueuedFlags::empty();
@@ -450,7 +347,6 @@ impl SendQueue {
         )
     }
 
-    #[inline]
     fn push(
         &mut self,
         channels: &mut [Outbound],
@@ -632,111 +528,9 @@ impl SendQueue {
     pub(crate) fn check_reservation(&mut self, cx: &mut Context<'_, '_>) -> bool {
         self.account.on_timer(cx)
     }
-
-    pub(crate) fn begin_stream(
-        &mut self,
-        channels: &mut [Outbound],
-        cx: &mut Context<'_, '_>,
-        channel: u8,
-        total: usize,
-    ) -> Result<MessageId, SendError> {
-        let total = check(channels, channel, total, cx.params.max_reliable)?;
-        if total == 0 {
-            let request = Request {
-                channel,
-                delivery: Delivery::Reliable,
-                len: 0,
-                options: SendOptions::new().with_receipt(),
-            };
-            return self.send(channels, cx, &request, &[]);
-        }
-        let id = self.new_id();
-        let is_single = total <= cx.params.fragment_len(true);
-        if let Some(stream) = channels[usize::from(channel)].stream.get_mut() {
-            *stream = Stream::new(
-                id.0,
-                total,
-                if is_single {
-                    0
-                } else {
-                    fragment_len(cx.params, true, total)
-                },
-            );
-        }
-        self.close_run();
-        self.channels_used = self.channels_used.max(channel + 1);
-        cx.counters.message_sent();
-        Ok(id)
-    }
-
-    /// Takes as much of `bytes` as there is room for and the stream lacks.
-    pub(crate) fn write_stream(
-        &mut self,
-        channels: &mut [Outbound],
-        cx: &mut Context<'_, '_>,
-        channel: u8,
-        bytes: &[u8],
-    ) -> Result<usize, SendError> {
-        let state = channels
-            .get(usize::from(channel))
-            .ok_or(SendError::NoSuchChannel {
-                channels: channels.len() as u8,
-            })?;
-        let mut stream = *state
-            .stream
-            .get()
-            .filter(|stream| stream.is_open())
-            .ok_or(SendError::NoStream)?;
-        let mut rest = bytes;
-        while stream.is_open() && !rest.is_empty() {
-            stream.is_refused = stream.filling().is_none()
-                && self
-                    .begin_piece(channels, cx, channel, &mut stream)
-                    .is_err();
-            if stream.is_refused {
-                break;
-            }
-            if let Some(block) = stream.fill(&mut cx.arena.pool, &mut rest) {
-                self.push(channels, cx, channel, block, self.next_id);
-            }
-        }
-        if let Some(stored) = channels[usize::from(channel)].stream.get_mut() {
-            *stored = stream;
-        }
-        match bytes.len() - rest.len() {
-            0 if !bytes.is_empty() => Err(SendError::Full),
-            taken => Ok(taken),
-        }
-    }
-
-    fn begin_piece(
-        &mut self,
-        channels: &[Outbound],
-        cx: &mut Context<'_, '_>,
-        channel: u8,
-        stream: &mut Stream,
-    ) -> Result<(), SendError> {
-        let len = stream.next_piece_len();
-        let blocks = cx.arena.pool.blocks_for(len) + 1;
-        let funds = self.admit(channels, cx, channel, blocks)?;
-        let was_dry = channels[usize::from(channel)].has_dry_stream();
-        self.account
-            .set_dry_streams(self.account.dry_streams() - u8::from(was_dry));
-        let block = cx.arena.pool.allocate();
-        let (mut head, remainder) = stream.begin_piece(block);
-        self.account.pay(cx, &mut head, channel, len, blocks, funds);
-        cx.arena.pool[block] = Cell::new(
-            Kind::MESSAGE,
-            Key::new(cx.slot, channel, Space::Replaceable, Sequence(0)),
-            head,
-            remainder,
-        );
-        Ok(())
-    }
 }
 
 /// Appends a whole message's command of `len` bytes of payload, which start with `payload`.
-#[inline]
 fn append_command(
     pool: &mut Pool<'_>,
     end: Cursor,
@@ -760,7 +554,6 @@ fn append_command(
 }
 
 /// Once a message has begun to leave, it can neither expire nor be replaced.
-#[inline]
 pub(super) fn commit(pool: &mut Pool<'_>, block: Block) {
     let head: &mut Queued = pool[block].head_mut();
     let is_replaceable = PACING && head.is(QueuedFlags::REPLACEABLE);

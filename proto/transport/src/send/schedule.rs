@@ -78,7 +78,6 @@ impl Schedule {
     }
 
     /// Lists a channel that has been given the message `id`, unless it has earlier ones.
-    #[inline]
     pub(super) fn wake(&mut self, channels: &mut [impl Scheduled], channel: u8, id: u32) {
         if !channels[usize::from(channel)].place().is_listed {
             self.insert(channels, None, channel, Front::Fresh(id));
@@ -86,7 +85,6 @@ impl Schedule {
     }
 
     /// A channel has had its turn, and now has `front` or nothing.
-    #[inline]
     pub(super) fn advance(
         &mut self,
         channels: &mut [impl Scheduled],
@@ -129,7 +127,6 @@ impl Schedule {
     }
 
     /// Lists a channel somewhere behind `previous`.
-    #[inline]
     fn insert(
         &mut self,
         channels: &mut [impl Scheduled],

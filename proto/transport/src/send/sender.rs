@@ -95,7 +95,6 @@ impl Sender {
     }
 
     /// Something has happened that may let data go.
-    #[inline]
     pub(crate) fn mark_sendable(&self, cx: &mut Context<'_, '_>) {
         if !self.queue.schedule.is_empty() || self.flight.first_lost().is_some() {
             cx.wakeups.raise(Due::DATA);
@@ -111,7 +110,6 @@ impl Sender {
     }
 
     /// Writes redundant copies, lost commands and new ones, as far as they may go now.
-    #[inline]
     pub(crate) fn fill(
         &mut self,
         channels: &mut [Outbound],
@@ -240,7 +238,6 @@ impl Sender {
     }
 
     /// Takes in what precedes the ranges of a ranged ack. Returns whether those can be believed.
-    #[inline]
     pub(crate) fn on_summary(
         &mut self,
         cx: &Context<'_, '_>,
@@ -272,7 +269,6 @@ impl Sender {
     }
 
     /// The command `sequence` of channel `number` has arrived.
-    #[inline]
     pub(crate) fn on_ack(
         &mut self,
         channel: &mut Outbound,
@@ -297,7 +293,6 @@ impl Sender {
     }
 
     /// Every command up to `last` has arrived.
-    #[inline]
     pub(crate) fn on_ack_through(
         &mut self,
         channel: &mut Outbound,
@@ -311,7 +306,6 @@ impl Sender {
         }
     }
 
-    #[inline]
     fn land(&mut self, cx: &mut Context<'_, '_>, path: &Path, block: Block, batch: &mut AckBatch) {
         let commands: &Commands = cx.arena.pool[block].tail();
         if !commands.is(SentFlags::ACKED) {
@@ -360,7 +354,6 @@ impl Sender {
 
     /// Takes the oldest record off `channel`, and frees it if it is a slice. Returns the length of the
     /// message that it ends, and the run or `MESSAGE` record that is now done with.
-    #[inline]
     fn pop_sent(
         &mut self,
         channel: &mut Outbound,
@@ -391,7 +384,6 @@ impl Sender {
     }
 
     /// The peer has all of the run or message `block`.
-    #[inline]
     fn finish(&mut self, channel: &Outbound, cx: &mut Context<'_, '_>, block: Block) {
         let (account, flags) = (
             &mut self.queue.account,
@@ -410,7 +402,6 @@ impl Sender {
     }
 
     /// Draws the conclusions from one datagram's acks.
-    #[inline]
     pub(crate) fn finish_acks(
         &mut self,
         cx: &mut Context<'_, '_>,

@@ -4,7 +4,6 @@ use crate::features::FAST_PATHS;
 
 /// As `copy_from_slice`. Most of a game's messages are so short that calling `memcpy` would take
 /// longer than the copy.
-#[inline]
 pub(crate) fn copy_short(to: &mut [u8], from: &[u8]) {
     match from.len() {
         _ if !FAST_PATHS => to.copy_from_slice(from),
@@ -16,7 +15,6 @@ pub(crate) fn copy_short(to: &mut [u8], from: &[u8]) {
 }
 
 /// The first and the last `N` bytes cover any length from `N` to twice that.
-#[inline]
 fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
     let tail = from.len() - N;
     to[..N].copy_from_slice(&from[..N]);

@@ -24,7 +24,6 @@ impl List {
         self.first == Block::NONE
     }
 
-    #[inline]
     pub(crate) fn push(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.join(pool, self.last, block);
         pool[block].node.next = Block::NONE;
@@ -40,13 +39,11 @@ impl List {
         self.join(pool, block, next);
     }
 
-    #[inline]
     pub(crate) fn remove(&mut self, pool: &mut Pool<'_>, block: Block) {
         let node = pool[block].node;
         self.join(pool, node.previous, node.next);
     }
 
-    #[inline]
     pub(crate) fn pop(&mut self, pool: &mut Pool<'_>) -> Option<Block> {
         let block = self.first()?;
         self.join(pool, Block::NONE, pool[block].node.next);
@@ -58,7 +55,6 @@ impl List {
     }
 
     /// Makes two records neighbours. "None" stands for the list's end.
-    #[inline]
     fn join(&mut self, pool: &mut Pool<'_>, previous: Block, next: Block) {
         match previous.some() {
             Some(previous) => pool[previous].node.next = next,

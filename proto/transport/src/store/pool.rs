@@ -104,7 +104,6 @@ impl<'m> Pool<'m> {
     }
 
     /// Takes one block. The ledgers see to it that there is one.
-    #[inline]
     pub(crate) fn allocate(&mut self) -> Block {
         let block = self.free.some().unwrap_or_else(|| self.untouched());
         self.free = self.link(block.0);
@@ -124,7 +123,6 @@ impl<'m> Pool<'m> {
     }
 
     /// Gives back the chain from `first` to `end`, whatever its length, in constant time.
-    #[inline]
     pub(crate) fn release(&mut self, first: Block, end: Cursor) {
         self.set_link(end.0 - 1, self.free);
         self.free = first;
@@ -140,7 +138,6 @@ impl<'m> Pool<'m> {
     }
 
     /// As [`append`](Self::append), for `header` and then `payload`.
-    #[inline]
     pub(crate) fn append_with<const N: usize>(
         &mut self,
         end: Cursor,
@@ -161,7 +158,6 @@ impl<'m> Pool<'m> {
     }
 
     /// Adds `bytes` to the chain that ends at `end`, and returns its new end.
-    #[inline]
     pub(crate) fn append(&mut self, end: Cursor, bytes: &[u8]) -> Cursor {
         if !FAST_PATHS || bytes.len() > self.room_at(end) {
             return self.append_blocks(end, bytes);
@@ -190,7 +186,6 @@ impl<'m> Pool<'m> {
 
     /// Follows the chain from `block` while it is contiguous and has not reached `wanted`. Returns
     /// where that stretch ends, and the block after it.
-    #[inline]
     fn stretch(&self, block: Block, wanted: usize) -> (usize, Block) {
         let (mut limit, mut index) = (block.0, block.0 >> self.geometry.shift());
         loop {
@@ -203,7 +198,6 @@ impl<'m> Pool<'m> {
     }
 
     /// Fills `out` from a chain, and returns the position after what was read.
-    #[inline]
     pub(crate) fn read(&self, cursor: Cursor, out: &mut [u8]) -> Cursor {
         if !FAST_PATHS || out.len() > self.room_at(cursor) {
             return self.read_blocks(cursor, out);
@@ -226,7 +220,6 @@ impl<'m> Pool<'m> {
     }
 
     /// The position `len` bytes further on in a chain.
-    #[inline]
     pub(crate) fn skip(&self, mut cursor: Cursor, mut len: usize) -> Cursor {
         let mut room = self.room_at(cursor);
         while len > room {

@@ -52,7 +52,6 @@ bitflags::bitflags! {
 
 impl Kind {
     /// Without fast paths even a short message is cut as it leaves, and no record is a run.
-    #[inline]
     pub(crate) fn is_run(self) -> bool {
         crate::features::FAST_PATHS && self == Self::RUN
     }

@@ -44,7 +44,6 @@ impl<'m> TimerHeap<'m> {
         self.position(slot).map(|position| self.heap[position].due)
     }
 
-    #[inline]
     pub(crate) fn set(&mut self, slot: u16, due: Instant) {
         let position = self.position(slot).unwrap_or(self.len);
         if position == self.len {

@@ -37,7 +37,6 @@ impl<'m> Queue<'m> {
     }
 
     /// A slot that is already queued keeps its place.
-    #[inline]
     pub(crate) fn push(&mut self, slot: u16) {
         if self.contains(slot) {
             return;
