@@ -55,12 +55,14 @@ fn a_full_send_buffer_is_waited_for_without_loss_or_spinning() {
     namespace::enter();
     namespace::throttle();
     let server = EchoServer::start(loopback_host());
-    let host = host_with(
-        SocketOptions::new()
-            .with_buffer_size(4096)
-            .with_offload(false),
-    );
-    let mut client = Client::connect(host, server.address);
+    let options = SocketOptions::new()
+        .with_buffer_size(4096)
+        .with_offload(false);
+    // A paced sender may never fill the buffer.
+    let config = Config::new().with_congestion(senet_std::proto::Congestion::Throttle);
+    let core = senet_std::proto::Host::new(config, 1).unwrap();
+    let socket = senet_std::Socket::bind(LOOPBACK, options).unwrap();
+    let mut client = Client::connect(Host::from_parts(core, socket).unwrap(), server.address);
 
     client.send(&pattern(500_000));
     eventually(|| {
