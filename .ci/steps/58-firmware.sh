@@ -6,7 +6,7 @@ need_targets thumbv7m-none-eabi
 
 (
     cd backend-embedded/firmware
-    cargo fmt --check --package senet-firmware --package senet-sumo
+    cargo fmt --check --package senet-firmware --package senet-sensor --package senet-sumo
     cargo clippy --quiet --release --target-dir target --all-features -- -D warnings
 )
 build_programs

@@ -1,5 +1,8 @@
 //! The firmware, against libenet and on a replay. `measure` tests the image that it reads.
 
+#[path = "qemu/sensor.rs"]
+mod sensor;
+
 use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -30,11 +33,7 @@ fn fragmented_messages_cross_the_bridge_and_the_uart_through_loss() {
     let mut client = Peer::start(Options::default());
     let peer = client.connect(relay.port(), 0);
     workout::reliable(&mut client, peer, &[0, 1, 548, 549]);
-    // One at a time. More would be held back, and libenet doubles its wait for each refusal, which
-    // on a slow line soon comes to minutes.
-    for size in 1013..=1024 {
-        workout::reliable(&mut client, peer, &[size]);
-    }
+    workout::reliable(&mut client, peer, &Vec::from_iter(1013..=1024));
     relay.stop_losing();
 }
 

@@ -22,6 +22,7 @@ impl Instant {
         Self::from_micros(self.as_micros().saturating_sub(micros as u64))
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn micros_since(self, earlier: Self) -> u32 {
         self.as_micros()
             .saturating_sub(earlier.as_micros())

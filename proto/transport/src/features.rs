@@ -7,7 +7,7 @@ pub(crate) const ADAPTIVE: bool = cfg!(feature = "adaptive");
 pub(crate) const BATCHING: bool = cfg!(feature = "batching");
 pub(crate) const CHECKSUM: bool = cfg!(feature = "checksum");
 pub(crate) const COMPRESSION: bool = cfg!(feature = "compression");
-pub(crate) const EXTENSIONS: bool = cfg!(feature = "extensions");
+pub(crate) const EXTENSIONS: bool = cfg!(any(feature = "extensions", feature = "encryption-core"));
 pub(crate) const FEC: bool = cfg!(feature = "fec");
 pub(crate) const PACING: bool = cfg!(feature = "pacing");
 pub(crate) const SCALE: bool = cfg!(feature = "scale");
@@ -16,8 +16,8 @@ pub(crate) const STREAMING: bool = cfg!(feature = "streaming");
 /// Whether a server can check connect tokens.
 pub(crate) const TOKENS: bool = cfg!(feature = "encryption");
 
-/// Whether there are second ways of doing things that only save time. The smallest build has none.
-pub(crate) const FAST_PATHS: bool = SCALE;
+/// Whether there are second ways of doing things that only save time. A chip has none by default.
+pub(crate) const FAST_PATHS: bool = cfg!(any(feature = "alloc", feature = "batching"));
 
 pub(crate) type IfAdaptive<T> = Gated<T, { ADAPTIVE as usize }>;
 pub(crate) type IfBatching<T> = Gated<T, { BATCHING as usize }>;

@@ -98,7 +98,7 @@ impl Wakeups {
         self.deadlines[timer as usize]
     }
 
-    #[cfg_attr(not(feature = "scale"), inline(never))]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) fn set(&mut self, timer: Timer, deadline: Deadline) {
         self.changed |= self.get(timer) != deadline;
         self.deadlines[timer as usize] = deadline;

@@ -29,11 +29,21 @@ pub struct Board {
 impl Board {
     /// Runs `run-qemu` with `arguments` on a free port, and waits until the firmware runs.
     pub fn start(arguments: &[&str]) -> Self {
+        Self::start_with_key(arguments, &[])
+    }
+
+    /// As [`start`](Self::start), with these contents of a key file.
+    pub fn start_with_key(arguments: &[&str], key: &[u8]) -> Self {
         let port = free_port();
         let directory = env::temp_dir().join(format!("senet-rig-{}-{port}", std::process::id()));
         fs::create_dir_all(&directory).expect("the temporary directory is writable");
         let monitor = directory.join("monitor");
-        let mut qemu = Command::new(script("run-qemu"))
+        let mut command = Command::new(script("run-qemu"));
+        if !key.is_empty() {
+            fs::write(directory.join("key"), key).expect("the temporary directory is writable");
+            command.arg("--key").arg(directory.join("key"));
+        }
+        let mut qemu = command
             .args(["--port", &port.to_string()])
             .args(arguments)
             .args([
@@ -90,12 +100,7 @@ impl Board {
     pub fn stack_used(&self, elf: &Elf) -> usize {
         assert!(self.runs(elf), "the board runs another image");
         let (bottom, top) = (elf.address("_stack_end"), elf.address("_stack_start"));
-        let file = self.directory.join("stack");
-        self.ask_qemu(
-            "pmemsave",
-            json!({"val": bottom, "size": top - bottom, "filename": file}),
-        );
-        let stack = fs::read(file).expect("QEMU saved the stack");
+        let stack = self.memory(bottom, top - bottom);
         let untouched = stack
             .chunks(4)
             .take_while(|word| *word == [PAINT; 4])
@@ -103,6 +108,20 @@ impl Board {
             * 4;
         assert_ne!(untouched, 0, "the stack overflowed, or was never painted");
         stack.len() - untouched
+    }
+
+    /// What the board's store for updates holds.
+    pub fn storage(&self) -> Vec<u8> {
+        self.memory(0x2100_1000, 256 * 1024)
+    }
+
+    fn memory(&self, address: usize, len: usize) -> Vec<u8> {
+        let file = self.directory.join("memory");
+        self.ask_qemu(
+            "pmemsave",
+            json!({"val": address, "size": len, "filename": file}),
+        );
+        fs::read(file).expect("QEMU saved the memory")
     }
 
     fn ask_qemu(&self, command: &str, arguments: Value) -> Value {

@@ -11,7 +11,7 @@ pub mod workout;
 pub use board::Board;
 pub use elf::Elf;
 pub use relay::Relay;
-pub use sizes::Sizes;
+pub use sizes::{Build, Sizes};
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};

@@ -15,18 +15,59 @@ pub struct Sizes {
     pub stack: usize,
 }
 
-impl Sizes {
-    /// The most that senet may add.
-    pub const LIMITS: Self = Self {
-        flash: 24 * 1024,
-        ram: 6 * 1024,
-        stack: 1280,
-    };
+/// The features of the core that an echo server is built with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Build {
+    /// None.
+    Smallest,
+    /// Those that senet-embedded has by default.
+    Defaults,
+    /// `encryption-core`, with a shared key.
+    SharedKey,
+}
 
+impl Build {
+    /// From the least to the greatest.
+    pub const ALL: [Self; 3] = [Self::Smallest, Self::Defaults, Self::SharedKey];
+
+    /// Its key in the report.
+    pub fn name(self) -> &'static str {
+        self.program().strip_prefix("echo-").unwrap_or("smallest")
+    }
+
+    /// What the `build` script calls it.
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Smallest => "echo",
+            Self::Defaults => "echo-defaults",
+            Self::SharedKey => "echo-shared-key",
+        }
+    }
+
+    /// The most that senet may add.
+    pub fn limits(self) -> Sizes {
+        let [flash, ram, stack] = match self {
+            Self::Smallest => [24 * 1024, 6 * 1024, 1280],
+            Self::Defaults => [36 * 1024, 8 * 1024, 2 * 1024],
+            Self::SharedKey => [60 * 1024, 10 * 1024, 5 * 1024],
+        };
+        Sizes { flash, ram, stack }
+    }
+}
+
+impl Sizes {
     /// Those of the ENet echo server, after a workout.
-    pub fn of_echo(elf: &Elf) -> Self {
-        let board = Board::start(&["--quiet"]);
-        workout::enet_echo(&board);
+    pub fn of_echo(build: Build, elf: &Elf) -> Self {
+        const KEY: [u8; 32] = [7; 32];
+        let board = match build {
+            Build::Smallest => Board::start(&["--quiet"]),
+            Build::Defaults => Board::start(&["--quiet", "--defaults"]),
+            Build::SharedKey => Board::start_with_key(&["--quiet", "--shared-key"], &KEY),
+        };
+        match build {
+            Build::SharedKey => workout::encrypted_echo(&board, KEY),
+            _ => workout::enet_echo(&board),
+        }
         Self {
             flash: elf.flash(),
             ram: elf.static_ram(),
@@ -56,8 +97,7 @@ impl Sizes {
     }
 
     /// A sentence for each size that is past its limit.
-    pub fn excesses(self) -> Vec<String> {
-        let limits = Self::LIMITS;
+    pub fn excesses(self, limits: Self) -> Vec<String> {
         [
             ("flash", self.flash, limits.flash),
             ("RAM", self.ram, limits.ram),
@@ -88,13 +128,13 @@ mod tests {
             ram: 6144,
             stack: 1280,
         };
-        assert!(limits.excesses().is_empty());
+        assert!(limits.excesses(Build::Smallest.limits()).is_empty());
         assert_eq!(
             Sizes {
                 flash: 24_577,
                 ..limits
             }
-            .excesses(),
+            .excesses(Build::Smallest.limits()),
             ["24577 bytes of flash are added, and the limit is 24576"]
         );
         assert_eq!(
@@ -102,7 +142,7 @@ mod tests {
                 ram: 6145,
                 ..limits
             }
-            .excesses()
+            .excesses(Build::Smallest.limits())
             .len(),
             1
         );
@@ -111,7 +151,7 @@ mod tests {
                 stack: 1281,
                 ..limits
             }
-            .excesses()
+            .excesses(Build::Smallest.limits())
             .len(),
             1
         );

@@ -1,10 +1,12 @@
 //! Traffic that takes the echo servers down their deepest paths, with every reply checked.
 
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::Duration;
 
-use crate::libenet::{Close, Event, Kind, Options, Peer};
+use crate::libenet::{Close, Event, Kind, Options, PATIENCE, Peer};
+use senet_proto::secure::{Encryption, SharedKey};
 use senet_proto::sim::Rng;
+use senet_proto::{Config, Delivery, Host, Instant};
 
 use super::{Board, Relay};
 
@@ -34,6 +36,52 @@ pub fn enet_echo(board: &Board) {
     let peer = client.connect(relay.port(), 0);
     client.send(peer, 0, Kind::Reliable, &payload(0, MAX_MESSAGE + 1));
     expect_disconnect(&mut client);
+}
+
+/// A handshake and a 64 KiB burst from senet, through 10 % loss each way.
+pub fn encrypted_echo(board: &Board, key: [u8; 32]) {
+    let relay = Relay::start(board.port(), 0.1);
+    let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).expect("loopback has a free port");
+    socket
+        .set_read_timeout(Some(Duration::from_millis(5)))
+        .expect("the timeout is not zero");
+    let config = Config::new().with_peers(1).with_timeout(Some(PATIENCE));
+    let mut host: Host<'_> = Host::new(config, 1).expect("the settings are valid");
+    let encryption = Encryption::new([1; 32]).with_shared_key(SharedKey::from_bytes(key));
+    host.set_encryption(encryption).expect("the host is new");
+    let server = SocketAddr::from((Ipv4Addr::LOCALHOST, relay.port()));
+    let peer = host
+        .connect(Instant::ZERO, server, 0)
+        .expect("the host is new");
+
+    let sent: Vec<_> = (0..64).map(|index| payload(index, MAX_MESSAGE)).collect();
+    let (start, mut echoed, mut buffer) = (std::time::Instant::now(), Vec::new(), [0; 1200]);
+    while echoed.len() < sent.len() {
+        let received = socket.recv_from(&mut buffer);
+        let now = Instant::ZERO + start.elapsed();
+        if let Ok((len, from)) = received {
+            host.handle_datagram(now, from, &buffer[..len]);
+        }
+        host.handle_timeout(now);
+        while let Some(event) = host.poll_event(&mut buffer).expect("an echo fits") {
+            match event {
+                senet_proto::Event::Connected { .. } => {
+                    for message in &sent {
+                        host.send(peer, 0, Delivery::Reliable, message)
+                            .expect("there is room");
+                    }
+                }
+                senet_proto::Event::Message { payload, .. } => echoed.push(payload.to_vec()),
+                other => panic!("the connection broke: {other:?}"),
+            }
+        }
+        while let Some(transmit) = host.poll_transmit(now, &mut buffer) {
+            socket
+                .send_to(transmit.bytes, server)
+                .expect("loopback works");
+        }
+    }
+    assert!(echoed == sent, "the echoes differ from what was sent");
 }
 
 /// Sends messages of these sizes at once, on both channels in turn, and expects each back in order.

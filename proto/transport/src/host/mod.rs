@@ -158,7 +158,7 @@ impl<'m, A: Address> Host<'m, A> {
     ///
     /// A message is offered only if it is its peer's next and that peer is not paused. So one that is
     /// declined waits for [`poll_event`](Self::poll_event), with all that come after it. Go on calling
-    /// that, for those and for every other event. Without the feature `scale`, none is offered.
+    /// that, for those and for every other event. Without `alloc` or `batching`, none is offered.
     #[inline]
     pub fn handle_datagram_with(
         &mut self,

@@ -24,28 +24,35 @@ pub(crate) enum Credential {
 }
 
 impl Credential {
-    /// `None` if this credential is not for that role.
-    fn start(&self, initiator: bool, prologue: &[u8], ephemeral: Secret) -> Option<Noise> {
-        let start = |pattern, own, remote| {
-            Noise::new(
-                pattern,
-                initiator,
-                prologue,
-                own,
-                Some(ephemeral),
-                remote,
-                None,
-            )
+    /// Has `steps` take a new handshake as far as they will. `None` if this credential is not for that
+    /// role. The state is lent rather than returned, since each copy of it takes half a KiB of stack.
+    #[inline(never)]
+    fn run(
+        &self,
+        initiator: bool,
+        prologue: &[u8],
+        ephemeral: Secret,
+        steps: &mut dyn FnMut(&mut Noise) -> Option<()>,
+    ) -> Option<()> {
+        let (pattern, own, remote) = match self {
+            Self::Server(key) if !initiator => (noise_nk(), Some(key.0.clone()), None),
+            Self::Client(key) if initiator => (noise_nk(), None, Some(key.0)),
+            Self::Shared(_) => (noise_nn_psk0(), None, None),
+            _ => return None,
         };
-        match self {
-            Self::Server(key) => (!initiator).then(|| start(noise_nk(), Some(key.0.clone()), None)),
-            Self::Client(key) => initiator.then(|| start(noise_nk(), None, Some(key.0))),
-            Self::Shared(key) => {
-                let mut noise = start(noise_nn_psk0(), None, None);
-                noise.push_psk(&key.0.0);
-                Some(noise)
-            }
+        let mut noise = Noise::new(
+            pattern,
+            initiator,
+            prologue,
+            own,
+            Some(ephemeral),
+            remote,
+            None,
+        );
+        if let Self::Shared(key) = self {
+            noise.push_psk(&key.0.0);
         }
+        steps(&mut noise)
     }
 }
 
@@ -68,8 +75,12 @@ impl Initiator {
     /// The greeting, or `None` if `credential` cannot dial. Both ends must have the same
     /// `prologue`, and it must not change between calls.
     pub(crate) fn greet(&self, credential: &Credential, prologue: &[u8]) -> Option<Message> {
-        self.start(credential, prologue)
-            .map(|(_, greeting)| greeting)
+        let mut greeting = None;
+        credential.run(true, prologue, self.ephemeral.clone(), &mut |noise| {
+            greeting = write(noise);
+            Some(())
+        })?;
+        greeting
     }
 
     /// The session, if `reply` is from the holder of the expected key.
@@ -79,15 +90,14 @@ impl Initiator {
         prologue: &[u8],
         reply: &Message,
     ) -> Option<Session> {
-        let (mut noise, _) = self.start(credential, prologue)?;
-        noise.read_message(reply, &mut []).ok()?;
-        Some(session(&noise))
-    }
-
-    fn start(&self, credential: &Credential, prologue: &[u8]) -> Option<(Noise, Message)> {
-        let mut noise = credential.start(true, prologue, self.ephemeral.clone())?;
-        let greeting = write(&mut noise)?;
-        Some((noise, greeting))
+        let mut outcome = None;
+        credential.run(true, prologue, self.ephemeral.clone(), &mut |noise| {
+            write(noise)?;
+            noise.read_message(reply, &mut []).ok()?;
+            outcome = Some(session(noise));
+            Some(())
+        })?;
+        outcome
     }
 }
 
@@ -98,9 +108,13 @@ pub(crate) fn respond(
     entropy: &mut Entropy,
     greeting: &Message,
 ) -> Option<(Message, Session)> {
-    let mut noise = credential.start(false, prologue, entropy.next_secret())?;
-    noise.read_message(greeting, &mut []).ok()?;
-    Some((write(&mut noise)?, session(&noise)))
+    let mut outcome = None;
+    credential.run(false, prologue, entropy.next_secret(), &mut |noise| {
+        noise.read_message(greeting, &mut []).ok()?;
+        outcome = Some((write(noise)?, session(noise)));
+        Some(())
+    })?;
+    outcome
 }
 
 fn write(noise: &mut Noise) -> Option<Message> {

@@ -132,19 +132,28 @@ impl Encryption {
         prologue: &[u8],
         greeting: &Message,
     ) -> Option<(Message, Session)> {
-        let mut respond =
-            |credential| handshake::respond(&credential, prologue, &mut self.entropy, greeting);
-        if shared {
-            let mut keys = self.shared_keys.iter().cloned();
-            return keys.find_map(|key| respond(Credential::Shared(key)));
+        let shared_keys = self.shared_keys.iter().filter(|_| shared);
+        let own_keys = self.secret_keys.iter().map(|key| (key, true));
+        let room_keys = self.link_key.iter().chain(&self.handover_key);
+        let secret_keys = own_keys
+            .chain(room_keys.map(|key| (key, false)))
+            .filter(|_| !shared);
+        let credentials = shared_keys
+            .map(|key| (Credential::Shared(key.clone()), true))
+            .chain(
+                secret_keys
+                    .map(|(key, needs_token)| (Credential::Server(key.clone()), needs_token)),
+            );
+        // One call for all, since each would keep its own copy of a session on a chip's stack.
+        for (credential, needs_token) in credentials {
+            let mut outcome =
+                handshake::respond(&credential, prologue, &mut self.entropy, greeting);
+            if let Some((_, session)) = &mut outcome {
+                session.needs_token = needs_token;
+                return outcome;
+            }
         }
-        let mut respond = |key: &SecretKey| respond(Credential::Server(key.clone()));
-        self.secret_keys.iter().find_map(&mut respond).or_else(|| {
-            let mut room_keys = self.link_key.iter().chain(&self.handover_key);
-            let (reply, mut session) = room_keys.find_map(respond)?;
-            session.needs_token = false;
-            Some((reply, session))
-        })
+        None
     }
 
     /// Spends the `token` that came over `session`, which is empty if the client has none.

@@ -144,7 +144,7 @@ impl Head for Source {
 }
 
 impl Source {
-    #[cfg_attr(not(feature = "scale"), inline(never))]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn fragment(&self) -> Option<Fragment> {
         let len = u32::from(self.fragment_len);
         let number = self.offset.checked_div(len)?;

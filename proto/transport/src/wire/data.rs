@@ -117,7 +117,7 @@ impl Carrier {
     }
 
     /// The start of a command with ENet's usual flags, for a payload of `len` bytes.
-    #[cfg_attr(not(feature = "scale"), inline(never))]
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(crate) const fn header(
         self,
         channel: u8,

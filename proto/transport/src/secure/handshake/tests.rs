@@ -91,9 +91,12 @@ fn follow_vector(vector: &Value, client: &Credential, server: &Credential) {
     let start = |credential: &Credential, role| {
         let prologue = bytes(&vector[format!("{role}_prologue")]);
         let ephemeral = Secret(key(&vector[format!("{role}_ephemeral")]));
-        credential
-            .start(role == "init", &prologue, ephemeral)
-            .unwrap()
+        let mut state = None;
+        credential.run(role == "init", &prologue, ephemeral, &mut |noise| {
+            state = Some(noise.clone());
+            Some(())
+        });
+        state.unwrap()
     };
     let mut ends = [start(client, "init"), start(server, "resp")];
     let (handshake, transport) = vector["messages"].as_array().unwrap().split_at(2);
