@@ -247,7 +247,7 @@ fn a_datagram_is_taken_up_to_four_bytes_over_the_mtu() {
             .unwrap();
         rig.up.datagrams.borrow_mut().push_back(datagram);
         rig.run_for(SECOND, SECOND);
-        assert_eq!(rig.server.program.messages.len(), is_taken.into());
+        assert_eq!(rig.server.program.messages.len(), usize::from(is_taken));
     }
 }
 
