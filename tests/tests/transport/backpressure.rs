@@ -199,3 +199,43 @@ fn a_message_can_be_measured_without_taking_it_and_a_short_inbox_loses_nothing()
     );
     assert_eq!(host.peek(peer), None);
 }
+
+#[test]
+fn a_lost_update_of_credit_is_made_up_for() {
+    for side in Side::BOTH {
+        let small = Config::new().with_peer_memory(16 * KIB);
+        let mut pair = Setup::new(Cast::SENET).both(small).connect();
+        let messages = Message::series(100, 500);
+        pair.end_mut(side.other()).reading = false;
+        pair.queue(side, &messages);
+        pair.run_for(secs(10));
+        pair.link_from(side.other()).set_down(true);
+        pair.end_mut(side.other()).reading = true;
+        pair.run_for(ms(50));
+        pair.link_from(side.other()).set_down(false);
+
+        pair.expect_messages(side.other(), messages.len(), secs(3));
+        assert_same_messages(&pair.at(side.other()).messages, &messages);
+    }
+}
+
+#[test]
+fn a_paused_channel_that_has_filled_a_small_window_holds_up_no_other() {
+    let mut ours = chip();
+    ours.memory = Some(16 * KIB);
+    for cast in [Cast::SENET, Cast::CLASSIC] {
+        let mut pair = Setup {
+            ours,
+            ..Setup::new(cast)
+        }
+        .connect();
+        let (host, peer) = pair.host();
+        host.pause_channel(peer, 0).unwrap();
+        pair.queue(Side::Theirs, &Message::series(20, 500));
+        pair.run_for(secs(2));
+        let command = Message::reliable(0, 200).on(1);
+        pair.send(Side::Theirs, &command);
+        pair.run_for(secs(1));
+        assert_eq!(pair.at(Side::Ours).messages, [command]);
+    }
+}

@@ -435,7 +435,8 @@ impl Reader<'_, '_, '_> {
                     path.rtt(),
                     keep_alive,
                     dialled,
-                    sender.has_unacked(),
+                    // One that waits for credit must ping, since only an ack brings more.
+                    sender.queue.depth().0 > 0 || sender.has_unacked(),
                 );
                 if let Some(KeepAlive {
                     round_trip: round_trip @ 1..,

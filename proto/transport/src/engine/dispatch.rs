@@ -116,7 +116,7 @@ impl<'m> Engine<'m> {
         }
     }
 
-    /// Acts on the connection in `slot`. Every change to one goes through here.
+    /// Acts on the connection in `slot`. Every change goes through here, but for adding to or starting a run.
     pub(crate) fn with_peer<T>(
         &mut self,
         slot: u16,

@@ -83,7 +83,7 @@ impl FlowControl {
         let sidesteps_stall = || flight.is_stalled() && channel.oldest().is_none();
         let fits_window = flight.unacked_bytes() + next.weight <= window
             || flight.unacked_bytes() == 0
-            || next.offset > 0 && sidesteps_stall();
+            || (next.offset > 0 || next.ends_message()) && sidesteps_stall();
         let has_room = match params.has(Extensions::CREDIT) {
             true => {
                 let passes_long = || {
