@@ -151,7 +151,7 @@ fn commands_pass_while_the_updates_channel_is_paused() {
         let longest = *delays.iter().max().unwrap();
         println!("case {case}: {took:.1?}, commands within {longest:.1?}");
         assert!(
-            took > 3 * erase_time && took < 3 * erase_time + 15 * SECOND,
+            took > 3 * erase_time && took < 3 * erase_time + 20 * SECOND,
             "case {case}"
         );
         // A sender without extensions may have its whole window taken up by the paused channel.

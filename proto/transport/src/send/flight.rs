@@ -12,6 +12,7 @@ use crate::path::{Path, Rtt};
 use crate::store::{Block, List, Pool};
 use crate::time::Instant;
 use crate::wakeups::Timer;
+use crate::wire::MIN_WINDOW;
 
 /// A command that has gone unacked this often is being refused, or is too long for the path.
 const SENDS_WHEN_STALLED: u8 = 4;
@@ -262,7 +263,9 @@ impl Flight {
         {
             self.mark_lost(&mut cx.arena.pool, block);
             self.is_stalled |= commands.sends >= SENDS_WHEN_STALLED;
-            if commands.units <= credit {
+            // A receiver with the least window refuses what it has no room for, and while it erases
+            // flash, everything. That would look like congestion, of which such a window causes little.
+            if commands.units <= credit && path.peer_window() > MIN_WINDOW {
                 path.on_lost(commands.weight(), commands.order);
             }
             if let Some(reordering) = self.reordering.get_mut() {
