@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::context::Context;
 use crate::error::{InboxTooSmall, InvariantError};
 use crate::event::{DisconnectReason, Event, Waiting};
-use crate::features::{BATCHING, IfBatching, STREAMING};
+use crate::features::{BATCHING, IfBatching, SCALE, STREAMING};
 use crate::id::PeerId;
 use crate::memory::Arena;
 use crate::options::Delivery;
@@ -365,16 +365,20 @@ impl Receiver {
     }
 
     /// Pieces that the program takes as they come need no room together. So a stream into a small pool
-    /// has the window that a stock sender would use, at the same risk of having to repeat some.
+    /// has the window that a stock sender would use, at the same risk of having to repeat some. On the
+    /// smallest hosts, whose room would allow one command a round trip, all messages have.
     fn stream_credit(&self, channels: &[Inbound], cx: &Context<'_, '_>) -> u32 {
-        let keeps_up = STREAMING
-            && cx.settings.config.max_stream > 0
-            && !self.is_paused()
-            && self.ready_bytes() <= cx.params.agreed_room()
-            && channels
-                .iter()
-                .take(self.channels_used.into())
-                .any(Inbound::is_streaming);
+        let mut channels = channels.iter().take(self.channels_used.into());
+        let is_wanted = match SCALE {
+            true => {
+                STREAMING
+                    && cx.settings.config.max_stream > 0
+                    && channels.any(Inbound::is_streaming)
+            }
+            false => !channels.any(Inbound::is_paused),
+        };
+        let keeps_up =
+            is_wanted && !self.is_paused() && self.ready_bytes() <= cx.params.agreed_room();
         match keeps_up {
             true => (MIN_WINDOW / cx.params.agreed_room() + 1) * (largest_command(cx) + 1),
             false => 0,
