@@ -81,7 +81,12 @@ impl Game {
                 .iter()
                 .map(|ticker| ticker.sent() * self.size)
                 .sum::<usize>();
+            // Stock ENet without its timeout can back off for minutes, so its messages may be late.
             for ticker in tickers.into_iter().take(if mixed { 1 } else { 2 }) {
+                assert!(
+                    !self.delivery.is_reliable() || !network.is_up() || ticker.all_arrived(),
+                    "a connection stalled"
+                );
                 outcome.measured += ticker.sent();
                 outcome.delays.extend(ticker.delays);
             }
@@ -139,10 +144,6 @@ impl Game {
                 }
             }
         }
-        assert!(
-            !reliable || !network.is_up() || tickers.iter().all(Ticker::all_arrived),
-            "a connection stalled"
-        );
         tickers
     }
 }
