@@ -125,6 +125,7 @@ impl Pinger {
     fn probe(&mut self) -> Result<Option<Duration>> {
         let (peer, sent) = (self.client.peer, self.client.host.now());
         let mut answered = self.client.host.stats().pings_answered;
+        let (pings, mut unrepeated) = (self.client.host.stats().pings_sent + 1, Duration::ZERO);
         // This fails only when the connection has ended, which the next event will say.
         let _ = self.client.host.ping(peer);
         while !self.is_interrupted() {
@@ -136,7 +137,13 @@ impl Pinger {
             let before = std::mem::replace(&mut answered, host.stats().pings_answered);
             // A late answer to an earlier ping cannot have taken less than we have waited.
             if answered > before && info.latest_round_trip <= waited {
-                return Ok(Some(info.latest_round_trip));
+                // The host repeats a ping that is overdue, and the answer may be to that.
+                let is_first =
+                    host.stats().pings_sent == pings || info.latest_round_trip >= unrepeated;
+                return Ok(is_first.then_some(info.latest_round_trip));
+            }
+            if host.stats().pings_sent == pings {
+                unrepeated = waited;
             }
             if waited > info.round_trip + 4 * info.jitter + LATE {
                 break;

@@ -36,8 +36,10 @@ fn a_crash_is_reported_within_500_ms_with_its_deadline_and_so_is_the_resumption(
                     panic!("{case}");
                 };
                 assert!(*told - crash <= millis(500) && seats == &[seat], "{case}");
+                // A room waits twice as long for its host, so that a stall does not split it.
+                let longest = millis(if hosts { 10_200 } else { 5200 });
                 assert!(
-                    *until - crash < millis(5200) && *resumed < *until + millis(1200),
+                    *until - crash < longest && *resumed < *until + millis(1200),
                     "{case}"
                 );
             }

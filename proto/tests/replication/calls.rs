@@ -106,8 +106,16 @@ impl Member {
 
     fn poll(&mut self, host: &mut Host<'static>, real: Instant, mut event: Option<Event<'_>>) {
         let mut room = self.room.take().unwrap_or_else(|| match self.server {
-            Some(server) => Room::join(real, host, server, RoomConfig::new(), b"", 1).unwrap(),
-            None => Room::serve(host, RoomConfig::new(), 1).unwrap(),
+            Some(server) => Room::join(
+                real,
+                host,
+                server,
+                RoomConfig::new().with_forwarding(true),
+                b"",
+                1,
+            )
+            .unwrap(),
+            None => Room::serve(host, RoomConfig::new().with_forwarding(true), 1).unwrap(),
         });
         let now = real + self.skew;
         while let Some(event) = room.poll_event(real, host, &mut event) {

@@ -162,6 +162,21 @@ impl Liveness {
         false
     }
 
+    /// Data is about to leave. A ping that is nearly due goes with it, and saves a datagram.
+    pub(super) fn ping_with_data(&mut self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
+        let interval = self.timeouts.interval;
+        if cx
+            .wakeups
+            .get(Timer::Ping)
+            .is_due(cx.clock.now.after(interval / 8))
+            && self.pings == 0
+            && interval <= Timeouts::LONGEST_WATCHFUL
+            && cx.params.has(Extensions::KEEP_ALIVE)
+        {
+            self.request_ping(cx, rtt);
+        }
+    }
+
     /// Whether a ping has been neither answered nor followed up.
     pub(super) fn awaits_first_ping(&self) -> bool {
         self.pings == 1
@@ -201,7 +216,8 @@ impl Liveness {
         rtt: &Rtt,
         writer: &mut Writer<'_>,
     ) -> Result<(), BufferFull> {
-        if cx.params.has(Extensions::KEEP_ALIVE) {
+        // An end that has data to send is not idle, so leaves its peer to ping for itself.
+        if cx.params.has(Extensions::KEEP_ALIVE) && !cx.wakeups.is_due(Due::DATA) {
             extension::begin(Extension::KEEP_ALIVE, 8, writer)?
                 .words(&[self.timeouts.interval, rtt.latest()]);
         }

@@ -30,7 +30,7 @@ pub(super) enum Verdict {
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub(super) struct MtuDiscovery {
-    /// When the last check ended, if one has.
+    /// When the last check ended, or the present one last moved on.
     checked: Stamp,
     /// Since when a command has been stuck for its length, if one is.
     stuck_since: Stamp,
@@ -80,6 +80,12 @@ impl MtuDiscovery {
             && (!self.flags.contains(Flags::CHECKED) || cx.clock.age(self.checked) >= interval)
         {
             cx.wakeups.raise(Due::PROBE);
+        } else if self.flags.contains(Flags::UNANSWERED)
+            && cx.clock.age(self.checked) >= STALLED_INTERVAL
+        {
+            // The small PING was lost too, and acks of data keep another from following.
+            self.checked = cx.clock.stamp();
+            cx.wakeups.raise(Due::PING);
         }
     }
 
@@ -87,6 +93,7 @@ impl MtuDiscovery {
     pub(super) fn next_probe(&mut self, cx: &Context<'_, '_>) -> Option<u16> {
         if self.target == 0 {
             (self.target, self.too_long, self.failures) = (cx.params.mtu(), 0, 0);
+            self.checked = cx.clock.stamp();
         }
         (!self.flags.contains(Flags::UNANSWERED)).then_some(self.target)
     }

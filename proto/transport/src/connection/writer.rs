@@ -42,6 +42,11 @@ pub(crate) fn write_commands(
     {
         return write_alone(peer, buffer, slack);
     }
+    if EXTENSIONS && may_send_data && peer.cx.wakeups.is_due(Due::DATA) {
+        peer.session
+            .liveness
+            .ping_with_data(&mut peer.cx, peer.path.rtt());
+    }
     let room = (buffer.len() - slack).min(peer.cx.params.room() as usize);
     let mut writer = Writer::new(&mut buffer[..room]);
     let mut wants_ack =
