@@ -182,7 +182,8 @@ fn two_senet_hosts_send_the_documented_extensions() {
             hosts[1 - turn].handle_datagram(now, turn as u32, transmit.bytes);
         }
     }
-    let offer = "01  01  01 00  02 08 00001000 00001000  03 03 08 0030  04 00  09 00  0a 00  0b 00  0c 00";
+    let offer =
+        "01  01  01 00  02 08 00001000 00001000  03 03 08 0030  04 00  09 00  0a 00  0b 00  0c 00";
     assert_eq!(
         seen,
         [

@@ -483,7 +483,11 @@ impl Reader<'_, '_, '_> {
             _ => return Err(MALFORMED),
         }
         if let Some(sent_time) = sent_time {
-            receiver.owe_control_ack(cx, sequence, sent_time);
+            // Such a ping rode with data, and its ack may wait a little for a ride too.
+            let may_wait = matches!(body, Body::Ping)
+                && self.keep_alive.is_none()
+                && cx.params.has(Extensions::KEEP_ALIVE);
+            receiver.owe_control_ack(cx, sequence, sent_time, EXTENSIONS && may_wait);
             self.wanting_acks += 1;
         }
         Ok(())

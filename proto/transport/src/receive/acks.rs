@@ -6,7 +6,7 @@ use crate::clock::{Clock, Stamp};
 use crate::context::Context;
 use crate::features::IfExtensions;
 use crate::memory::AckRun;
-use crate::params::Extensions;
+use crate::params::{ACK_DELAY, Extensions};
 use crate::stats::DropCause;
 use crate::store::{Key, Space};
 use crate::wakeups::{Due, Timer};
@@ -90,9 +90,13 @@ impl Acks {
         cx: &mut Context<'_, '_>,
         sequence: Sequence,
         sent_time: u16,
+        may_wait: bool,
     ) {
         self.push(cx, CONTROL_CHANNEL, sequence, 1, sent_time);
-        cx.wakeups.raise(Due::ACK);
+        match may_wait {
+            true => cx.keep_running(Timer::Ack, ACK_DELAY),
+            false => cx.wakeups.raise(Due::ACK),
+        }
     }
 
     pub(super) fn owe(

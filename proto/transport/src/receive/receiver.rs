@@ -300,8 +300,9 @@ impl Receiver {
         cx: &mut Context<'_, '_>,
         sequence: crate::wire::Sequence,
         sent_time: u16,
+        may_wait: bool,
     ) {
-        self.acks.owe_control(cx, sequence, sent_time);
+        self.acks.owe_control(cx, sequence, sent_time, may_wait);
     }
 
     /// A datagram's `commands` that want acks, `len` bytes in all, have been dealt with.

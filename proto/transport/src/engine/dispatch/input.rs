@@ -2,11 +2,11 @@
 
 use super::Engine;
 use crate::address::{PackedRoute, Received};
-use crate::connection::Close;
+use crate::connection::{Close, Peer};
 use crate::engine::listener::{Filter, Listener, Surroundings};
 use crate::error::NoSuchPeer;
 use crate::event::DisconnectReason;
-use crate::layers::Outcome;
+use crate::layers::{Layers, Outcome};
 use crate::log::note;
 use crate::receive::{Sink, Take};
 use crate::stats::DropCause;
@@ -108,7 +108,11 @@ impl<'m> Engine<'m> {
         {
             Some(reset) if reset.is_reset => {
                 let slot = self.slots.find(&route.remote, reset.client_id);
-                slot.is_some_and(|slot| self.with_peer(slot, |peer, _| peer.on_reset(&reset)))
+                // A query has no checksum, so the server may have been asked about another slot.
+                let take = |peer: &mut Peer<'_, '_>, layers: &mut Layers<'_>| {
+                    layers.remote_id(peer) == reset.server_id && peer.on_reset(&reset)
+                };
+                slot.is_some_and(|slot| self.with_peer(slot, take))
                     .then_some(())
                     .ok_or(DropCause::NotConnected)?;
             }
