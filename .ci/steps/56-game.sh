@@ -1,6 +1,6 @@
 # The co-op example as its guide runs it, and the tutorial, which needs a library for its window.
-cargo build --package senet-std --features game,operations --examples
-examples=${CARGO_TARGET_DIR:-target}/debug/examples
+build_programs
+examples=$programs/examples
 
 timeout 60 "$examples/coop_client"
 (
@@ -20,4 +20,4 @@ timeout 60 "$examples/coop_client"
     rm "$log"
 )
 
-cargo test --package senet-tests --features window --doc first_game
+cargo test --workspace --features senet-tests/window --doc first_game
