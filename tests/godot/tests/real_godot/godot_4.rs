@@ -202,8 +202,6 @@ fn senet_is_one_peer_of_a_mesh() {
         let mut stage = Stage::new(Session::new(Stage::config().with_mesh(), us), 2);
         stage.run(A, &format!("create_mesh({a})"));
         stage.run(B, &format!("create_mesh({b})"));
-        let port = stage.run(A, &format!("accept_mesh_peer({b})"));
-        stage.run(B, &format!("dial_mesh_peer({a}, {port})"));
 
         stage.mesh_peer = Some(a);
         stage.run(A, &format!("dial_mesh_peer({us}, {})", stage.port()));
@@ -215,8 +213,12 @@ fn senet_is_one_peer_of_a_mesh() {
             .unwrap();
         stage.host.connect(("127.0.0.1", port), 0).unwrap();
 
-        stage.expect(&[SENET, A], format!("joined {b}"));
+        stage.expect(&[SENET], format!("joined {b}"));
         stage.expect(&[A, B], format!("joined {us}"));
+        // Godot reads its links in the order of adding, and must read a spawn before a sync of it.
+        let port = stage.run(A, &format!("accept_mesh_peer({b})"));
+        stage.run(B, &format!("dial_mesh_peer({a}, {port})"));
+        stage.expect(&[A], format!("joined {b}"));
         stage.expect(&[B], format!("joined {a}"));
         everyone_reaches_everyone(&mut stage, [(SENET, us), (A, a), (B, b)]);
 
