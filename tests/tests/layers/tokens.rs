@@ -80,7 +80,23 @@ fn a_refused_client_learns_why_and_the_servers_program_nothing() {
         Some(TokenError::Expired)
     );
 
+    // For the client's answer to arrive.
+    duo.net.run_for(ms(20));
     assert!(duo.heard(SERVER).records().is_empty() && duo.host(SERVER).is_idle());
+}
+
+#[test]
+fn a_refusal_that_is_lost_is_repeated() {
+    for lost in 1..4 {
+        let mut duo = gated();
+        let dialled = duo.dial(to_server());
+        duo.net.run_for(ms(45));
+        duo.link_from(SERVER).drop_next(lost);
+        duo.net.run_for(secs(2));
+        let endings = duo.heard(CLIENT).endings();
+        assert_eq!(endings, [(dialled, DisconnectReason::Token)]);
+        assert!(duo.heard(SERVER).records().is_empty() && duo.host(SERVER).is_idle());
+    }
 }
 
 #[test]

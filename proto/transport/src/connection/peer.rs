@@ -442,6 +442,18 @@ impl Peer<'_, '_> {
         self.session.control.restart(&mut self.cx);
     }
 
+    /// Tells a client that it is not admitted. It keeps its slot until it answers or a newer client needs
+    /// that, so that it can be told again.
+    pub(crate) fn refuse(&mut self, close: Close) {
+        self.session.close = close;
+        self.cx.wakeups.raise(Due::CLOSE);
+    }
+
+    /// What [`Self::refuse`] has told this client, which is being admitted.
+    pub(crate) fn refusal(&self) -> Option<Close> {
+        Some(self.session.close).filter(|close| close.frame != CloseFrame::None)
+    }
+
     /// A datagram has come that only the peer can have sent.
     pub(crate) fn on_authentic(&mut self) {
         if self.state().carries_data() {

@@ -161,7 +161,9 @@ impl Layers<'_> {
         let envelope_len =
             usize::from(peer.cx.params.overhead) - peer.identity().framing.overhead();
         let is_enclosed = match &mut self.keys {
-            Some(keys) if peer.state() == State::Admitting => {
+            Some(keys)
+                if peer.state() == State::Admitting && !peer.cx.wakeups.is_due(Due::CLOSE) =>
+            {
                 return keys.write_admission(peer, buffer).map(|len| Written {
                     len,
                     ..Written::default()

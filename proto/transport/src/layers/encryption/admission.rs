@@ -4,7 +4,7 @@
 //! program hears of the client once both are done.
 
 use super::maybe::Maybe;
-use crate::connection::{Close, Peer};
+use crate::connection::Peer;
 use crate::event::DisconnectReason;
 use crate::framing::Opened;
 use crate::options::ConnectOptions;
@@ -169,8 +169,8 @@ fn prologue(peer: &Peer<'_, '_>) -> [u8; 18] {
     prologue
 }
 
-/// Ends an admission if `datagram` holds a DISCONNECT, and says whether it does.
-pub(super) fn heed_disconnect(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) -> bool {
+/// The reason and data of the DISCONNECT in `datagram`.
+pub(super) fn find_disconnect(datagram: &Opened<'_>) -> Option<(DisconnectReason, u32)> {
     let mut reason = DisconnectReason::Remote;
     for command in Commands::new(datagram.commands).flatten() {
         match command.body {
@@ -178,12 +178,9 @@ pub(super) fn heed_disconnect(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) ->
                 kind: Extension::CLOSE_REASON,
                 body: &[code, ..],
             }) => reason = DisconnectReason::heard(code),
-            Body::Disconnect(data) => {
-                peer.end(Close::silent(reason, data));
-                return true;
-            }
+            Body::Disconnect(data) => return Some((reason, data)),
             _ => {}
         }
     }
-    false
+    None
 }

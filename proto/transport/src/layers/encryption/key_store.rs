@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::admission::{KeyExchange, heed_disconnect};
+use super::admission::{KeyExchange, find_disconnect};
 use super::keys::{EncryptionMemory, Keys};
 use crate::address::PackedRoute;
 use crate::clock::{Deadline, SECOND};
@@ -150,8 +150,8 @@ impl<'m> KeyStore<'m> {
         if peer.state() != State::Admitting || dialled && keys.is_keyed() {
             return peer.cx.counters.dropped(DropCause::Unauthentic);
         }
-        if !keys.is_keyed() && heed_disconnect(peer, datagram) {
-            return;
+        if let Some((reason, data)) = find_disconnect(datagram).filter(|_| !keys.is_keyed()) {
+            return peer.end(Close::silent(reason, data));
         }
         let Some(exchange) = KeyExchange::find(datagram) else {
             return peer.cx.counters.dropped(DropCause::NotConnected);
@@ -230,11 +230,13 @@ impl<'m> KeyStore<'m> {
 
     /// A sealed datagram has come during the admission. Returns whether its commands are to be read.
     pub(in crate::layers) fn admit_by(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) -> bool {
-        match heed_disconnect(peer, datagram) {
-            true => {}
+        match (find_disconnect(datagram), peer.identity().dialled) {
+            // The answer frees the server's slot.
+            (Some((reason, data)), true) => peer.end(Close::abrupt(reason, data)),
+            (Some((reason, data)), false) => peer.end(Close::silent(reason, data)),
             // The server seals nothing else for a client that it has not admitted.
-            false if peer.identity().dialled => peer.admit(),
-            false => peer.cx.counters.dropped(DropCause::NotConnected),
+            (None, true) => peer.admit(),
+            (None, false) => peer.cx.counters.dropped(DropCause::NotConnected),
         }
         peer.state() == State::Open
     }
@@ -324,12 +326,14 @@ fn on_token(
         return peer.cx.counters.dropped(DropCause::Malformed);
     }
     if peer.state() == State::Admitting {
-        if !peer.cx.settings.accepting {
-            return peer.end(Close::abrupt(DisconnectReason::Refused, 0));
+        if let Some(refusal) = peer.refusal() {
+            return peer.refuse(refusal);
+        } else if !peer.cx.settings.accepting {
+            return peer.refuse(Close::abrupt(DisconnectReason::Refused, 0));
         }
         match own.admit(spent, peer.cx.clock.now, &keys.session, token) {
             Ok(user) => keys.user.set(user),
-            Err(error) => return peer.end(Close::abrupt(DisconnectReason::Token, error as u32)),
+            Err(error) => return peer.refuse(Close::abrupt(DisconnectReason::Token, error as u32)),
         }
         peer.admit();
     }
