@@ -3,7 +3,7 @@
 use std::{env, fs};
 
 use senet_proto::wire::{Body, Carrier, Command, Compressor, Header, RangeCoder, Sequence};
-use senet_proto::{Config, Delivery, Event, Host, Instant, PeerId};
+use senet_proto::{Config, Delivery, Event, Host, Instant, PeerId, SendError};
 use senet_tests::{datagram, ms, secs};
 
 use crate::rerun_under;
@@ -66,10 +66,11 @@ struct Rig {
 
 impl Rig {
     fn new(slots: usize, connected: usize) -> Self {
-        let config = Config::new()
-            .with_peers(slots)
-            .with_keep_alive(secs(600))
-            .with_timeout(None);
+        Self::with_config(Config::new().with_peers(slots), connected)
+    }
+
+    fn with_config(config: Config, connected: usize) -> Self {
+        let config = config.with_keep_alive(secs(600)).with_timeout(None);
         let [server, clients] = [1, 2].map(|seed| Host::new(config, seed).unwrap());
         let mut rig = Self {
             now: Instant::ZERO,
@@ -205,6 +206,32 @@ fn a_tick_costs_the_same_beside_idle_peers_and_long_queues() {
         others.iter().all(|&count| count < alone * 5 / 4),
         "{others:?} against {alone}"
     );
+}
+
+/// Peers that wait for `Writable`, first at their own cap and then because the pool is full.
+fn beside_waiting_peers(count: usize) {
+    let config = Config::new()
+        .with_peers(4095)
+        .with_max_message(64 << 10)
+        .with_peer_memory(256 << 10)
+        .with_memory(Some(32 << 20));
+    let mut rig = Rig::with_config(config, ACTIVE + count);
+    for &(_, peer) in &rig.peers[ACTIVE..] {
+        let mut sends = (0..).map(|_| rig.server.send(peer, 0, Delivery::Reliable, &[0; 2000]));
+        assert_eq!(sends.find_map(Result::err), Some(SendError::Full));
+    }
+    rig.count_a_game();
+}
+
+#[test]
+fn a_tick_costs_the_same_however_many_peers_wait_for_room() {
+    let Some([few, many]) = instructions([
+        ("40 peers waiting", || beside_waiting_peers(40)),
+        ("4000 peers waiting", || beside_waiting_peers(4000)),
+    ]) else {
+        return;
+    };
+    assert!(many < few * 5 / 4, "{many} against {few}");
 }
 
 fn tiny(number: u16) -> Command<'static> {
