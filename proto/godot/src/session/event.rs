@@ -146,7 +146,7 @@ pub enum Rejection {
     /// The connect data is no client's id.
     #[error("the connect data is not a Godot client's id")]
     InvalidId,
-    /// Another peer has the id.
+    /// Another peer has the id, or has left and is still the authority of a node.
     #[error("the id is taken")]
     IdTaken,
     /// There are as many peers as the limit allows.

@@ -127,6 +127,10 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
             _ if peer == self.id() => Err(Rejection::InvalidId),
             _ if !self.accepting => Err(Rejection::NotAccepting),
             _ if self.link(peer).is_some() => Err(Rejection::IdTaken),
+            // Clients choose their ids, and everyone has seen this one.
+            _ if self.network.is_server() && self.nodes.is_abandoned_by(peer) => {
+                Err(Rejection::IdTaken)
+            }
             _ => Ok(peer),
         }
     }
@@ -205,6 +209,7 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         if self.network.peers.take(peer)?.auth_state != AuthState::Joined {
             return Some(Event::AuthFailed { peer });
         }
+        self.nodes.abandon(peer);
         let is_over = peer == Id::SERVER && self.network.is_client();
         if is_over {
             self.network.peers = Default::default();

@@ -42,6 +42,8 @@ pub struct Node<S: Storage> {
     pub script: &'static Script,
     pub checksum: Checksum,
     pub authority: Id,
+    /// The authority has left the game since it was set.
+    is_abandoned: bool,
     /// The number that peers know the path by, given at its first use.
     pub cache_id: Option<u32>,
 }
@@ -129,6 +131,7 @@ impl<S: Storage> Nodes<S> {
             script,
             checksum: script.checksum(),
             authority,
+            is_abandoned: false,
             cache_id: None,
         };
         self.by_id
@@ -146,8 +149,21 @@ impl<S: Storage> Nodes<S> {
     /// Sets the authority of `node` alone.
     pub fn set_own_authority(&mut self, node: NodeId, authority: Id) {
         if let Some(node) = self.by_id.lookup_mut(node) {
-            node.authority = authority;
+            (node.authority, node.is_abandoned) = (authority, false);
         }
+    }
+
+    /// Notes that `peer` has left the nodes whose authority it is.
+    pub fn abandon(&mut self, peer: Id) {
+        for (_, node) in self.by_id.iter_mut() {
+            node.is_abandoned |= node.authority == peer;
+        }
+    }
+
+    /// Whether a newcomer with this id would take over a node from a peer that has left.
+    pub fn is_abandoned_by(&self, peer: Id) -> bool {
+        let mut nodes = self.by_id.iter();
+        nodes.any(|(_, node)| node.is_abandoned && node.authority == peer)
     }
 
     /// The node and its cache id, which it is given now if it has none.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use senet_godot::{
-    Admission, Config, EncodeError, Fixed, Id, SendError, Target, Transfer, Version,
+    Admission, Config, EncodeError, Fixed, Id, Script, SendError, Target, Transfer, Version,
 };
 
 use crate::VERSIONS;
@@ -72,6 +72,25 @@ fn bad_taken_and_surplus_ids_are_rejected() {
     );
     assert_eq!(session.handle_disconnected(host, 13), None);
     assert_eq!(session.peers().map(Id::get).collect::<Vec<_>>(), [2, 3]);
+}
+
+#[test]
+fn a_newcomer_cannot_take_the_nodes_of_a_peer_that_has_left() {
+    for version in VERSIONS {
+        let mut game = Game::joined(Config::new(version));
+        game.add_everywhere("Player", &Script::EMPTY);
+        let (player, id) = (game.node(S, "Player"), game.ids[A]);
+        game.at(S).0.set_authority(player, id).unwrap();
+        game.leave(A);
+        game.clear();
+        game.connect(S, 10, id.get());
+        assert_eq!(game.events()[S], "rejected IdTaken");
+
+        // The program may keep the node for that id.
+        game.at(S).0.set_authority(player, id).unwrap();
+        game.connect(S, 11, id.get());
+        assert_eq!(game.events()[S], "joined A");
+    }
 }
 
 #[test]

@@ -164,6 +164,8 @@ fn a_peers_nodes_leave_with_it() {
         ["left A with 1 nodes", "left S", "left A with 1 nodes"]
     );
     assert_eq!(game.at(B).0.node("Units/U"), None);
+    let (spawner, a) = (game.node(S, "Spawner"), game.ids[A]);
+    game.at(S).0.set_authority(spawner, a).unwrap();
     game.join(A);
     assert_eq!(game.events()[S], "joined A; spawned Units/U");
 }
