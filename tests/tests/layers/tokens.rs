@@ -169,6 +169,32 @@ fn a_restarted_server_refuses_a_token_that_was_spent_on_its_last_run() {
 }
 
 #[test]
+fn a_restarted_server_dates_a_token_of_version_1_by_its_lifetime() {
+    for lifetime in [None, Some(5), Some(3600)] {
+        let signed = |at| SIGNER.sign(1, SERVER_ID, secs(EPOCH + at + lifetime.unwrap_or(30)));
+        let started = |at| {
+            let gate = TokenGate::new(
+                SIGNER.verifier(),
+                SERVER_ID,
+                Instant::ZERO,
+                secs(EPOCH + at),
+            );
+            let mut duo = gated();
+            *gate_of(&mut duo) = lifetime.map_or(gate, |it| gate.with_version_1_lifetime(secs(it)));
+            duo
+        };
+        started(0).connect(to_server().with_token(signed(0)));
+
+        let mut restarted = started(2);
+        assert_eq!(
+            refusal(&mut restarted, Some(signed(0))),
+            Some(TokenError::Spent)
+        );
+        restarted.connect(to_server().with_token(signed(2)));
+    }
+}
+
+#[test]
 fn expiry_follows_a_wall_clock_that_is_set_forward_and_back() {
     let mut duo = gated();
     let now = duo.net.now();

@@ -55,6 +55,9 @@ pub(crate) struct SpentToken {
     expires: u64,
 }
 
+/// How long a token that does not say is taken to live.
+const VERSION_1_LIFETIME: Duration = Duration::from_secs(30);
+
 /// Which tokens a server admits.
 #[derive(Clone, Copy, Debug)]
 pub struct TokenGate {
@@ -62,6 +65,7 @@ pub struct TokenGate {
     server: u64,
     /// Tokens from before this may have been spent on an earlier run of the server.
     started: Instant,
+    version_1_lifetime: Duration,
     /// One moment on both clocks.
     anchor: (Instant, Duration),
     /// The latest expiry among the spent tokens that were forgotten.
@@ -74,8 +78,7 @@ impl TokenGate {
     /// Admits tokens that `verifier`'s signer made for the id `server`. A host has no calendar, so
     /// `unix_time` says how long after the Unix epoch its clock read `now`.
     ///
-    /// Spent tokens are remembered in memory, so those that were
-    /// [issued](super::TokenSigner::issue) before `now` count as spent.
+    /// Spent tokens are remembered in memory, so those that were issued before `now` count as spent.
     pub const fn new(
         verifier: TokenVerifier,
         server: u64,
@@ -86,10 +89,20 @@ impl TokenGate {
             verifiers: Keyring::only(verifier),
             server,
             started: now,
+            version_1_lifetime: VERSION_1_LIFETIME,
             anchor: (now, unix_time),
             forgotten: 0,
             refused: [0; TokenError::ALL.len()],
         }
+    }
+
+    /// Says how long [tokens of version 1](super::TokenSigner::sign) live, if not 30 s. They have no
+    /// time of issue, so that is worked out from their expiry. Where each start of a server has an id
+    /// of its own, zero will do.
+    #[must_use]
+    pub const fn with_version_1_lifetime(mut self, lifetime: Duration) -> Self {
+        self.version_1_lifetime = lifetime;
+        self
     }
 
     /// Admits the tokens of any of `verifiers`, and of no earlier one. What is spent stays so.
@@ -143,7 +156,8 @@ impl TokenGate {
         if expires <= expired {
             return Err(TokenError::Expired);
         }
-        if issued.is_some_and(|issued| issued < self.unix_micros(self.started))
+        let issued = issued.unwrap_or(expires.saturating_sub(micros(self.version_1_lifetime)));
+        if issued < self.unix_micros(self.started)
             || spent.iter().any(|entry| entry.fingerprint == fingerprint)
         {
             return Err(TokenError::Spent);
@@ -173,7 +187,8 @@ mod tests {
     /// A gate whose clock's origin is 1000 s after the epoch, and that remembers two tokens.
     fn gate() -> impl FnMut(u64, &Token) -> Result<u64, TokenError> {
         let verifier = SIGNER.verifier().to_string().parse().unwrap();
-        let mut gate = TokenGate::new(verifier, SERVER, Instant::ZERO, Duration::from_secs(1000));
+        let mut gate = TokenGate::new(verifier, SERVER, Instant::ZERO, Duration::from_secs(1000))
+            .with_version_1_lifetime(Duration::from_secs(10));
         let mut spent = [bytemuck::zeroed::<SpentToken>(); 2];
         move |seconds, token| {
             gate.admit(&mut spent, Instant::from_millis(seconds * 1000), token)

@@ -147,7 +147,8 @@ impl TokenSigner {
     }
 
     /// A token of version 1, which older servers read too. It has no payload and no time of issue,
-    /// so a server that restarts under its old id admits it again: prefer [`issue`](Self::issue).
+    /// so a server must [know its lifetime](super::TokenGate::with_version_1_lifetime): prefer
+    /// [`issue`](Self::issue).
     pub fn sign(&self, user: u64, server: u64, expires: Duration) -> Token {
         self.seal(1, &[user, server, micros(expires)], &[])
     }
