@@ -8,8 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use senet_proto::{
-    Config, ConnectOptions, Delivery, DisconnectReason, Event, InboxTooSmall, Instant, MessageId,
-    PeerId, Route, SendError, Transport,
+    ChannelClash, Claim, Config, ConnectOptions, Delivery, DisconnectReason, Event, InboxTooSmall,
+    Instant, MessageId, PeerId, Route, SendError, Transport,
 };
 
 use crate::poller::{Poller, Waker};
@@ -417,6 +417,10 @@ impl Transport for Host {
 
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         self.core.round_trip(peer)
+    }
+
+    fn claim(&mut self, claim: Claim) -> Result<(), ChannelClash> {
+        self.core.claim(claim)
     }
 
     fn close_peer(&mut self, peer: PeerId) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use senet_proto::{Delivery, Instant, PeerId, Route, SendError, Transport};
+use senet_proto::{ChannelClash, Claim, Delivery, Instant, PeerId, Route, SendError, Transport};
 
 use super::shared::{Shared, SocketState};
 use crate::{Datagram, SocketStats, proto};
@@ -123,6 +123,10 @@ impl Transport for &Endpoint {
 
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         self.with_core(|core| core.round_trip(peer))
+    }
+
+    fn claim(&mut self, claim: Claim) -> Result<(), ChannelClash> {
+        self.with_core(|core| core.claim(claim))
     }
 
     fn close_peer(&mut self, peer: PeerId) {

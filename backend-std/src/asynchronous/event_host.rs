@@ -7,7 +7,8 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use senet_proto::{
-    Config, ConnectOptions, Delivery, EnableError, Event, MessageId, PeerId, SendError, Transport,
+    ChannelClash, Claim, Config, ConnectOptions, Delivery, EnableError, Event, MessageId, PeerId,
+    SendError, Transport,
 };
 
 use super::{Endpoint, Runtime, ServerAddress, driver};
@@ -148,6 +149,10 @@ impl<R> Transport for EventHost<R> {
 
     fn round_trip(&self, peer: PeerId) -> Option<Duration> {
         (&self.endpoint).round_trip(peer)
+    }
+
+    fn claim(&mut self, claim: Claim) -> Result<(), ChannelClash> {
+        (&self.endpoint).claim(claim)
     }
 
     fn close_peer(&mut self, peer: PeerId) {

@@ -32,4 +32,4 @@ pub mod room;
 #[cfg(feature = "rpc")]
 pub mod rpc;
 
-pub use channels::{ChannelClash, OwnsChannels, check_channels};
+pub use channels::{OwnsChannels, check_channels};

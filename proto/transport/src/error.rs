@@ -31,6 +31,9 @@ pub enum SendError {
         /// How many it has.
         channels: u8,
     },
+    /// A netcode module shares its channel with another.
+    #[error(transparent)]
+    Clash(#[from] crate::ChannelClash),
     /// No stream has been begun on the channel, or all of it has been written.
     #[error("no stream is open on the channel")]
     NoStream,

@@ -6,6 +6,8 @@
 pub(crate) const ADAPTIVE: bool = cfg!(feature = "adaptive");
 pub(crate) const BATCHING: bool = cfg!(feature = "batching");
 pub(crate) const CHECKSUM: bool = cfg!(feature = "checksum");
+/// Whether there is netcode to share a host.
+pub(crate) const CLAIMS: bool = cfg!(feature = "claims");
 pub(crate) const COMPRESSION: bool = cfg!(feature = "compression");
 pub(crate) const EXTENSIONS: bool = cfg!(any(feature = "extensions", feature = "encryption-core"));
 pub(crate) const FEC: bool = cfg!(feature = "fec");
@@ -21,6 +23,7 @@ pub(crate) const FAST_PATHS: bool = cfg!(any(feature = "alloc", feature = "batch
 
 pub(crate) type IfAdaptive<T> = Gated<T, { ADAPTIVE as usize }>;
 pub(crate) type IfBatching<T> = Gated<T, { BATCHING as usize }>;
+pub(crate) type IfClaims<T> = Gated<T, { CLAIMS as usize }>;
 pub(crate) type IfCompression<T> = Gated<T, { COMPRESSION as usize }>;
 pub(crate) type IfExtensions<T> = Gated<T, { EXTENSIONS as usize }>;
 pub(crate) type IfFec<T> = Gated<T, { FEC as usize }>;

@@ -26,6 +26,7 @@ mod address;
 #[cfg(feature = "arbitrary")]
 mod arbitrary;
 mod audit;
+mod claims;
 mod clock;
 mod compression;
 mod config;
@@ -65,6 +66,7 @@ mod wakeups;
 pub mod wire;
 
 pub use address::{Address, PackedAddress, Received, Route, Transmit};
+pub use claims::{ChannelClash, Claim, Module};
 pub use config::{Config, Congestion};
 pub use engine::Memory;
 pub use error::{
@@ -87,6 +89,7 @@ pub use {fec::Fec, layers::FecMemory};
 /// What senet's other crates share with this one. No part of the public API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::claims::{Claims, Listener};
     pub use crate::storage::Storage;
     pub use crate::time::micros;
     pub use crate::wire::checksum::CRC_32;

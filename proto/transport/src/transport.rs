@@ -11,7 +11,7 @@ use core::convert::Infallible;
 use core::fmt::Debug;
 use core::time::Duration;
 
-use crate::{Delivery, Event, Instant, PeerId, SendError};
+use crate::{ChannelClash, Claim, Delivery, Event, Instant, PeerId, SendError};
 
 /// Something that sends messages to peers: a host on any backend, or a room.
 ///
@@ -34,6 +34,13 @@ pub trait Transport {
 
     /// The smoothed round trip to `peer`, if it is connected.
     fn round_trip(&self, peer: Self::Peer) -> Option<Duration>;
+
+    /// Reserves channels for a module, in place of the last claim of its kind. Modules do this
+    /// whenever they are lent the transport, and two that want one channel are both refused. By
+    /// default nothing is checked.
+    fn claim(&mut self, _claim: Claim) -> Result<(), ChannelClash> {
+        Ok(())
+    }
 
     /// Starts to disconnect `peer`, whose end is then reported like any other. By default it does
     /// nothing, which suits a transport that has no say in who its peers are.
@@ -111,6 +118,8 @@ pub enum Handled<E = Infallible, R = Infallible> {
     Discarded,
     /// It breaks the module's protocol.
     Malformed,
+    /// Another module claims the channel too, so the message was not read.
+    Clash(ChannelClash),
     /// The two ends cannot work together.
     Refused(R),
     /// It was used, and this came of it.

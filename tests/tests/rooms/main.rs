@@ -4,6 +4,7 @@
 mod admission;
 mod asynchronous;
 mod bad_input;
+mod channels;
 mod discovery;
 mod draining;
 mod encrypted;

@@ -1,6 +1,6 @@
 //! Many served rooms on one port.
 
-use senet_proto::room::{EndReason, Refusal, Room, RoomEvent, Router};
+use senet_proto::room::{EndReason, OpenError, Refusal, Room, RoomEvent, Router};
 use senet_proto::sim::{Conditions, HostNode, Program, Socket};
 use senet_proto::{Event, Host, Instant};
 use senet_tests::rooms::{Party, Security, Topology};
@@ -44,13 +44,10 @@ fn each_room_gets_its_own_members_and_a_user_is_in_one() {
     let link = Conditions::new().with_delay(ms(20));
     let mut party = Party::secured(Topology::Dedicated, Security::Tokens, link, 1);
     let mut host = party.new_host(true);
+    let router = Router::new(&mut host, &party.config);
     let rooms = ["red", "blue"]
         .map(|name| Room::serve(&mut host, party.config.with_name(label(name)), 1).unwrap());
-    let (router, rooms, heard) = (
-        Router::new(&mut host, &party.config),
-        rooms.into(),
-        Vec::new(),
-    );
+    let (rooms, heard) = (rooms.into(), Vec::new());
     let server = party.net.add(HostNode::new(
         host,
         Server {
@@ -88,4 +85,22 @@ fn each_room_gets_its_own_members_and_a_user_is_in_one() {
         server.rooms[0].members().eq([id(1), id(3)])
             && server.rooms[1].members().eq([id(1), id(2)])
     );
+}
+
+#[test]
+fn without_a_router_a_host_serves_one_room_at_a_time() {
+    let mut party = crate::clean(Topology::Dedicated);
+    let openers = [Room::serve, Room::host, Room::succeed];
+    for first in openers {
+        let mut host = party.new_host(true);
+        let mut room: Room = first(&mut host, party.config, 1).unwrap();
+        for second in openers {
+            let refusal = second(&mut host, party.config, 2).unwrap_err();
+            assert_eq!(refusal, OpenError::HostTaken);
+            assert!(refusal.to_string().contains("`Router`"));
+        }
+
+        room.leave(Instant::ZERO, &mut host);
+        assert!(first(&mut host, party.config, 3).is_ok());
+    }
 }

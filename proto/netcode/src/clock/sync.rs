@@ -5,7 +5,8 @@ use core::time::Duration;
 use super::filter::{Bounds, Filter, Point};
 use super::message::{self, Message};
 use super::track::{Track, micros};
-use senet_transport::{Delivery, Event, Handled, Input, Instant, PeerId, Transport};
+use crate::OwnsChannels;
+use senet_transport::{Claim, Delivery, Event, Handled, Input, Instant, Module, PeerId, Transport};
 
 const BURST_INTERVAL: Duration = Duration::from_millis(20);
 /// Enough, under 10 % loss, for each direction's fastest trip to be near the fastest possible.
@@ -150,7 +151,11 @@ impl<P: Copy + Eq> Clock<P> {
                 arrived,
                 ..
             } => self.handle_message(now, transport, peer, channel, payload, arrived),
-            _ => Handled::Foreign,
+            _ => {
+                // Made at the first event, the claim stops a rival before that sends anything.
+                transport.claim(self.claim()).ok();
+                Handled::Foreign
+            }
         }
     }
 
@@ -169,6 +174,9 @@ impl<P: Copy + Eq> Clock<P> {
     {
         if channel != self.channel {
             return Handled::Foreign;
+        }
+        if let Err(clash) = transport.claim(self.claim()) {
+            return Handled::Clash(clash);
         }
         match Message::parse(payload) {
             Some(Message::Probe { asked }) => {
@@ -238,24 +246,15 @@ impl<P: Copy + Eq> Clock<P> {
     {
         // A message that was overtaken is as good as any other, and a resent one would mislead.
         let mut buffer = [0; message::MAX_LEN];
-        transport
-            .send(
-                peer,
-                self.channel,
-                Delivery::Unsequenced,
-                message.emit(&mut buffer),
-            )
-            .is_ok()
+        let bytes = message.emit(&mut buffer);
+        transport.claim(self.claim()).is_ok()
+            && (transport.send(peer, self.channel, Delivery::Unsequenced, bytes)).is_ok()
     }
 }
 
-impl<P> crate::OwnsChannels for Clock<P> {
-    fn name(&self) -> &'static str {
-        "the clock"
-    }
-
-    fn owns(&self, channel: u8) -> bool {
-        self.channel == channel
+impl<P> OwnsChannels for Clock<P> {
+    fn claim(&self) -> Claim {
+        Claim::range(Module::Clock, self.channel..=self.channel)
     }
 }
 

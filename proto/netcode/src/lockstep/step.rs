@@ -205,6 +205,9 @@ pub enum EndReason {
     /// It asked to [return](super::Role::Returning) to a seat without that seat's key.
     #[error("the seat is another player's")]
     NotItsSeat,
+    /// Another module in the room claims one of its channels.
+    #[error(transparent)]
+    Clash(#[from] senet_transport::ChannelClash),
     /// It is no longer in the room.
     #[error("the room has ended")]
     RoomEnded,

@@ -10,7 +10,7 @@ use super::{Client, Object};
 use crate::room::MemberId;
 use crate::rpc::{self, Dispatch, Endpoint};
 use senet_transport::internal::Storage;
-use senet_transport::{Delivery, Handled, Input, SendError, Transport};
+use senet_transport::{ChannelClash, Claim, Delivery, Handled, Input, SendError, Transport};
 
 /// No message of an endpoint starts with this: it would be a greeting of version 63.
 const MARKER: u8 = 0xfc;
@@ -83,6 +83,10 @@ impl<T: Transport + ?Sized> Transport for Timestamped<'_, T> {
 
     fn round_trip(&self, peer: T::Peer) -> Option<Duration> {
         self.transport.round_trip(peer)
+    }
+
+    fn claim(&mut self, claim: Claim) -> Result<(), ChannelClash> {
+        self.transport.claim(claim)
     }
 
     fn close_peer(&mut self, peer: T::Peer) {

@@ -4,6 +4,7 @@ use core::convert::Infallible;
 
 use super::{ObjectId, Refusal};
 use crate::room::MemberId;
+use senet_transport::ChannelClash;
 
 /// What a [`Server`](super::Server) or a [`Client`](super::Client) made of an event.
 ///
@@ -46,6 +47,8 @@ pub enum ServerEvent<P = MemberId> {
         /// The member.
         member: P,
     },
+    /// Another module claims the server's channel, so a message on it was not read.
+    Clash(ChannelClash),
 }
 
 /// A change to what a client has in view.

@@ -7,7 +7,7 @@ use super::message_queue::MessageQueue;
 use super::wire::MAX_MESSAGE;
 use crate::room::MemberId;
 use senet_transport::internal::Storage;
-use senet_transport::{Delivery, Input, Instant, SendError, Transport};
+use senet_transport::{ChannelClash, Claim, Delivery, Input, Instant, SendError, Transport};
 
 const DELIVERIES: [Delivery; 4] = [
     Delivery::Reliable,
@@ -119,6 +119,10 @@ impl<P: Copy + Eq + Debug, T: Transport<Peer = P> + ?Sized> Transport
             true => Some(Duration::ZERO),
             false => self.transport.round_trip(peer),
         }
+    }
+
+    fn claim(&mut self, claim: Claim) -> Result<(), ChannelClash> {
+        self.transport.claim(claim)
     }
 
     fn close_peer(&mut self, peer: P) {

@@ -27,6 +27,11 @@ pub enum OpenError {
         /// The most that works.
         max: usize,
     },
+    /// Another room takes every join that comes to the host.
+    #[error(
+        "the host already serves a room; leave that one, or make a `Router` for the host first"
+    )]
+    HostTaken,
     /// The host has no slot for another connection.
     #[error("the host has no free slot to dial from")]
     NoFreeSlot,

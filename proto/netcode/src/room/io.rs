@@ -7,6 +7,7 @@ use super::keys::{self, Destination, LinkKey};
 use super::message::{CloseCode, Entry, MAX_HEAD, Message, Reply};
 use super::params::Channels;
 use super::{CONNECT_DATA, HandoverKey, Refusal};
+use senet_transport::internal::Listener;
 use senet_transport::{
     Address, Config, ConnectOptions, Delivery, Host, Identity, Instant, MemoryUse, PeerId,
     PeerState, SendError,
@@ -56,6 +57,7 @@ pub(super) trait AnyHost {
     fn expect_handover(&mut self, key: &HandoverKey);
     fn identity(&self, peer: PeerId) -> Option<Identity>;
     fn admits_without_token(&mut self) -> bool;
+    fn listener(&mut self) -> &mut Listener;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -179,6 +181,10 @@ impl<A: Address> AnyHost for Host<'_, A> {
 
     fn admits_without_token(&mut self) -> bool {
         keys::admits_without_token(self)
+    }
+
+    fn listener(&mut self) -> &mut Listener {
+        self.listener_mut().expect("`room` turns `claims` on")
     }
 }
 

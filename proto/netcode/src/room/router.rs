@@ -7,7 +7,7 @@ use super::lobby::MAX_LISTINGS;
 use super::message::{CloseCode, Message, Reply, Request};
 use super::params::Channels;
 use super::{HandoverKey, Label, OpenError, Refusal, Room, RoomConfig};
-use senet_transport::internal::Storage;
+use senet_transport::internal::{Listener, Storage};
 use senet_transport::{Address, Event, Host, Identity, Instant, PeerId};
 
 /// A router's storage for one connection.
@@ -61,7 +61,7 @@ pub struct RoomRequest {
 
 /// Sorts the events of one host among the [served](Room::serve) rooms on it, by their names.
 ///
-/// A room that is given every event takes each join for its own, so two on one host need this.
+/// Make it before the rooms: a host without one refuses a second.
 #[derive(Debug)]
 pub struct Router<'s> {
     game: u32,
@@ -102,6 +102,7 @@ impl<'s> Router<'s> {
     }
 
     fn over(host: &mut dyn AnyHost, config: &RoomConfig, slots: Storage<'s, [RouteSlot]>) -> Self {
+        *host.listener() = Listener::Router;
         config.handover_key.inspect(|key| host.expect_handover(key));
         Self {
             game: config.game,

@@ -10,7 +10,7 @@ use super::{
     RequestError, RequestId, Responder,
 };
 use crate::codec::Encode;
-use senet_transport::{Delivery, SendError, Transport};
+use senet_transport::{Claim, Delivery, SendError, Transport};
 
 /// This end, or one of its peers.
 #[doc(alias = "Caller")]
@@ -156,6 +156,7 @@ pub(super) struct Sink<'a, P> {
     pub members: &'a mut [Member<P>],
     pub server: Option<Party<P>>,
     pub first_channel: u8,
+    pub claim: Claim,
 }
 
 impl<P: Copy + Eq + Debug> Sink<'_, P> {
@@ -172,6 +173,7 @@ impl<P: Copy + Eq + Debug> Sink<'_, P> {
         method: &Method,
         message: &[u8],
     ) -> Result<(), CallError> {
+        self.transport.claim(self.claim).map_err(SendError::from)?;
         let channel = self.first_channel + method.channel();
         let mut send = |peer| {
             self.transport
@@ -202,6 +204,7 @@ impl<P: Copy + Eq + Debug> Sink<'_, P> {
     }
 
     pub fn send_control(&mut self, peer: P, message: &[u8]) -> Result<(), SendError> {
+        self.transport.claim(self.claim)?;
         self.transport
             .send(peer, self.first_channel, Delivery::Reliable, message)
     }

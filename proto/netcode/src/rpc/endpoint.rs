@@ -14,8 +14,9 @@ use super::{
     OneWay, Party, Reply, RequestError, RequestId, Responder, Returns, SetupError, Target, Ticket,
     hello,
 };
+use crate::OwnsChannels;
 use crate::codec::{DecodeError, Encode, Reader};
-use senet_transport::{Handled, Input, Instant, PeerId, SendError, Transport};
+use senet_transport::{Claim, Handled, Input, Instant, Module, PeerId, SendError, Transport};
 
 /// The RPC state of one program, for the services `S` and peers named by `P`.
 ///
@@ -371,6 +372,7 @@ where
         sender: Party<P>,
     ) -> (&'a S, Context<'a, P>) {
         let sink = Sink {
+            claim: self.claim(),
             transport,
             interface: &self.services,
             members: &mut self.members,
@@ -406,15 +408,11 @@ impl<S: Interface, const PEERS: usize, const REQUESTS: usize, const BUFFER: usiz
     }
 }
 
-impl<P, S, const PEERS: usize, const REQUESTS: usize, const BUFFER: usize> crate::OwnsChannels
+impl<P, S, const PEERS: usize, const REQUESTS: usize, const BUFFER: usize> OwnsChannels
     for Endpoint<P, S, PEERS, REQUESTS, BUFFER>
 {
-    fn name(&self) -> &'static str {
-        "the calls"
-    }
-
-    fn owns(&self, channel: u8) -> bool {
-        self.channels.contains(&channel)
+    fn claim(&self) -> Claim {
+        Claim::range(Module::Rpc, self.channels.clone())
     }
 }
 

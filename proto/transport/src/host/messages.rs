@@ -4,6 +4,7 @@ use core::time::Duration;
 
 use super::Host;
 use crate::address::Address;
+use crate::claims::{ChannelClash, Claim};
 use crate::connection::{Connection, Peer, State};
 use crate::error::{InboxTooSmall, NoSuchPeer, SendError};
 use crate::event::{Event, Waiting};
@@ -240,6 +241,10 @@ impl<A: Address> Transport for Host<'_, A> {
         Some(Duration::from_micros(
             self.open_connection(peer)?.path().rtt().smoothed().into(),
         ))
+    }
+
+    fn claim(&mut self, claim: Claim) -> Result<(), ChannelClash> {
+        (self.claims.get_mut()).map_or(Ok(()), |claims| claims.add(claim))
     }
 
     fn close_peer(&mut self, peer: PeerId) {

@@ -13,10 +13,12 @@ use core::net::SocketAddr;
 pub use inspect::{MemoryUse, PeerInfo, PeerState};
 
 use crate::address::{Address, PackedRoute, Received, Route, Transmit};
+use crate::claims::{Claims, Listener};
 use crate::config::Config;
 use crate::engine::{Engine, Memory, Tables};
 use crate::error::{ConfigError, InboxTooSmall};
 use crate::event::Event;
+use crate::features::IfClaims;
 use crate::memory::Budget;
 use crate::receive::{Offered, Take};
 use crate::storage::Storage;
@@ -66,6 +68,8 @@ type Filter<'m, A> = dyn FnMut(A, u32) -> Result<(), u32> + Send + 'm;
 pub struct Host<'m, A = SocketAddr> {
     engine: Engine<'m>,
     filter: Option<Storage<'m, Filter<'m, A>>>,
+    claims: IfClaims<Claims>,
+    listener: IfClaims<Listener>,
 }
 
 #[cfg(feature = "alloc")]
@@ -133,7 +137,15 @@ impl<'m, A: Address> Host<'m, A> {
         Self {
             engine: Engine::new(config, budget, tables, seed),
             filter: None,
+            claims: IfClaims::new(Claims::default()),
+            listener: IfClaims::new(Listener::None),
         }
+    }
+
+    /// For rooms, which hold no host and so cannot otherwise know of one another.
+    #[doc(hidden)]
+    pub fn listener_mut(&mut self) -> Option<&mut Listener> {
+        self.listener.get_mut()
     }
 
     /// The settings in force.

@@ -3,7 +3,7 @@
 mod arena;
 mod calls;
 mod operations;
-mod rules;
+pub mod rules;
 mod seats;
 mod sockets;
 mod table;

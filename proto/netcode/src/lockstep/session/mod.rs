@@ -38,8 +38,9 @@ use super::{
     ConfigError, EndReason, Inputs, LAST_TICK, MAX_MEMBERS, MAX_PLAYERS, Player, SeatKey, Secret,
     SessionConfig, Stats, Step, Tick, TooLong,
 };
+use crate::OwnsChannels;
 use crate::room::{LeaveReason, MemberId, Room, RoomEvent};
-use senet_transport::{Address, Handled, Host, Instant};
+use senet_transport::{Address, Handled, Host, Instant, Transport};
 
 /// Stands for this member and its leader until the room has said who they are.
 const NOBODY: MemberId = MemberId::NOBODY;
@@ -246,6 +247,9 @@ impl<'m> Session<'m> {
             if !room.forwards() {
                 self.end(EndReason::Incompatible("forwarding"));
             }
+        }
+        if let Err(clash) = room.on(host).claim(self.config.claim()) {
+            self.end(clash.into());
         }
         if !self.in_frame {
             (self.room_timeout, self.leader_timeout) = (room.timeout(), room.authority_timeout());

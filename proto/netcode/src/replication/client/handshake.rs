@@ -4,6 +4,7 @@ use core::time::Duration;
 
 use super::Client;
 use super::session::Session;
+use crate::OwnsChannels;
 use crate::codec::DecodeError;
 use crate::replication::wire::{
     self, Attempt, ClientParams, Level, Restart, ToServer, VERSION, Welcome,
@@ -81,6 +82,7 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
             (self.last_nonce, now)
         });
         request.retry = Some(now + RETRY_INTERVAL);
+        transport.claim(self.config.claim())?;
         let params = ClientParams {
             classes: wire::classes::<O>(),
             view: self.replicas.capacity() as u32,

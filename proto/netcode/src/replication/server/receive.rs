@@ -4,6 +4,7 @@ use core::num::NonZeroU32;
 
 use super::Server;
 use super::connection::SessionId;
+use crate::OwnsChannels;
 use crate::codec::{DecodeError, Reader};
 use crate::replication::wire::{
     self, Attempt, Batch, BufferDepth, ClientParams, MAX_MESSAGE, Restart, SUBTICKS, ToClient,
@@ -46,6 +47,7 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
                     Handled::Event(ServerEvent::Refused { member, refusal })
                 }
                 Handled::Malformed => Handled::Event(ServerEvent::Malformed { member }),
+                Handled::Clash(clash) => Handled::Event(ServerEvent::Clash(clash)),
                 Handled::Taken => Handled::Taken,
                 Handled::Discarded => Handled::Discarded,
                 _ => Handled::Foreign,
@@ -57,7 +59,12 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
                 }
                 Handled::Foreign
             }
-            _ => Handled::Foreign,
+            Input::Connected(_) => {
+                // Made this early, the claim stops a rival before that sends anything.
+                transport.claim(self.config.claim()).ok();
+                Handled::Foreign
+            }
+            Input::Other => Handled::Foreign,
         }
     }
 
@@ -81,6 +88,9 @@ impl<O: Object, P: Copy + Eq> Server<'_, O, P> {
     {
         if channel != self.config.channel {
             return Handled::Foreign;
+        }
+        if let Err(clash) = transport.claim(self.config.claim()) {
+            return Handled::Clash(clash);
         }
         let (handled, answer) = self
             .read(now, peer, payload)

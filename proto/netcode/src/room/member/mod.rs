@@ -23,6 +23,7 @@ use super::params::{Channels, Offer};
 use super::secret::Key;
 use super::view::View;
 use super::{EndReason, Label, Listing, MemberId, OpenError, Profile, RoomConfig, RoomEvent};
+use senet_transport::internal::{Claims, Listener};
 use senet_transport::{Address, Event, Host, Identity, Instant, PeerId};
 
 /// How long to wait after a `NotYet` before asking again.
@@ -98,6 +99,9 @@ pub struct Room<const MEMBERS: usize = 16, const STATE: usize = 1024> {
     way_back: Option<Destination>,
     /// When to give up a hub that has timed out, unless this member has rejoined it by then.
     migrate_at: Option<Instant>,
+    claims: Claims,
+    /// Whether it keeps other served rooms off its host.
+    holds_host: bool,
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
@@ -144,17 +148,37 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             stall: stall::StallWatch::default(),
             way_back: None,
             migrate_at: None,
+            claims: Claims::default(),
+            holds_host: false,
         })
+    }
+
+    /// A room that takes joins. It would take those of any other on its host too, but for a router.
+    fn listening<A: Address>(
+        host: &mut Host<'_, A>,
+        config: RoomConfig,
+        seed: u64,
+        phase: Phase,
+    ) -> Result<Self, OpenError> {
+        let mut room = Self::new(host, config, seed, phase)?;
+        match host.listener() {
+            Listener::Room => return Err(OpenError::HostTaken),
+            Listener::Router => {}
+            listener => (*listener, room.holds_host) = (Listener::Room, true),
+        }
+        Ok(room)
     }
 
     /// Opens a room on a dedicated server. This end is member 1 and does not play. The room ends
     /// with it, unless it is [drained](Self::drain) to a successor.
+    ///
+    /// Until it has ended, its host opens no other, unless that has a [`Router`](super::Router).
     pub fn serve<A: Address>(
         host: &mut Host<'_, A>,
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        Ok(Self::new(host, config, seed, Phase::Settled)?.found(host, HubKind::Dedicated))
+        Ok(Self::listening(host, config, seed, Phase::Settled)?.found(host, HubKind::Dedicated))
     }
 
     /// Opens a room on a listen server. This end is member 1 and plays. When it goes, the oldest
@@ -164,7 +188,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        Ok(Self::new(host, config, seed, Phase::Settled)?.found(host, HubKind::Listen))
+        Ok(Self::listening(host, config, seed, Phase::Settled)?.found(host, HubKind::Listen))
     }
 
     /// Waits, as a dedicated server, for the members that a [draining](Self::drain) one sends.
@@ -175,8 +199,10 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         config: RoomConfig,
         seed: u64,
     ) -> Result<Self, OpenError> {
-        host.expect_handover(&config.handover_key.ok_or(OpenError::NoHandoverKey)?);
-        Self::new(host, config, seed, Phase::AwaitingHandover)
+        let key = config.handover_key.ok_or(OpenError::NoHandoverKey)?;
+        let room = Self::listening(host, config, seed, Phase::AwaitingHandover)?;
+        host.expect_handover(&key);
+        Ok(room)
     }
 
     fn found(mut self, host: &mut dyn AnyHost, hub_kind: HubKind) -> Self {
@@ -377,6 +403,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
     fn end(&mut self, io: &mut Io<'_>, reason: EndReason) {
         if matches!(self.phase, Phase::Ended { .. }) {
             return;
+        }
+        if self.holds_host && *io.host.listener() == Listener::Room {
+            *io.host.listener() = Listener::None;
         }
         self.with_hub(io, Hub::step_down);
         self.mesh.close_where(io, CloseCode::Done, |_| true);

@@ -9,7 +9,9 @@ use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST};
 use crate::room::message::{CloseCode, MAX_ENVELOPE, MAX_HEAD, Message, Signal};
 use crate::room::params::Channels;
 use crate::room::{Label, MemberId, Target};
-use senet_transport::{Address, Delivery, Host, Instant, PeerId, SendError, Transport};
+use senet_transport::{
+    Address, ChannelClash, Claim, Delivery, Host, Instant, PeerId, SendError, Transport,
+};
 
 /// The bytes that may still go to a congested member, so that play goes on beside a transfer.
 const ALLOWANCE: usize = 16 << 10;
@@ -378,6 +380,10 @@ impl<A: Address, const MEMBERS: usize, const STATE: usize> Transport
             .filter(|_| relayed)
             .map_or(0, |known| known.round_trip_millis);
         Some(first_leg + Duration::from_millis(second_leg.into()))
+    }
+
+    fn claim(&mut self, claim: Claim) -> Result<(), ChannelClash> {
+        self.room.claims.add(claim)
     }
 
     /// Only the authority can remove a member.
