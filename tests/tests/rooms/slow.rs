@@ -19,16 +19,15 @@ fn with_slow_member(topology: Topology, rate: u64) -> (Party, [PlayerId; 3]) {
     }
     let players = party.gather::<3>();
     let slow = Conditions::new().with_delay(ms(20)).with_rate(rate);
-    party
-        .net
-        .link(party.server.unwrap().ip(), players[2])
-        .set_conditions(slow);
+    for from in [party.server.unwrap(), players[0].address()] {
+        party.net.link(from.ip(), players[2]).set_conditions(slow);
+    }
     (party, players)
 }
 
 #[test]
 fn a_transfer_to_a_slow_member_delays_no_tick_to_a_fast_one() {
-    for topology in [Topology::Relay, Topology::Dedicated, Topology::Listen] {
+    for topology in Topology::ALL {
         for (rate, ticks_to) in [
             (2_000_000, Target::All),
             (2_000_000, id(2).into()),
@@ -59,8 +58,13 @@ fn a_transfer_to_a_slow_member_delays_no_tick_to_a_fast_one() {
 
 #[test]
 fn a_member_that_cannot_keep_up_with_the_authority_is_dropped_and_holds_nobody_up() {
-    for topology in [Topology::Relay, Topology::Dedicated, Topology::Listen] {
+    let cases = Topology::ALL.map(|topology| (topology, true));
+    for (topology, may_link) in cases.into_iter().chain([(Topology::Mesh, false)]) {
         let (mut party, [authority, fast, slow]) = with_slow_member(topology, 2_000_000);
+        if !may_link {
+            party.set_cut(authority.address(), slow.address(), true);
+            party.until(&[authority], |player| player.room.peer(id(3)).is_none());
+        }
 
         for tick in 1..=300 {
             party

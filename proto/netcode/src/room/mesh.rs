@@ -37,6 +37,7 @@ pub(super) struct Link {
     pub invited: bool,
     /// We send over the link.
     pub outbound: bool,
+    behind_since: Option<Instant>,
 }
 
 impl Link {
@@ -128,6 +129,7 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
                 inbound: Inbound::Relayed,
                 invited: false,
                 outbound: false,
+                behind_since: None,
             };
             self.links.push(link).ok()?;
         }
@@ -153,6 +155,16 @@ impl<const MEMBERS: usize> Mesh<MEMBERS> {
 
     pub fn has_routes(&self) -> bool {
         self.links.iter().any(|link| link.outbound)
+    }
+
+    /// An open link that has been behind at every look for the timeout.
+    pub fn find_laggard(&mut self, io: &Io<'_>) -> Option<PeerId> {
+        self.links.iter_mut().find_map(|link| {
+            let peer = link.chosen?;
+            let is_behind = (io.host.status(peer)).is_some_and(|it| it.open && it.is_behind());
+            link.behind_since = is_behind.then(|| link.behind_since.unwrap_or(io.now));
+            (link.behind_since? + self.timeout <= io.now).then_some(peer)
+        })
     }
 
     /// Dials `member`, unless there is a link or a dial already.

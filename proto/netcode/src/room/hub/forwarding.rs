@@ -92,7 +92,10 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
                 self.report_congestion(io, index);
             }
         }
-        let exempt = packet.from == self.authority && one_keeps_up;
+        // In a mesh, a broadcast comes here as a copy for each member that has no direct link.
+        let is_in_mesh = |index: usize| self.seats[index].info.mesh;
+        let exempt = packet.from == self.authority
+            && (one_keeps_up || self.seat_of(packet.from).is_some_and(is_in_mesh));
         if let Some((allowance, index)) =
             allowance.filter(|_| !exempt).zip(self.seat_of(packet.from))
         {

@@ -252,6 +252,11 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
                 }
             }
             Order::Close => self.close(io, CloseCode::Closed),
+            Order::Expel(member) => {
+                if let Some(peer) = self.peer_of(member) {
+                    self.drop_peer(io, peer, CloseCode::TooSlow);
+                }
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use super::Room;
 use crate::room::event_queue::QueuedEvent;
 use crate::room::hub::Packet;
 use crate::room::io::{BACKLOG_CHECK_INTERVAL, Io, MESSAGE_COST};
-use crate::room::message::{CloseCode, MAX_ENVELOPE, MAX_HEAD, Message, Signal};
+use crate::room::message::{CloseCode, MAX_ENVELOPE, MAX_HEAD, Message, Order, Signal};
 use crate::room::params::Channels;
 use crate::room::{Label, MemberId, Target};
 use senet_transport::{
@@ -191,9 +191,12 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         packet: &Packet<'_>,
         through_hub: bool,
     ) -> Result<(), Blocked> {
-        // A server's broadcast waits only for the fastest. Whoever falls behind that is dropped.
-        let sets_the_pace =
-            through_hub && self.hub.is_some() && !matches!(packet.to, Target::Member(_));
+        // The authority's broadcast waits only for the fastest. Whoever falls behind that is dropped.
+        let sends_each_copy = self.hub.is_some() || !through_hub;
+        let sets_the_pace = self.is_authority()
+            && self.is_attached()
+            && sends_each_copy
+            && !matches!(packet.to, Target::Member(_));
         if sets_the_pace {
             self.keep_pace(io, packet)?;
         }
@@ -201,8 +204,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         let mut len = packet.payload.len() + MAX_ENVELOPE;
         let mut check = |peer: Option<PeerId>| {
             let peer = peer.ok_or(Blocked::NoHub)?;
-            let full = (!sets_the_pace && io.is_behind(peer))
-                || io.host.is_full(peer, packet.channel, len);
+            let is_waited_for = !sets_the_pace || Some(peer) == self.uplink_peer();
+            let full =
+                (is_waited_for && io.is_behind(peer)) || io.host.is_full(peer, packet.channel, len);
             len = len.saturating_add(packet.len() + MESSAGE_COST);
             if full {
                 Err(Blocked::Connection(peer))
@@ -222,9 +226,14 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         }
     }
 
-    /// Refuses a server's broadcast if nobody keeps up. Drops the member that is furthest behind if
-    /// it has taken the memory that the others' copies need.
-    fn keep_pace(&self, io: &mut Io<'_>, packet: &Packet<'_>) -> Result<(), Blocked> {
+    /// Refuses the authority's broadcast if nobody keeps up. Drops the member that is furthest behind
+    /// if it has taken the memory that the others' copies need.
+    fn keep_pace(&mut self, io: &mut Io<'_>, packet: &Packet<'_>) -> Result<(), Blocked> {
+        while self.hub.is_none()
+            && let Some(peer) = self.mesh.find_laggard(io)
+        {
+            self.expel(io, peer);
+        }
         let peers = || {
             self.recipients(packet)
                 .filter_map(|member| self.peer(member))
@@ -251,9 +260,17 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             if status.backlog <= 2 * (least + packet.len()) {
                 return Err(Blocked::Connection(laggard));
             }
-            io.host.abort(laggard, CloseCode::TooSlow);
+            self.expel(io, laggard);
         }
         Ok(())
+    }
+
+    /// Removes the member at `peer` as too slow. A hub elsewhere cannot see that for itself.
+    fn expel(&mut self, io: &mut Io<'_>, peer: PeerId) {
+        io.host.abort(peer, CloseCode::TooSlow);
+        if let (None, Some(member)) = (&self.hub, self.mesh.member_at(peer)) {
+            self.order(io, Order::Expel(member), &[]);
+        }
     }
 
     fn send_through_hub(&mut self, io: &mut Io<'_>, packet: &Packet<'_>) {

@@ -126,6 +126,8 @@ pub(super) enum Order {
     /// The tail is this version of the state.
     Share(u32),
     Close,
+    /// The member does not keep up with its direct link.
+    Expel(MemberId),
 }
 
 /// From a hub, on the first channel.

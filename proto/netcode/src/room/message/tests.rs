@@ -162,6 +162,7 @@ fn samples() -> Vec<(&'static str, Message)> {
         ("kick", order(Order::Kick(two, label))),
         ("share", order(Order::Share(1))),
         ("close", order(Order::Close)),
+        ("expel", order(Order::Expel(two))),
         ("denied", refused(Refusal::Denied(label))),
         ("full", refused(Refusal::Full)),
         ("no-such-room", refused(Refusal::NoSuchRoom)),
