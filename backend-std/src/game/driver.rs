@@ -9,6 +9,7 @@ use senet_proto::Instant;
 use senet_proto::game::Stack;
 
 use super::GameError;
+use super::crash::CrashWatch;
 use crate::{Host, ServiceError, proto};
 
 /// The longest that the socket goes unserved, whatever the game's thread does.
@@ -51,6 +52,7 @@ impl Network {
 pub(super) struct Machine<S> {
     pub network: Network,
     pub stack: S,
+    watch: CrashWatch,
 }
 
 impl<S: Stack> Machine<S> {
@@ -60,6 +62,10 @@ impl<S: Stack> Machine<S> {
             host.wait(Duration::ZERO)?;
             while let Some(event) = host.poll_event(inbox)? {
                 self.stack.handle(host.now(), host, event);
+            }
+            let (now, server) = (host.now(), self.stack.replaceable_server());
+            if self.watch.has_crashed(now, host, server) {
+                self.stack.give_up_server(now, host);
             }
         }
         self.flush();
@@ -79,7 +85,11 @@ pub(super) struct Driver<S: Stack>(Arc<Mutex<Machine<S>>>);
 
 impl<S: Stack + Send + 'static> Driver<S> {
     pub fn start(network: Network, stack: S) -> Result<Self, GameError> {
-        let machine = Arc::new(Mutex::new(Machine { network, stack }));
+        let machine = Arc::new(Mutex::new(Machine {
+            network,
+            stack,
+            watch: CrashWatch::default(),
+        }));
         if matches!(
             machine.lock().as_deref(),
             Ok(Machine {

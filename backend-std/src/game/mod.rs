@@ -5,6 +5,7 @@
 
 mod client;
 mod connect;
+mod crash;
 mod driver;
 mod error;
 mod log;

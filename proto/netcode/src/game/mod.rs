@@ -41,7 +41,7 @@ pub use simulation::Simulation;
 pub use world::{Audience, World};
 
 use crate::room::{DrainError, EndReason, Refusal, Room};
-use senet_transport::{Event, Host, Instant};
+use senet_transport::{Event, Host, Instant, PeerId};
 
 /// The most players in a match.
 pub const MAX_PLAYERS: usize = 64;
@@ -63,6 +63,12 @@ pub trait Stack {
 
     /// When to call [`update`](Self::update).
     fn poll_timeout(&self) -> Option<Instant>;
+
+    /// See [`Room::replaceable_server`].
+    fn replaceable_server(&self) -> Option<PeerId>;
+
+    /// See [`Room::give_up_server`].
+    fn give_up_server(&mut self, now: Instant, host: &mut Host<'_>);
 
     /// Starts to leave. A host hands the game on to its successor first.
     fn leave(&mut self, now: Instant);
@@ -201,6 +207,14 @@ impl<R: Rules> Stack for Game<R> {
         let players = self.players.iter().map(LocalPlayer::deadline);
         let own = [self.session.poll_timeout(), self.simulation.poll_timeout()];
         own.into_iter().chain(players).flatten().min()
+    }
+
+    fn replaceable_server(&self) -> Option<PeerId> {
+        self.session.room().replaceable_server()
+    }
+
+    fn give_up_server(&mut self, now: Instant, host: &mut Host<'_>) {
+        self.session.give_up_server(now, host);
     }
 
     fn leave(&mut self, now: Instant) {

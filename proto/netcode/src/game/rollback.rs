@@ -12,7 +12,7 @@ use super::{MAX_PLAYERS, Role, SetupError, Stack};
 use crate::codec::{self, DecodeOwned, Encode};
 use crate::lockstep::{self, Inputs, Session, SessionConfig, Step};
 use crate::room::{EndReason, Room, RoomConfig, RoomEvent};
-use senet_transport::{Event, Host, Instant};
+use senet_transport::{Event, Host, Instant, PeerId};
 
 /// A deterministic world. It is saved, loaded and hashed through the codec.
 pub trait RollbackRules: Encode + DecodeOwned + Send + 'static {
@@ -167,6 +167,14 @@ impl<W: RollbackRules> Stack for Rollback<W> {
 
     fn poll_timeout(&self) -> Option<Instant> {
         self.room.poll_timeout()
+    }
+
+    fn replaceable_server(&self) -> Option<PeerId> {
+        self.room.replaceable_server()
+    }
+
+    fn give_up_server(&mut self, now: Instant, host: &mut Host<'_>) {
+        self.room.give_up_server(now, host);
     }
 
     fn leave(&mut self, _: Instant) {

@@ -1,5 +1,8 @@
 //! `GameServer` and `GameClient` on loopback.
 
+use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -143,6 +146,38 @@ fn a_listen_game_goes_on_while_its_host_s_thread_is_away_and_after_it_leaves() {
         !std::iter::from_fn(|| guest.poll_event())
             .any(|event| matches!(event, GameEvent::WorldLost))
     );
+}
+
+/// A port that stands for the host's. It closes without a goodbye once `is_alive` is false.
+fn forward(host: SocketAddr, is_alive: Arc<AtomicBool>) -> SocketAddr {
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let (address, mut guest, mut buffer) = (socket.local_addr().unwrap(), None, [0; 2048]);
+    thread::spawn(move || {
+        while is_alive.load(Ordering::Relaxed) {
+            let (len, from) = socket.recv_from(&mut buffer).unwrap();
+            let guest = *guest.get_or_insert(from);
+            let to = if from == host { guest } else { host };
+            socket.send_to(&buffer[..len], to).unwrap();
+        }
+    });
+    address
+}
+
+#[test]
+fn a_guest_takes_over_from_a_crashed_host_before_the_timeout() {
+    let (host, is_alive) = (
+        play(Connect::listen("127.0.0.1:0")),
+        Arc::new(AtomicBool::new(true)),
+    );
+    let address = forward(host.local_addr().unwrap(), Arc::clone(&is_alive));
+    let mut guest = play(Connect::to(address));
+
+    is_alive.store(false, Ordering::Relaxed);
+    let crashed = Instant::now();
+
+    wait_for(|| guest.with(|_, game| game.world().map(drop)));
+    assert!(crashed.elapsed() < Duration::from_secs(9));
+    assert_eq!(ask(&mut guest, TillRpc::pay(2)), 2);
 }
 
 #[test]

@@ -124,6 +124,10 @@ impl Session {
         self.next_check = now;
     }
 
+    pub(super) fn give_up_server(&mut self, now: Instant, host: &mut Host<'_>) {
+        self.room.give_up_server(now, host);
+    }
+
     /// Takes any event of the host that is this match's.
     pub fn handle(&mut self, now: Instant, host: &mut Host<'_>, event: Event<'_>) {
         let mut incoming = Some(event);

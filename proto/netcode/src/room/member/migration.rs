@@ -1,21 +1,19 @@
 //! Going on when the hub is lost.
 //!
 //! There is no vote: everyone holds the same roster, so everyone tries the same candidates in the
-//! same order, oldest first. Whoever gets to itself becomes the hub and waits for the rest.
+//! same order, oldest first. Whoever gets to itself becomes the hub and waits for the rest. It goes on
+//! only with more than half of them, since the others may be on the far side of a partition.
 
 use core::time::Duration;
 
 use super::{Phase, RETRY_INTERVAL, Room};
 use crate::room::event_queue::QueuedEvent;
-use crate::room::hub::Hub;
+use crate::room::hub::{Hub, REJOIN_GRACE};
 use crate::room::io::{Io, LocalMember};
 use crate::room::message::{Change, CloseCode, HubKind, MemberInfo, Message, Reply, Request};
 use crate::room::view::RosterEntry;
 use crate::room::{EndReason, MemberId};
-use senet_transport::{DisconnectReason, Instant, PeerId};
-
-/// In a room that keeps seats, how long a member has to rejoin a hub that timed out.
-const REJOIN_GRACE: Duration = Duration::from_secs(2);
+use senet_transport::{Address, DisconnectReason, Host, Instant, PeerId};
 
 #[derive(Debug)]
 pub(super) struct Search {
@@ -34,17 +32,47 @@ impl Search {
 }
 
 impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
+    /// The connection to the server, if the members can go on without that.
+    pub fn replaceable_server(&self) -> Option<PeerId> {
+        let is_steady = self.is_attached() && self.moving.is_none() && self.leaving.is_none();
+        self.server().filter(|_| is_steady && self.outlives_hub())
+    }
+
+    /// Migrates without waiting for the timeout, when a [server](Self::replaceable_server) is known
+    /// to be gone and not just slow: its machine says that the port is closed, or a platform that it quit.
+    pub fn give_up_server<A: Address>(&mut self, now: Instant, host: &mut Host<'_, A>) {
+        let Some(peer) = self.replaceable_server() else {
+            return;
+        };
+        self.now = self.now.max(now);
+        self.missed_by = self.now + self.host_timeout();
+        host.disconnect_now(peer, CloseCode::Done as u32).ok();
+        self.mesh.handle_disconnect(peer, CloseCode::Done);
+        let io = &mut self.io(host);
+        self.migrate(io);
+        self.follow_up(io);
+    }
+
+    fn outlives_hub(&self) -> bool {
+        self.view
+            .membership
+            .is_some_and(|room| match room.hub_kind {
+                HubKind::Dedicated => false,
+                HubKind::Listen => true,
+                HubKind::Relay => self.config.mesh,
+            })
+    }
+
     pub(super) fn handle_hub_loss(
         &mut self,
         io: &mut Io<'_>,
         reason: DisconnectReason,
         code: CloseCode,
     ) {
-        let Some(membership) = self.view.membership else {
+        if self.view.membership.is_none() {
             return;
-        };
-        let survivable = membership.hub_kind == HubKind::Listen
-            || (membership.hub_kind == HubKind::Relay && self.config.mesh);
+        }
+        let survivable = self.outlives_hub();
         match code {
             CloseCode::Closed => return self.end(io, EndReason::Closed),
             CloseCode::TooSlow => return self.end(io, EndReason::TooSlow),
@@ -156,16 +184,14 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
 
     /// The candidate is not the hub yet. It is `settled` if it has not lost the old one.
     pub(super) fn handle_not_yet(&mut self, io: &mut Io<'_>, settled: bool) {
+        let longest_wait = self.host_timeout().saturating_add(REJOIN_GRACE);
         let Phase::Seeking(search) = &mut self.phase else {
             return;
         };
         search.retry = Some(io.now + RETRY_INTERVAL);
-        // If the hub were gone, the candidate would have noticed within one timeout. So the room
-        // is alive, and it is this member that was cut off.
-        if settled
-            && io.now
-                >= *search.denied.get_or_insert(io.now) + self.config.timeout.saturating_mul(2)
-        {
+        // If the hub were gone, the candidate would have noticed by now. So the room is alive, and
+        // it is this member that was cut off.
+        if settled && io.now >= *search.denied.get_or_insert(io.now) + longest_wait {
             self.end(io, EndReason::Lost);
         }
     }
@@ -193,14 +219,14 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         };
         let skipped = self.view.roster.iter().filter(ahead).count() as u32;
         let hub = self.hub.insert(Hub::succeed(
-            io.now,
+            io.now.max(self.missed_by),
             &membership,
             self.config.timeout,
             skipped,
         ));
         hub.reseat(io, membership.you, self.info, None);
         hub.learn_state(self.view.state.version(), self.view.state.bytes());
-        (self.phase, self.way_back) = (Phase::Succeeding, None);
+        self.phase = Phase::Succeeding;
         // Their dials get through this end's NAT only once it has dialled them.
         for known in self.view.roster.iter().filter(|known| !known.given_up) {
             known
@@ -261,16 +287,17 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             .roster
             .iter()
             .all(|known| known.given_up || hub.has_seat_for(known.member.id));
-        if gathered
-            || hub
-                .poll_timeout()
-                .is_some_and(|deadline| deadline <= io.now)
-        {
-            hub.unseat(io, |member| self.view.has_left(member));
-            hub.learn_ids(membership.next_id);
-            let history = self.view.history.clone();
-            hub.open(&mut io.with_local(&mut self.view), history);
-            self.phase = Phase::Settled;
+        if !gathered && hub.poll_timeout().is_none_or(|deadline| io.now < deadline) {
+            return;
         }
+        hub.unseat(io, |member| self.view.has_left(member));
+        if !self.view.is_quorum(|member| hub.has_seat_for(member)) {
+            hub.give_way(io);
+            return self.end(io, EndReason::Lost);
+        }
+        hub.learn_ids(membership.next_id);
+        let history = self.view.history.clone();
+        hub.open(&mut io.with_local(&mut self.view), history);
+        (self.phase, self.way_back) = (Phase::Settled, None);
     }
 }

@@ -99,6 +99,8 @@ pub struct Room<const MEMBERS: usize = 16, const STATE: usize = 1024> {
     way_back: Option<Destination>,
     /// When to give up a hub that has timed out, unless this member has rejoined it by then.
     migrate_at: Option<Instant>,
+    /// By when the others will have missed a hub that this member gave up early.
+    missed_by: Instant,
     claims: Claims,
     /// Whether it keeps other served rooms off its host.
     holds_host: bool,
@@ -148,6 +150,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             stall: stall::StallWatch::default(),
             way_back: None,
             migrate_at: None,
+            missed_by: Instant::ZERO,
             claims: Claims::default(),
             holds_host: false,
         })
@@ -382,6 +385,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         }
         match &self.hub {
             Some(hub) if hub.is_handed_over() => return self.end(io, EndReason::HandedOver),
+            Some(hub) if hub.is_outnumbered() => return self.end(io, EndReason::Lost),
             Some(hub) if hub.is_over() => return self.end(io, EndReason::Closed),
             Some(hub) if !hub.is_gathering() => self.phase = Phase::Settled,
             _ => {}
