@@ -1,8 +1,10 @@
-//! A match's events, as `tracing` events and metrics.
+//! The events of a match or a relay, as `tracing` events and metrics.
+
+use std::fmt::{Debug, Display};
 
 use metrics::{counter, gauge};
 use senet_proto::game::GameEvent;
-use senet_proto::room::{Label, Refusal};
+use senet_proto::room::{Label, Refusal, RelayEvent};
 use tracing::field::display;
 use tracing::{info, warn};
 
@@ -23,10 +25,7 @@ impl MatchLog {
     pub fn record(&mut self, event: &GameEvent) {
         let name = display(self.name);
         match *event {
-            GameEvent::Joined { player, user } => {
-                info!("match" = name, %player, user, "joined");
-                counter!("senet_joins_total").increment(1);
-            }
+            GameEvent::Joined { player, user } => joined(self.name, player, user),
             GameEvent::Refused { user, reason } => refused(self.name, user, reason),
             GameEvent::Away { player, user } => {
                 info!("match" = name, %player, user, "lost its connection")
@@ -38,10 +37,7 @@ impl MatchLog {
                 player,
                 user,
                 reason,
-            } => {
-                info!("match" = name, %player, user, ?reason, "left");
-                counter!("senet_departures_total", "reason" => format!("{reason:?}")).increment(1);
-            }
+            } => left(self.name, player, user, reason),
             GameEvent::CallRefused {
                 from,
                 method,
@@ -70,6 +66,40 @@ impl Drop for MatchLog {
         self.set_players(0);
         gauge!("senet_matches").decrement(1);
     }
+}
+
+/// Logs and counts a relay's joins, refusals and departures as a [`GameServer`](super::GameServer) does
+/// its own. A room is a `match`.
+pub fn log_relay_event(event: RelayEvent) {
+    match event {
+        RelayEvent::Joined {
+            room, member, user, ..
+        } => joined(room, member, user),
+        RelayEvent::Left {
+            room,
+            member,
+            user,
+            reason: Some(reason),
+            ..
+        } => left(room, member, user, reason),
+        RelayEvent::Left {
+            room, member, user, ..
+        } => left(room, member, user, format_args!("Closed")),
+        RelayEvent::Refused {
+            room, user, reason, ..
+        } => refused(room, user, reason),
+        _ => {}
+    }
+}
+
+fn joined(name: Label, player: impl Display, user: Option<u64>) {
+    info!("match" = %name, %player, user, "joined");
+    counter!("senet_joins_total").increment(1);
+}
+
+fn left(name: Label, player: impl Display, user: Option<u64>, reason: impl Debug) {
+    info!("match" = %name, %player, user, ?reason, "left");
+    counter!("senet_departures_total", "reason" => format!("{reason:?}")).increment(1);
 }
 
 pub(super) fn refused(name: Label, user: Option<u64>, reason: Refusal) {

@@ -18,6 +18,7 @@ mod worker;
 pub use client::GameClient;
 pub use connect::Connect;
 pub use error::GameError;
+pub use log::log_relay_event;
 #[cfg(feature = "lockstep")]
 pub use rollback::RollbackClient;
 pub use senet_proto::game::*;

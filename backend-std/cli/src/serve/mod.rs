@@ -102,6 +102,13 @@ impl Mode for Listen {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    if args.room {
+        let log = tracing_subscriber::fmt().with_target(false);
+        // A log that nobody reads any more must not end the games.
+        log.with_writer(std::io::stderr)
+            .log_internal_errors(false)
+            .init();
+    }
     let mut mode = args.mode()?;
     let defaults = mode.defaults(Config::new().with_peers(args.peers.into()));
     let mut host = args.host.listen(&args.bind, defaults)?;

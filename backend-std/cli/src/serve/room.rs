@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use senet_std::game::log_relay_event;
 use senet_std::room::{HandoverKey, Relay, RelayConfig, RelayEvent};
 use senet_std::{Config, Event, Host, Instant};
 
@@ -80,6 +81,7 @@ impl Rooms {
 
     fn report(&self, event: RelayEvent) -> Result<()> {
         let RelayEvent::Occupancy(room) = event else {
+            log_relay_event(event);
             return Ok(());
         };
         let rooms = || self.relay.iter().flat_map(Relay::rooms);
@@ -96,6 +98,13 @@ impl Rooms {
                 room.name, room.members, room.capacity
             ),
         )
+    }
+
+    fn report_waiting(&mut self, host: &mut Host) -> Result<()> {
+        while let Some(event) = self.relay(host).poll_event(host.now(), host) {
+            self.report(event)?;
+        }
+        Ok(())
     }
 
     fn drain_to(
@@ -123,7 +132,8 @@ impl Mode for Rooms {
 
     fn handle_event(&mut self, host: &mut Host, event: Event<'_>) -> Result<()> {
         let change = self.relay(host).handle_event(host.now(), host, event);
-        change.map_or(Ok(()), |change| self.report(change))
+        change.map_or(Ok(()), |change| self.report(change))?;
+        self.report_waiting(host)
     }
 
     fn poll_timeout(&self) -> Option<Instant> {
@@ -135,9 +145,7 @@ impl Mode for Rooms {
     }
 
     fn handle_timeout(&mut self, host: &mut Host) -> Result<()> {
-        while let Some(change) = self.relay(host).poll_event(host.now(), host) {
-            self.report(change)?;
-        }
+        self.report_waiting(host)?;
         let news = self
             .drain_file
             .as_mut()

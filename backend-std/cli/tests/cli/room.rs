@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use senet_std::room::{EndReason, Room, RoomConfig, RoomEvent, Target};
+use senet_std::room::{EndReason, JoinMode, Room, RoomConfig, RoomEvent, Target};
 use senet_std::{Config, Delivery, Host};
 use serde_json::{Value, json};
 
@@ -25,9 +25,14 @@ struct Member {
 
 impl Member {
     fn join(server: SocketAddr, seed: u64) -> Self {
+        Self::join_as(JoinMode::JoinOrCreate, server, seed)
+    }
+
+    fn join_as(mode: JoinMode, server: SocketAddr, seed: u64) -> Self {
         let mut host = Host::bind("127.0.0.1:0", Config::new()).unwrap();
         let config = RoomConfig::new()
             .with_name("pub".parse().unwrap())
+            .with_mode(mode)
             .with_timeout(PATIENCE)
             .with_join_timeout(PATIENCE);
         let room = Room::join(host.now(), &mut host, server, config, &[], seed).unwrap();
@@ -114,6 +119,29 @@ fn it_relays_reports_its_rooms_and_closes_them_when_stopped() {
         |members| json!({"event": "room", "name": "pub", "members": members, "capacity": 16});
     assert_eq!(rooms, [&room(1), &room(2)]);
     assert!(events.iter().all(|event| event["event"] != "message"));
+}
+
+#[test]
+fn it_logs_joins_refusals_and_departures() {
+    let (senet, address) = Senet::listening(SERVE);
+    let mut members = pair(address);
+    let refused = Member::join_as(JoinMode::Create, address, 3);
+    until(&mut [refused], |member| member.ended.is_some());
+    let Member { room, host, .. } = &mut members[0];
+    let leaver = room.me().unwrap();
+    room.leave(host.now(), host);
+    until(&mut members, |member| member.room.members().count() < 2);
+    senet.signal(Signal::INT);
+    until(&mut members, |member| member.ended.is_some());
+
+    let log = senet.finish().success().stderr;
+    for line in [
+        "joined match=pub player=2",
+        "refused match=pub reason=a room of that name exists",
+        &format!("left match=pub player={leaver} reason=Left"),
+    ] {
+        assert!(log.contains(line), "{log}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use core::time::Duration;
 use super::keys::{self, Destination, LinkKey};
 use super::message::{CloseCode, Entry, MAX_HEAD, Message, Reply};
 use super::params::Channels;
-use super::{CONNECT_DATA, HandoverKey, Refusal};
+use super::{CONNECT_DATA, HandoverKey, Refusal, RelayEvent};
 use senet_transport::internal::Listener;
 use senet_transport::{
     Address, Config, ConnectOptions, Delivery, Host, Identity, Instant, MemoryUse, PeerId,
@@ -216,6 +216,8 @@ pub(super) struct Io<'a> {
     pub host: &'a mut dyn AnyHost,
     pub channels: Channels,
     pub local: Option<&'a mut dyn LocalMember>,
+    /// Hears who comes and goes, on a relay.
+    pub log: Option<&'a mut dyn FnMut(RelayEvent)>,
 }
 
 impl<'a> Io<'a> {
@@ -225,6 +227,7 @@ impl<'a> Io<'a> {
             host,
             channels,
             local: None,
+            log: None,
         }
     }
 
@@ -234,6 +237,13 @@ impl<'a> Io<'a> {
             host: self.host,
             channels: self.channels,
             local: Some(local),
+            log: None,
+        }
+    }
+
+    pub fn log(&mut self, event: RelayEvent) {
+        if let Some(log) = &mut self.log {
+            log(event);
         }
     }
 

@@ -177,6 +177,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             ..info
         };
         let newcomer = Seat::new(io, self.next_id, info, peer);
+        newcomer.log_join(io, self.params.name);
         self.next_id = self.next_id.next();
         for seat in &mut self.seats {
             seat.send_entry(

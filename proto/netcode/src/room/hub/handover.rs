@@ -78,12 +78,12 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         };
         let usable = peer
             .is_none_or(|peer| !self.knows(peer) && io.has_channels(peer, self.params.channels));
-        usable
-            && self.is_gathering()
-            && self
-                .seats
-                .insert(index, Seat::new(io, member, info, peer))
-                .is_ok()
+        let seat = Seat::new(io, member, info, peer);
+        let is_seated = usable && self.is_gathering() && self.seats.insert(index, seat).is_ok();
+        if is_seated {
+            self.seats[index].log_join(io, self.params.name);
+        }
+        is_seated
     }
 
     /// Notes that the ids below `next_id` are spent.

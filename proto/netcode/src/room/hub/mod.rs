@@ -311,6 +311,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             return;
         };
         let seat = self.seats.remove(index);
+        seat.log_leave(io, self.params.name, Some(reason));
         if self.is_gathering() {
             return;
         }
@@ -359,7 +360,9 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         for peer in seated.chain(self.pending_joins.iter().map(|pending| pending.peer)) {
             io.host.close(peer, code);
         }
-        self.seats.clear();
+        for seat in self.seats.drain(..) {
+            seat.log_leave(io, self.params.name, None);
+        }
         self.pending_joins.clear();
         self.phase = Phase::Closed;
     }

@@ -3,11 +3,11 @@
 use core::net::SocketAddr;
 use core::time::Duration;
 
-use crate::room::MemberId;
 use crate::room::io::Io;
 use crate::room::keys::Destination;
 use crate::room::message::{Contact, Entry, HubKind, Introduction, Member, MemberInfo, Message};
 use crate::room::params::RoomParams;
+use crate::room::{Label, LeaveReason, MemberId, RelayEvent};
 use senet_transport::{Instant, PeerId};
 
 #[derive(Debug)]
@@ -47,6 +47,21 @@ impl Seat {
             held: false,
             departures: 0,
         }
+    }
+
+    pub fn log_join(&self, io: &mut Io<'_>, room: Label) {
+        let (member, user) = (self.id, self.info.identity.map(|it| it.user()));
+        io.log(RelayEvent::Joined { room, member, user });
+    }
+
+    pub fn log_leave(&self, io: &mut Io<'_>, room: Label, reason: Option<LeaveReason>) {
+        let (member, user) = (self.id, self.info.identity.map(|it| it.user()));
+        io.log(RelayEvent::Left {
+            room,
+            member,
+            user,
+            reason,
+        });
     }
 
     pub fn send_entry(&mut self, io: &mut Io<'_>, entry: Entry, tail: &[u8]) {

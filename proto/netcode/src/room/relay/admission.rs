@@ -8,7 +8,7 @@ use crate::room::message::{
     Arrival, CloseCode, HubKind, Join, MemberInfo, Reply, Request, VERSION,
 };
 use crate::room::params::RoomParams;
-use crate::room::{JoinMode, Refusal};
+use crate::room::{JoinMode, Label, Refusal};
 use senet_transport::PeerId;
 
 impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
@@ -21,6 +21,11 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
     ) -> Option<RelayEvent> {
         // One that has been answered and is being closed gets no more work done.
         io.host.status(peer).filter(|status| status.open)?;
+        let room = match &request {
+            Request::Join { join, .. } => join.offer.params.name,
+            Request::Arrive { arrival, .. } => arrival.voucher.manifest.params.name,
+            _ => Label::EMPTY,
+        };
         let outcome = match request {
             Request::Join {
                 version: VERSION,
@@ -47,10 +52,15 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
             Request::OtherVersion => Err(Refusal::OtherGame),
             _ => Ok(None),
         };
-        outcome
-            .map_err(|refusal| io.refuse(peer, refusal))
-            .ok()
-            .flatten()
+        outcome.unwrap_or_else(|refusal| {
+            let event = RelayEvent::refused(room, io.host.identity(peer), refusal);
+            self.log.push_back(event).ok();
+            match refusal {
+                Refusal::Draining { .. } => io.redirect(peer, self.draining.flatten()),
+                _ => io.refuse(peer, refusal),
+            }
+            None
+        })
     }
 
     fn handle_join(
@@ -64,8 +74,8 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
             .draining
             .filter(|successor| !join.rejoin || successor.is_some())
         {
-            io.redirect(peer, successor);
-            return Ok(None);
+            let successor = successor.map(|successor| successor.address);
+            return Err(Refusal::Draining { successor });
         }
         let wanted = join.offer.params;
         let existing =
@@ -113,7 +123,9 @@ impl<const MEMBERS: usize, const STATE: usize> Relay<'_, MEMBERS, STATE> {
             .free_slot()
             .filter(|_| params.limits.members > 0)
             .ok_or(Refusal::Full)?;
+        let mut log = |event| _ = self.log.push_back(event);
         let io = &mut Io::new(io.now, io.host, params.channels);
+        io.log = Some(&mut log);
         let hub = Hub::found(
             io,
             params,

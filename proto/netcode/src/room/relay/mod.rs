@@ -2,10 +2,12 @@
 
 mod admission;
 mod config;
+mod event;
 
 use core::net::SocketAddr;
 
 pub use config::RelayConfig;
+pub use event::RelayEvent;
 
 use super::hub::{Hub, Packet};
 use super::io::{AnyHost, Io, earliest};
@@ -43,15 +45,6 @@ impl PeerSlot {
     };
 }
 
-/// A change in a relay's rooms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum RelayEvent {
-    /// A room has a new number of members. With none, it is gone.
-    Occupancy(Listing),
-}
-
 /// Carries many rooms for players who cannot reach one another, and introduces the members of a
 /// mesh. It runs no game: the first member of each room that can host is its authority.
 ///
@@ -68,6 +61,7 @@ pub struct Relay<'s, const MEMBERS: usize = 16, const STATE: usize = 1024> {
     expects_handover: bool,
     /// No later than any deadline of a room or a connection.
     deadline: Option<Instant>,
+    log: heapless::Deque<RelayEvent, MEMBERS>,
 }
 
 impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
@@ -115,6 +109,7 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
             draining: None,
             expects_handover: false,
             deadline: config.handover_key.map(|_| Instant::ZERO),
+            log: heapless::Deque::new(),
         }
     }
 
@@ -137,8 +132,14 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
         let slot = &mut self.rooms[room].0;
         let hub = slot.as_mut()?;
         let before = hub.listing().members;
-        call(hub, &mut Io::new(io.now, io.host, hub.params().channels));
+        let mut log = |event| _ = self.log.push_back(event);
+        let io = &mut Io::new(io.now, io.host, hub.params().channels);
+        io.log = Some(&mut log);
+        call(hub, io);
         let after = hub.listing();
+        if let Some((who, reason)) = hub.take_refusal() {
+            log(RelayEvent::refused(after.name, who, reason));
+        }
         if hub.is_over() {
             *slot = None;
         } else {
@@ -274,16 +275,18 @@ impl<'s, const MEMBERS: usize, const STATE: usize> Relay<'s, MEMBERS, STATE> {
 
     /// When to call [`poll_event`](Self::poll_event).
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.deadline
+        (self.log.front()).map_or(self.deadline, |_| Some(Instant::ZERO))
     }
 
-    /// Runs the timers that are due, and returns a change that they made. Call it until it returns
-    /// `None`.
+    /// Runs the timers that are due, and returns the next event. Call it until it returns `None`.
     pub fn poll_event<A: Address>(
         &mut self,
         now: Instant,
         host: &mut Host<'_, A>,
     ) -> Option<RelayEvent> {
+        if let Some(event) = self.log.pop_front() {
+            return Some(event);
+        }
         self.deadline.filter(|&deadline| deadline <= now)?;
         if !core::mem::replace(&mut self.expects_handover, true) {
             self.config
