@@ -45,6 +45,8 @@ pub(super) enum Input {
         saved: Option<Vec<u8>>,
         machines: Vec<(MemberId, Machine)>,
         dedicated: bool,
+        /// Whether the players have had another authority.
+        takes_over: bool,
     },
     Stop,
     Asked(JoinRequest, Machine),

@@ -18,6 +18,8 @@ pub enum GameEvent {
     Level { local: u8, level: u32 },
     /// A view changed, if [`view_events`](super::GameConfig::view_events) are on.
     View { local: u8, event: ViewEvent },
+    /// One-shot actions were [given up](ViewEvent::ActionsDropped).
+    ActionsDropped { local: u8, count: u64 },
     /// The server has been silent for 2 s, and is being dialled again.
     Reconnecting,
     /// The connection works again, after `Reconnecting`.

@@ -185,6 +185,9 @@ impl<R: Rules> LocalPlayer<R> {
         while let Some(event) = self.view.client.poll_event() {
             self.events.extend(match event {
                 ViewEvent::Level { level } => Some(GameEvent::Level { local, level }),
+                ViewEvent::ActionsDropped { count } => {
+                    Some(GameEvent::ActionsDropped { local, count })
+                }
                 event => self.view_events.then_some(GameEvent::View { local, event }),
             });
         }

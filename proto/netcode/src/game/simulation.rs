@@ -74,9 +74,10 @@ impl<R: Rules> Simulation<R> {
                 saved,
                 machines,
                 dedicated,
+                takes_over,
             } => {
                 self.dedicated = dedicated;
-                self.start(now, saved, &machines);
+                self.start(now, saved, &machines, takes_over);
             }
             Input::MaxUnfragmented(len) => world.outbox.max_unfragmented = len,
             _ if self.state == State::Idle => {}
@@ -102,7 +103,13 @@ impl<R: Rules> Simulation<R> {
         }
     }
 
-    fn start(&mut self, now: Instant, saved: Option<Vec<u8>>, machines: &[(MemberId, Machine)]) {
+    fn start(
+        &mut self,
+        now: Instant,
+        saved: Option<Vec<u8>>,
+        machines: &[(MemberId, Machine)],
+        takes_over: bool,
+    ) {
         let (world, config) = (&mut self.world, &self.config);
         match Server::new(now, config.server, config.capacity) {
             Ok(server) => world.server = server,
@@ -112,6 +119,9 @@ impl<R: Rules> Simulation<R> {
             }
         }
         (self.state, self.empty_since) = (State::Running, None);
+        if takes_over {
+            world.server.avoid_earlier_ids(now);
+        }
         world.players.clear();
         let restored = saved.map(|bytes| save::restore(world, now, &bytes));
         match restored {

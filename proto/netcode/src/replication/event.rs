@@ -97,6 +97,12 @@ pub enum ViewEvent {
         /// Its id until now.
         provisional: ObjectId,
     },
+    /// Frames' [actions](super::Object::ACTIONS) were given up: 16 others waited for a tick, there was no
+    /// world to act on, or that ended first. In the last case they may have run.
+    ActionsDropped {
+        /// How many frames'.
+        count: u64,
+    },
     /// The server has [another level](super::Server::change_level), and the view is empty. Load that
     /// level, and then call [`ready`](super::Client::ready).
     Level {

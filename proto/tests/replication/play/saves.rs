@@ -53,6 +53,26 @@ fn holds(bytes: &[u8], text: &[u8]) -> bool {
 }
 
 #[test]
+fn an_id_that_was_given_out_after_a_save_names_nothing_in_any_world_restored_from_it() {
+    for seed in 0..10 {
+        let (mut world, ids) = tangle(seed, 100);
+        let (saved, mut seen) = (world.save_to_vec().unwrap(), BTreeSet::from_iter(ids));
+        for run in 0..4 {
+            for _ in 0..3 {
+                world.retain(|_, _| false);
+                while let Ok(id) = world.spawn(Thing::Link(None), None) {
+                    assert!(seen.insert(id), "{id} came twice");
+                }
+            }
+            if run % 2 == 0 {
+                world = empty(CAPACITY);
+            }
+            world.restore(Instant::from_millis(run), &saved).unwrap();
+        }
+    }
+}
+
+#[test]
 fn ids_and_owners_survive_and_no_dead_id_comes_back() {
     for seed in 0..20 {
         let ((world, ids), (mut restored, _)) =

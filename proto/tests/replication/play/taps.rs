@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use senet_proto::replication::{ClientConfig, ServerConfig};
+use senet_proto::replication::{ClientConfig, ServerConfig, ViewEvent};
 
 use super::game::{Controls, FIRE, Ship, Thing};
+use super::machine::Player;
 use super::table::{SIXTY, Table};
 use crate::game::{Input, STRIDE};
 use crate::stage::{EAST, Stage, link, ms, secs, x_of};
@@ -129,7 +130,7 @@ fn taps_outlast_an_outage_and_a_pause_of_the_server() {
 }
 
 #[test]
-fn actions_that_come_faster_than_the_ticks_are_counted_when_they_are_dropped() {
+fn actions_that_come_faster_than_the_ticks_are_reported_when_they_are_dropped() {
     let mut table = Table::dedicated(link(), SIXTY, 4);
     let id = table.join();
     let mut orders = 0..100;
@@ -143,4 +144,31 @@ fn actions_that_come_faster_than_the_ticks_are_counted_when_they_are_dropped() {
         dropped > 0 && dropped + table.orders(id).len() as u64 == 100,
         "{dropped}"
     );
+    assert_eq!(reported_drops(table.player(id)), dropped);
+}
+
+#[test]
+fn actions_are_reported_if_the_world_ends_under_them_or_is_not_there() {
+    let mut table = Table::dedicated(link(), SIXTY, 5);
+    let id = table.join();
+    table.world().change_level(1);
+    let mut orders = 0..50;
+    table.player(id).hands = Box::new(move |_| Controls {
+        order: orders.next(),
+        ..Controls::default()
+    });
+    table.run(secs(3));
+    let dropped = reported_drops(table.player(id));
+    assert!(
+        dropped > 0 && dropped + table.orders(id).len() as u64 == 50,
+        "{dropped}"
+    );
+}
+
+fn reported_drops(player: &Player) -> u64 {
+    let counts = player.events.iter().map(|event| match event {
+        ViewEvent::ActionsDropped { count } => *count,
+        _ => 0,
+    });
+    counts.sum()
 }

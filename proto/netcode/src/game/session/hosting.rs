@@ -120,11 +120,17 @@ impl Session {
             if saved.is_none() && last.is_some() {
                 self.report(GameEvent::WorldLost);
             }
-            self.start_hosting(now, host, saved);
+            self.start_hosting(now, host, saved, last.is_some());
         }
     }
 
-    fn start_hosting(&mut self, now: Instant, host: &mut Host<'_>, saved: Option<Vec<u8>>) {
+    fn start_hosting(
+        &mut self,
+        now: Instant,
+        host: &mut Host<'_>,
+        saved: Option<Vec<u8>>,
+        takes_over: bool,
+    ) {
         let machines = self
             .room
             .members()
@@ -134,6 +140,7 @@ impl Session {
             saved,
             machines,
             dedicated,
+            takes_over,
         });
         self.hosting = Hosting::running(now);
         self.measure_paths(host);
@@ -178,7 +185,7 @@ impl Session {
                 own.and_then(|mut sealed| Some(handover.save.open(&mut sealed).ok()?.to_vec()));
             if opened.is_some() {
                 self.incoming_saves = transfer::Assembler::default();
-                self.start_hosting(now, host, opened);
+                self.start_hosting(now, host, opened, true);
             }
         } else if Some(from) == self.authority
             && let Some(saved) = self.incoming_saves.add(from, piece)

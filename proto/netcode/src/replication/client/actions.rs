@@ -31,6 +31,11 @@ impl<O: Object> Actions<O> {
         self.waiting.push_back(input).is_ok()
     }
 
+    /// How many are not known to have run.
+    pub fn pending(&self) -> usize {
+        self.waiting.len() + self.unacked.len()
+    }
+
     /// Gives the oldest that waits to `tick`, and returns it with its number.
     pub fn take(&mut self, tick: u64, lag: u16) -> Option<(u64, O::Input)> {
         if self.unacked.is_full() {

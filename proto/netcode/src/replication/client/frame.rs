@@ -35,13 +35,15 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
         // The player chose it by the last frame.
         let seen = self.shown_time();
         self.repeat_request(now, transport);
+        let mut held = input.clone();
+        if clear_actions::<O>(&mut held)
+            && !(self.session.as_mut()).is_some_and(|session| session.actions.push(input))
+        {
+            self.stats.actions_dropped += 1;
+        }
         let Some(session) = &mut self.session else {
             return Ok(0);
         };
-        let mut held = input.clone();
-        if clear_actions::<O>(&mut held) && !session.actions.push(input) {
-            self.stats.actions_dropped += 1;
-        }
         let local = session.local(now);
         if let Some(view_clock) = &mut session.view_clock {
             view_clock.advance(local);

@@ -143,6 +143,8 @@ impl<O: Object, P: Copy + Eq> Client<'_, O, P> {
     }
 
     fn end_session(&mut self, request: Option<Request>) {
+        let pending = (self.session.as_ref()).map_or(0, |session| session.actions.pending());
+        self.stats.actions_dropped += pending as u64;
         (self.request, self.session) = (request, None);
         self.replicas.clear();
         self.owned.clear();

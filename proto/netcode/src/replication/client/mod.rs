@@ -50,7 +50,7 @@ pub struct ClientStats {
     pub bytes_received: u64,
     /// How often an object was rewound because its prediction was wrong.
     pub corrections: u64,
-    /// Frames whose [actions](Object::ACTIONS) were dropped, since 16 others waited for a tick.
+    /// Frames whose [actions](Object::ACTIONS) were [dropped](ViewEvent::ActionsDropped).
     pub actions_dropped: u64,
     /// How far other objects are now shown behind the snapshots as they arrive.
     pub interpolation_delay: Duration,
@@ -82,6 +82,8 @@ pub struct Client<'m, O: Object, P = MemberId> {
     predicts: bool,
     interpolates: bool,
     stats: ClientStats,
+    /// How many of the dropped actions have had their event.
+    reported_drops: u64,
 }
 
 impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
@@ -124,6 +126,7 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
             predicts: true,
             interpolates: true,
             stats: ClientStats::default(),
+            reported_drops: 0,
         })
     }
 
@@ -223,6 +226,10 @@ impl<'m, O: Object, P: Copy + Eq> Client<'m, O, P> {
 
     /// The next change to the view. Events follow the snapshots, so they are ahead of what is shown.
     pub fn poll_event(&mut self) -> Option<ViewEvent> {
+        let dropped = self.stats.actions_dropped;
+        if let count @ 1.. = dropped - core::mem::replace(&mut self.reported_drops, dropped) {
+            return Some(ViewEvent::ActionsDropped { count });
+        }
         let event = self
             .owned
             .poll_event()

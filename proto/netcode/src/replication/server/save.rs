@@ -112,8 +112,8 @@ impl<O: Object, P: Copy + Eq + Encode + DecodeOwned> Server<'_, O, P> {
         Ok(())
     }
 
-    /// Replaces the world with one that was [saved](Self::save). Every id means what it did then; one
-    /// that was given out after the save may be given out again.
+    /// Replaces the world with one that was [saved](Self::save). Every id means what it did then, and
+    /// one that was given out after the save names nothing.
     ///
     /// The saved clients are [`loading`](Self::loading), with their avatars, until they have found this
     /// server, which they do by themselves. [Remove](Self::remove_client) those that have gone.
@@ -134,6 +134,7 @@ impl<O: Object, P: Copy + Eq + Encode + DecodeOwned> Server<'_, O, P> {
         );
         (self.tick, self.ended, self.level) = (header.tick, header.tick, header.level);
         (self.timer, self.overdue) = (TickTimer::new(self.config.tick_rate.into(), now), 0);
+        self.avoid_earlier_ids(now);
         let slots = (0..header.slots).map(|_| read_slot(&mut reader).expect(CHECKED));
         self.world.load(slots, header.tick + 1);
         for _ in 0..header.clients {
@@ -142,6 +143,14 @@ impl<O: Object, P: Copy + Eq + Encode + DecodeOwned> Server<'_, O, P> {
             self.connection_mut(peer).expect("there was room").avatar = avatar;
         }
         Ok(())
+    }
+
+    /// Clients may still hold ids of an earlier run of the world, and nothing says how far that got. So
+    /// generations start afresh at one of 2³⁰ places, clear of a first run's and with room to count up.
+    pub(crate) fn avoid_earlier_ids(&mut self, now: Instant) {
+        let last = self.world.first_generation;
+        let place = wire::identifier([now.as_micros(), self.tick, last.into()]) as u32 >> 2;
+        self.world.first_generation = 1 << 30 | place;
     }
 
     /// The header, and a reader at the first slot.

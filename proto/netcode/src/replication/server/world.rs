@@ -11,6 +11,8 @@ use crate::replication::{MAX_OBJECT_SIZE, Object, ObjectId, SpawnError, Unsendab
 
 pub(super) struct Slot<O, P> {
     generation: u32,
+    /// Whether this run of the world gave it its generation.
+    is_own: bool,
     /// Whether it is on the list of those to publish.
     touched: bool,
     next_free: Option<u32>,
@@ -20,6 +22,7 @@ pub(super) struct Slot<O, P> {
 impl<O, P> Empty for Slot<O, P> {
     const EMPTY: Self = Self {
         generation: 0,
+        is_own: false,
         touched: false,
         next_free: None,
         entry: None,
@@ -53,6 +56,8 @@ pub(super) struct World<'m, O, P> {
     slots: Table<'m, Slot<O, P>>,
     allocator: SlotAllocator<'m>,
     first_free: Option<u32>,
+    /// Where this run of the world starts each slot's generations.
+    pub first_generation: u32,
     touched: Table<'m, u32>,
     touched_len: usize,
     pub grid: Grid<'m>,
@@ -71,6 +76,7 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
             slots,
             allocator,
             first_free: None,
+            first_generation: 0,
             touched,
             touched_len: 0,
             grid,
@@ -88,7 +94,11 @@ impl<'m, O: Object, P: Copy> World<'m, O, P> {
                 (self.allocator.take(self.grid.region(state.position()))).ok_or(SpawnError::Full)?
             }
         };
-        self.first_free = self.slots[index].next_free.take();
+        let slot = &mut self.slots[index];
+        self.first_free = slot.next_free.take();
+        if !core::mem::replace(&mut slot.is_own, true) {
+            slot.generation = self.first_generation;
+        }
         Ok(self.occupy(index, state, owner, tick))
     }
 
