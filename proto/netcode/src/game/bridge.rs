@@ -64,6 +64,8 @@ pub(super) enum Input {
 pub(super) enum Output {
     Answer(JoinRequest, Result<(), crate::room::Refusal>),
     Kick(MemberId, Label),
+    /// Calls for this machine were given up.
+    Overflow(MemberId),
     Send(MemberId, Letter),
     /// Without bytes if the codec refused the world.
     Saved(SaveFor, Option<Vec<u8>>),

@@ -9,10 +9,12 @@ use core::time::Duration;
 use siphasher::sip::SipHasher13;
 
 use super::outbox::Outbox;
+use super::resend::Resender;
 use super::wire::{self, Calls, Letter, OBJECTS, Packet, SEATS};
 use super::{GameConfig, GameEvent, PlayerId, Rules, SetupError};
 use crate::codec::{self, DecodeOwned, EncodeError};
 use crate::replication::{CallQueue, Client, Handled, Object, ObjectId, ViewEvent};
+use crate::room::EndReason;
 use crate::rpc::{
     self, Arguments, Call, CallError, Objects, OneWay, Party, Remote, RequestError, RequestId,
     Returns, Target, Ticket,
@@ -48,6 +50,8 @@ pub struct LocalPlayer<R: Rules> {
     view_events: bool,
     request_timeout: Duration,
     outbox: Outbox,
+    resender: Resender,
+    stream: u32,
     to_server: Calls<Remote<R::ToServer>>,
     to_client: Calls<R::ToClient>,
     held: CallQueue<'static, PlayerId>,
@@ -67,13 +71,16 @@ impl<R: Rules> LocalPlayer<R> {
         to_client.set_server(Party::Peer(PlayerId::SERVER));
         // A new login has the old one's seat, and may get its late replies. The seed itself is secret.
         let mut to_server = wire::to_server(Remote(R::ToServer::default()))?;
-        to_server.number_requests_from(SipHasher13::new_with_keys(seed, 0).hash(&[index]) >> 37);
+        let login = SipHasher13::new_with_keys(seed, 0).hash(&[index]);
+        to_server.number_requests_from(login >> 37);
         Ok(Self {
             view,
             index,
             view_events: config.view_events,
             request_timeout: config.request_timeout,
             outbox: Outbox::new(Some(index)),
+            resender: Resender::default(),
+            stream: login as u32,
             to_server,
             to_client,
             held: CallQueue::new(HELD_CALLS),
@@ -135,7 +142,13 @@ impl<R: Rules> LocalPlayer<R> {
     }
 
     pub(super) fn handle(&mut self, now: Instant, packet: &Packet) {
-        let (channel, payload) = (packet.letter.channel, packet.payload());
+        let (channel, mut payload) = (packet.letter.channel, packet.payload());
+        if Resender::carries(&packet.letter) {
+            match self.resender.receive(channel, payload) {
+                Ok(Some(call)) => payload = call,
+                _ => return,
+            }
+        }
         let message = Input::Message {
             peer: PlayerId::SERVER,
             channel,
@@ -221,8 +234,25 @@ impl<R: Rules> LocalPlayer<R> {
         self.events.pop_front()
     }
 
-    pub(super) fn take_outgoing(&mut self) -> impl Iterator<Item = Letter> {
-        self.outbox.letters.drain(..).map(|(_, letter)| letter)
+    pub(super) fn has_sent_all_calls(&self) -> bool {
+        let mut waiting = self.outbox.letters.iter();
+        self.resender.is_idle() && !waiting.any(|(_, letter)| Resender::carries(letter))
+    }
+
+    pub(super) fn take_outgoing(&mut self, now: Instant) -> Vec<Letter> {
+        let (mut outgoing, had_overflowed) = (Vec::new(), self.resender.has_overflowed());
+        let mut send = |letter| outgoing.push(letter);
+        for (_, letter) in self.outbox.letters.drain(..) {
+            match Resender::carries(&letter) {
+                true => self.resender.push(self.stream, &letter, &mut send),
+                false => send(letter),
+            }
+        }
+        self.resender.update(now, self.index, send);
+        if self.resender.has_overflowed() && !had_overflowed {
+            self.events.push_back(GameEvent::Ended(EndReason::TooSlow));
+        }
+        outgoing
     }
 }
 

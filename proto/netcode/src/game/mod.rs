@@ -14,6 +14,7 @@ mod event;
 mod local;
 mod outbox;
 mod player;
+mod resend;
 #[cfg(feature = "lockstep")]
 mod rollback;
 mod rules;
@@ -27,6 +28,7 @@ mod world;
 use alloc::vec::Vec;
 use core::fmt;
 use core::net::SocketAddr;
+use core::time::Duration;
 
 pub use bridge::{FromSimulation, ToSimulation};
 pub use config::{GameConfig, Handover, Role, SetupError};
@@ -48,6 +50,9 @@ pub const MAX_PLAYERS: usize = 64;
 
 /// The most players on one machine.
 pub const MAX_LOCAL_PLAYERS: usize = 8;
+
+/// How long a machine that leaves waits for its last calls to be acked.
+const LAST_CALLS: Duration = Duration::from_secs(2);
 
 /// A game's room, with a seat to spare for a dedicated server.
 pub type GameRoom = Room<{ MAX_PLAYERS + 1 }, { session::SHARED_STATE }>;
@@ -82,6 +87,8 @@ pub struct Game<R: Rules> {
     session: Session,
     simulation: Simulation<R>,
     players: Vec<LocalPlayer<R>>,
+    /// When to leave even if the players' last calls are not acked.
+    leaving: Option<Instant>,
 }
 
 impl<R: Rules> Game<R> {
@@ -112,6 +119,7 @@ impl<R: Rules> Game<R> {
             players: players.collect::<Result<_, _>>()?,
             simulation: Simulation::new(rules, config)?,
             session: Session::new::<R>(now, host, role, config, seed)?,
+            leaving: None,
         })
     }
 
@@ -155,6 +163,15 @@ impl<R: Rules> Game<R> {
         self.session.poll_event()
     }
 
+    fn leave_if_done(&mut self, now: Instant) {
+        let is_done = |deadline: &mut Instant| {
+            *deadline <= now || self.players.iter().all(LocalPlayer::has_sent_all_calls)
+        };
+        if self.leaving.take_if(is_done).is_some() {
+            self.session.leave(now);
+        }
+    }
+
     fn serve_players(&mut self, now: Instant, host: &mut Host<'_>) {
         while let Some(packet) = self.session.poll_for_players() {
             if let Some(player) = self.players.get_mut(usize::from(packet.local_index())) {
@@ -169,7 +186,7 @@ impl<R: Rules> Game<R> {
                     event => self.session.report(event),
                 }
             }
-            for letter in player.take_outgoing() {
+            for letter in player.take_outgoing(now) {
                 self.session.send_to_authority(now, host, letter);
             }
         }
@@ -197,6 +214,7 @@ impl<R: Rules> Stack for Game<R> {
             self.session.update(now, host);
             self.serve_players(now, host);
             self.serve_simulation(now, host);
+            self.leave_if_done(now);
             if !self.session.has_work() {
                 return;
             }
@@ -218,7 +236,8 @@ impl<R: Rules> Stack for Game<R> {
     }
 
     fn leave(&mut self, now: Instant) {
-        self.session.leave(now);
+        self.leaving.get_or_insert(now + LAST_CALLS);
+        self.leave_if_done(now);
     }
 
     fn ended(&self) -> Option<EndReason> {

@@ -9,9 +9,18 @@ use senet_transport::Instant;
 
 const VERSION: u8 = 1;
 
-/// The version, the rules' shape, their state, the players, and the objects as replication saves them.
+/// The version, the rules' shape, their state, the players, their calls under way, and the objects as
+/// replication saves them.
 pub(super) fn save<R: Rules>(world: &World<R>) -> Result<Vec<u8>, EncodeError> {
-    let head = (VERSION, R::SHAPE.to_bits(), &world.rules, &world.players);
+    let calls = world.resenders.iter().map(|(&id, it)| (id, it.to_saved()));
+    let calls: BTreeMap<_, _> = calls.collect();
+    let head = (
+        VERSION,
+        R::SHAPE.to_bits(),
+        &world.rules,
+        &world.players,
+        calls,
+    );
     let mut bytes = codec::encode_to_vec(&head)?;
     bytes.extend(world.server.save_to_vec()?);
     Ok(bytes)
@@ -23,9 +32,9 @@ pub(super) fn restore<R: Rules>(world: &mut World<R>, now: Instant, bytes: &[u8]
     if reader.read::<(u8, u64)>()? != (VERSION, R::SHAPE.to_bits()) {
         return Err("the world was saved by another version of the game".into());
     }
-    let (rules, players): (R, BTreeMap<PlayerId, Player>) = reader.read()?;
+    let (rules, players, calls): (R, BTreeMap<PlayerId, Player>, _) = reader.read()?;
     world.server.restore(now, reader.read_rest()?)?;
     world.rules.inherit(rules);
-    world.players = players;
+    (world.players, world.resenders) = (players, calls);
     Ok(())
 }

@@ -78,7 +78,7 @@ pub(super) fn seat<R: Rules>(
     for &surplus in former.iter().filter(|id| id.index() >= count) {
         remove(world, surplus, LeaveReason::Replaced);
     }
-    // What was sent while it was away is stale.
+    // The snapshots that were made while it was away are stale.
     world.address_letters();
     let first = former.first().copied().unwrap_or(PlayerId::new(member, 0));
     for id in (0..count).map(|index| first.with_index(index)) {
@@ -113,6 +113,8 @@ pub(super) fn remove<R: Rules>(world: &mut World<R>, id: PlayerId, reason: Leave
     if let Some(avatar) = world.server.remove_client(id) {
         world.server.despawn(avatar);
     }
+    world.address_letters();
+    world.resenders.remove(&id);
     let user = world.players.remove(&id).and_then(|player| player.user());
     world.output(Output::Event(GameEvent::Left {
         player: id,

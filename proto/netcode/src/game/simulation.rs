@@ -4,10 +4,13 @@ use alloc::vec::Vec;
 use core::fmt;
 use core::time::Duration;
 
+use siphasher::sip::SipHasher13;
+
 use super::bridge::{FromSimulation, Input, Machine, Output, SaveFor, ToSimulation};
 use super::outbox::Outbox;
+use super::resend::Resender;
 use super::wire::{self, Calls, OBJECTS, Packet};
-use super::{GameConfig, GameEvent, Rules, SetupError, World, save, seats};
+use super::{GameConfig, GameEvent, PlayerId, Rules, SetupError, World, save, seats};
 use crate::replication::{Capacity, Handled, Server};
 use crate::room::{LeaveReason, MemberId};
 use crate::rpc::Party;
@@ -123,6 +126,9 @@ impl<R: Rules> Simulation<R> {
             world.server.avoid_earlier_ids(now);
         }
         world.players.clear();
+        world.resenders.clear();
+        let seed = SipHasher13::new_with_keys(now.as_micros(), world.stream.into());
+        world.stream = seed.hash(saved.as_deref().unwrap_or_default()) as u32;
         let restored = saved.map(|bytes| save::restore(world, now, &bytes));
         match restored {
             Some(Ok(())) => {}
@@ -168,16 +174,25 @@ impl<R: Rules> Simulation<R> {
             .players()
             .find(|(id, player)| player.member == packet.from && id.index() == index);
         let Some((id, _)) = sender else { return };
-        let (channel, payload) = (packet.letter.channel, packet.payload());
+        let (channel, mut payload) = (packet.letter.channel, packet.payload());
+        if Resender::carries(&packet.letter) {
+            match world
+                .resenders
+                .entry(id)
+                .or_default()
+                .receive(channel, payload)
+            {
+                Ok(Some(call)) => payload = call,
+                Ok(None) => return,
+                Err(_) => return kick_for_nonsense(world, id),
+            }
+        }
         let World { server, outbox, .. } = world;
         match server.handle_message(packet.arrived, outbox, id, channel, payload) {
             Handled::Synchronised if server.avatar(id).is_none() => {
                 seats::apply(world, |world| R::ready(world, id));
             }
-            Handled::Malformed => {
-                let reason = "sent a message that is not the game's".parse();
-                world.kick(id, reason.expect("it is short and plain"));
-            }
+            Handled::Malformed => kick_for_nonsense(world, id),
             Handled::Foreign => {
                 let mut replies = Outbox::new(None);
                 let event = self
@@ -197,6 +212,7 @@ impl<R: Rules> Simulation<R> {
             self.handle_departure(now, own, LeaveReason::Left);
             self.state = State::Frozen;
         }
+        self.world.address_letters();
         let saved = save::save(&self.world).map_err(|error| {
             let failure = alloc::format!("the world cannot be saved: {error}");
             self.world.output(Output::Event(GameEvent::Failed(failure)));
@@ -219,6 +235,7 @@ impl<R: Rules> Simulation<R> {
             ticks += 1;
         }
         if ticks > 0 {
+            self.world.resend(now);
             self.expire(now);
         }
         ticks
@@ -257,6 +274,11 @@ impl<R: Rules> Simulation<R> {
         self.world.address_letters();
         self.world.outputs.pop_front().map(FromSimulation)
     }
+}
+
+fn kick_for_nonsense<R: Rules>(world: &mut World<R>, player: PlayerId) {
+    let reason = "sent a message that is not the game's".parse();
+    world.kick(player, reason.expect("it is short and plain"));
 }
 
 impl<R: Rules> fmt::Debug for Simulation<R> {

@@ -15,7 +15,7 @@ pub(super) const OBJECTS: u8 = 1;
 pub(super) const CLOCK: u8 = 2;
 pub(super) const SAVES: u8 = 3;
 /// The channels of the calls to the server start here, and those of the calls to players follow.
-const CALLS: u8 = 4;
+pub(super) const CALLS: u8 = 4;
 
 /// An endpoint for one way. It knows no peers, since a game names each recipient itself.
 pub(super) type Calls<S> = Endpoint<PlayerId, S, 1, 64>;

@@ -7,12 +7,14 @@ use core::ops::{Deref, DerefMut};
 
 use super::bridge::Output;
 use super::outbox::Outbox;
+use super::resend::Resender;
 use super::wire::{self, Calls};
 use super::{Player, PlayerId, Rules, SetupError};
 use crate::codec::Encode;
 use crate::replication::{ObjectId, Server};
 use crate::room::Label;
 use crate::rpc::{Arguments, Call, CallError, Objects, OneWay, Party, Remote, Responder, Target};
+use senet_transport::Instant;
 
 /// Whom a call is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,9 @@ pub struct World<R: Rules> {
     pub server: Server<'static, R::Object, PlayerId>,
     name: Label,
     pub(super) players: BTreeMap<PlayerId, Player>,
+    pub(super) resenders: BTreeMap<PlayerId, Resender>,
+    /// Tells the calls of this run of the world from those of any other.
+    pub(super) stream: u32,
     pub(super) outbox: Outbox,
     pub(super) outputs: VecDeque<Output>,
     to_client: Calls<Remote<R::ToClient>>,
@@ -60,6 +65,8 @@ impl<R: Rules> World<R> {
             server,
             name,
             players: BTreeMap::new(),
+            resenders: BTreeMap::new(),
+            stream: 0,
             outbox: Outbox::new(None),
             outputs: VecDeque::new(),
             to_client,
@@ -100,7 +107,7 @@ impl<R: Rules> World<R> {
         self.server.get_mut(avatar)
     }
 
-    /// Calls one of [`Rules::ToClient`]. A player who is away does not get it.
+    /// Calls one of [`Rules::ToClient`]. A player who is away gets a reliable one when it is back.
     pub fn call(
         &mut self,
         to: impl Into<Audience>,
@@ -156,8 +163,32 @@ impl<R: Rules> World<R> {
 
     pub(super) fn address_letters(&mut self) {
         for (to, letter) in self.outbox.letters.drain(..) {
-            if let Some(player) = self.players.get(&to).filter(|player| !player.is_away()) {
-                self.outputs.push_back(Output::Send(player.member, letter));
+            let Some(player) = self.players.get(&to) else {
+                continue;
+            };
+            let mut send = |letter| {
+                if !player.is_away() {
+                    self.outputs.push_back(Output::Send(player.member, letter));
+                }
+            };
+            match Resender::carries(&letter) {
+                true => (self.resenders.entry(to).or_default()).push(self.stream, &letter, send),
+                false => send(letter),
+            }
+        }
+    }
+
+    /// Sends the acks and the calls that are due, and removes a player whose calls could not be kept.
+    pub(super) fn resend(&mut self, now: Instant) {
+        self.address_letters();
+        for (id, resender) in &mut self.resenders {
+            let Some(player) = self.players.get(id).filter(|player| !player.is_away()) else {
+                continue;
+            };
+            let send = |letter| self.outputs.push_back(Output::Send(player.member, letter));
+            resender.update(now, id.index(), send);
+            if resender.has_overflowed() {
+                self.outputs.push_back(Output::Overflow(player.member));
             }
         }
     }

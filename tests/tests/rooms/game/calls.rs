@@ -46,7 +46,7 @@ fn calls_work_alike_for_a_host_s_own_player_and_its_guests() {
 
         let (ringer, now) = (table[second].player().player().unwrap(), table.net.now());
         assert_eq!(
-            machines.map(|machine| table[machine].player().local.clone()),
+            machines.map(|machine| table[machine].player().local.rings.clone()),
             [[ringer]; 2]
         );
         let [a, b] = machines.map(|machine| table[machine].game.session().time(now).unwrap());

@@ -3,6 +3,7 @@
 mod arena;
 mod calls;
 mod operations;
+mod outages;
 pub mod rules;
 mod seats;
 mod sockets;

@@ -1,5 +1,6 @@
 //! A game with one of everything.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use senet_proto::codec::{Decode, Delta, Encode};
@@ -29,6 +30,8 @@ pub trait Till {
     fn pay(&mut self, amount: u32) -> u32;
     fn look_up(&mut self, context: &mut Context<'_, PlayerId>) -> Deferred<Option<u64>>;
     fn ring(&mut self, context: &mut Context<'_, PlayerId>);
+    /// The server echoes it.
+    fn count(&mut self, context: &mut Context<'_, PlayerId>, number: u32);
     fn crash(&mut self);
     fn stall(&mut self, millis: u64);
 }
@@ -37,22 +40,31 @@ pub trait Till {
 pub trait Bell {
     #[rpc(caller = server)]
     fn rang(&mut self, #[rpc(object)] walker: ObjectId);
+    #[rpc(caller = server)]
+    fn counted(&mut self, number: u32);
 }
 
 #[derive(Default, Encode, Decode)]
 pub struct Shop {
     pub total: u32,
     pub secret: [u8; 8],
+    pub counted: BTreeMap<PlayerId, Vec<u32>>,
     #[codec(skip)]
     pub lookups: Vec<Responder<PlayerId, Option<u64>>>,
+}
+
+#[derive(Default)]
+pub struct Heard {
+    /// Whose walker was in view at each ring.
+    pub rings: Vec<PlayerId>,
+    pub numbers: Vec<u32>,
 }
 
 impl Rules for Shop {
     type Object = Walker;
     type ToServer = TillRpc;
     type ToClient = BellRpc;
-    /// Whose walker was in view at each ring.
-    type Local = Vec<PlayerId>;
+    type Local = Heard;
 
     fn config(&self) -> GameConfig {
         GameConfig::new().with_capacity(Capacity::new(16, 4))
@@ -112,6 +124,14 @@ impl Till for World<Shop> {
         self.call(Audience::All, BellRpc::rang(walker)).unwrap();
     }
 
+    fn count(&mut self, context: &mut Context<'_, PlayerId>, number: u32) {
+        let Party::Peer(player) = context.sender() else {
+            unreachable!()
+        };
+        self.rules.counted.entry(player).or_default().push(number);
+        self.call(player, BellRpc::counted(number)).unwrap();
+    }
+
     fn crash(&mut self) {
         panic!("the rules were asked to crash");
     }
@@ -124,6 +144,10 @@ impl Till for World<Shop> {
 impl Bell for View<Shop> {
     fn rang(&mut self, walker: ObjectId) {
         let player = self.shown(walker).unwrap().player;
-        self.local.push(player);
+        self.local.rings.push(player);
+    }
+
+    fn counted(&mut self, number: u32) {
+        self.local.numbers.push(number);
     }
 }

@@ -222,6 +222,7 @@ impl Session {
             }
             Output::Kick(member, _) if Some(member) == self.room.me() => {}
             Output::Kick(member, reason) => _ = self.room.kick(host, member, reason),
+            Output::Overflow(member) => self.handle_overflow(host, Some(member)),
             Output::Close => _ = self.room.close(host),
             Output::Saved(purpose, saved) => self.handle_saved(now, host, purpose, saved),
         }

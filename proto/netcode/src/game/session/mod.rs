@@ -246,10 +246,15 @@ impl Session {
         });
         let waits = reliable && sent.is_err_and(|error| error == SendError::Full || to.is_none());
         if waits && self.backlog.push(to, letter).is_err() {
-            match to {
-                Some(member) => self.drop_member(host, member, "fell too far behind"),
-                None => self.abort(host, EndReason::TooSlow),
-            }
+            self.handle_overflow(host, to);
+        }
+    }
+
+    /// More waits for `to` than can be kept, so the player's end of that connection is out.
+    fn handle_overflow(&mut self, host: &mut Host<'_>, to: Recipient) {
+        match to.filter(|_| to != self.room.me()) {
+            Some(member) => self.drop_member(host, member, "fell too far behind"),
+            None => self.abort(host, EndReason::TooSlow),
         }
     }
 
