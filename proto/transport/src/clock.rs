@@ -82,6 +82,8 @@ pub(crate) struct Clock {
     pub(crate) now: Instant,
     /// When the program last came back from an absence.
     pub(crate) resumed: Instant,
+    /// What the caller gave last. Most calls give it again.
+    last_given: Instant,
     /// Microseconds by which `now` is ahead of the caller's clock.
     lead: u64,
     /// ENet's sent time.
@@ -108,8 +110,24 @@ impl Clock {
         self.export(self.now)
     }
 
+    /// Takes the caller's time. `deadline` gives the one that the program was asked to keep.
+    pub(crate) fn follow(&mut self, given: Instant, deadline: impl FnOnce() -> Option<Instant>) {
+        if core::mem::replace(&mut self.last_given, given) == given {
+            return;
+        }
+        match self.import(given) {
+            now if now <= self.now => self.follow_step_back(given),
+            now => self.advance(
+                now,
+                (ADAPTIVE && now > self.now.after(ABSENCE))
+                    .then(deadline)
+                    .flatten(),
+            ),
+        }
+    }
+
     /// If the caller's clock has stepped back to `given`, lets time go on from where it stood.
-    pub(crate) fn follow_step_back(&mut self, given: Instant) {
+    fn follow_step_back(&mut self, given: Instant) {
         if self.now.micros_since(self.import(given)) > STEP_BACK {
             self.lead = self.now.as_micros() - given.as_micros();
         }

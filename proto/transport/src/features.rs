@@ -26,6 +26,7 @@ pub(crate) type IfBatching<T> = Gated<T, { BATCHING as usize }>;
 pub(crate) type IfClaims<T> = Gated<T, { CLAIMS as usize }>;
 pub(crate) type IfCompression<T> = Gated<T, { COMPRESSION as usize }>;
 pub(crate) type IfExtensions<T> = Gated<T, { EXTENSIONS as usize }>;
+pub(crate) type IfFastPaths<T> = Gated<T, { FAST_PATHS as usize }>;
 pub(crate) type IfFec<T> = Gated<T, { FEC as usize }>;
 pub(crate) type IfPacing<T> = Gated<T, { PACING as usize }>;
 pub(crate) type IfScale<T> = Gated<T, { SCALE as usize }>;

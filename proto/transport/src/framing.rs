@@ -1,7 +1,7 @@
 //! ENet's own frame around a datagram's commands: header, checksum and compression.
 
 use crate::compression::Compression;
-use crate::features::CHECKSUM;
+use crate::features::{CHECKSUM, FAST_PATHS};
 use crate::stats::DropCause;
 use crate::wire::{Checksum, Dialect, Header, NO_SLOT, Writer};
 
@@ -39,6 +39,14 @@ impl Framing {
             dialect,
             checksum,
         }
+    }
+
+    /// The common case, in which a datagram has only ENet's usual four bytes before its commands.
+    fn is_plain(&self) -> bool {
+        FAST_PATHS
+            && self.dialect == Dialect::Stock
+            && !self.has_checksum()
+            && self.remote_slot != NO_SLOT
     }
 
     fn has_checksum(&self) -> bool {
@@ -84,6 +92,27 @@ impl Framing {
         function: &Option<ChecksumFunction>,
         compression: Option<&mut Compression<'_>>,
     ) -> usize {
+        if self.is_plain()
+            && !compression
+                .as_ref()
+                .is_some_and(|compression| compression.is_on())
+            && let Some(header) = datagram.first_chunk_mut()
+        {
+            *header = Header::plain(self.remote_slot, self.outgoing_session, sent_time);
+            return datagram.len();
+        }
+        self.seal_any(datagram, sent_time, function, compression)
+    }
+
+    // Out of line, which saves a plain datagram 30 instructions.
+    #[inline(never)]
+    fn seal_any(
+        &self,
+        datagram: &mut [u8],
+        sent_time: u16,
+        function: &Option<ChecksumFunction>,
+        compression: Option<&mut Compression<'_>>,
+    ) -> usize {
         let (head, commands) = datagram.split_at_mut(self.overhead());
         let (header_bytes, checksum) = head.split_at_mut(Header::MAX_LEN);
         let compression = compression.filter(|_| self.dialect == Dialect::Stock);
@@ -118,6 +147,23 @@ impl Framing {
     /// Checks a datagram and finds its commands. Until the peer has told us its slot, any session
     /// will do.
     pub(crate) fn open<'a>(
+        &self,
+        datagram: &'a [u8],
+        function: &Option<ChecksumFunction>,
+        compression: &'a mut Compression<'_>,
+    ) -> Result<Opened<'a>, DropCause> {
+        if self.is_plain()
+            && let Some((header, commands)) = Header::parse_plain(datagram)
+            && header.session == self.incoming_session
+        {
+            return Ok(Opened { header, commands });
+        }
+        self.open_any(datagram, function, compression)
+    }
+
+    // Out of line, which saves a plain datagram 30 instructions.
+    #[inline(never)]
+    fn open_any<'a>(
         &self,
         datagram: &'a [u8],
         function: &Option<ChecksumFunction>,

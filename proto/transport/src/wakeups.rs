@@ -67,24 +67,32 @@ bitflags::bitflags! {
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Wakeups {
-    due: Due,
+    /// The two bytes of a [`Due`] lie apart. Flags are set a byte at a time, and a processor stalls
+    /// when it then reads both as one.
+    due_low: u8,
     /// The first deadline may have changed since it was last asked for.
     changed: bool,
+    due_high: u8,
     deadlines: [Deadline; Timer::ALL.len()],
 }
 
 impl Wakeups {
     pub(crate) fn raise(&mut self, due: Due) {
-        self.due.insert(due);
+        let [low, high] = due.0.to_le_bytes();
+        self.due_low |= low;
+        self.due_high |= high;
     }
 
     pub(crate) fn clear(&mut self, due: Due) {
-        self.due.remove(due);
+        let [low, high] = due.0.to_le_bytes();
+        self.due_low &= !low;
+        self.due_high &= !high;
     }
 
     /// Whether any of `due` is.
     pub(crate) fn is_due(&self, due: Due) -> bool {
-        self.due.intersects(due)
+        let [low, high] = due.0.to_le_bytes();
+        self.due_low & low | self.due_high & high != 0
     }
 
     /// As [`is_due`](Self::is_due), and clears it.

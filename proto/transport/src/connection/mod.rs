@@ -21,4 +21,4 @@ pub(crate) use peer::{Notice, Peer};
 pub(crate) use reader::{read_answer, read_commands};
 pub(crate) use session::{Identity, State};
 pub(crate) use slot::Connection;
-pub(crate) use writer::{Written, write_commands, write_connect};
+pub(crate) use writer::{Holds, Written, write_commands, write_connect};

@@ -7,7 +7,7 @@ use super::mtu::Verdict;
 use super::peer::Peer;
 use super::session::State;
 use crate::event::DisconnectReason;
-use crate::features::{BATCHING, EXTENSIONS};
+use crate::features::{BATCHING, EXTENSIONS, FAST_PATHS};
 use crate::framing::Opened;
 use crate::options::Delivery;
 use crate::params::Extensions;
@@ -16,7 +16,7 @@ use crate::receive::{Arrival, Portion, Sink};
 use crate::send::AckBatch;
 use crate::stats::DropCause;
 use crate::wire::extension::{AckSummary, Extension};
-use crate::wire::{Body, CONTROL_CHANNEL, Carrier, Command, Commands, ParseError, Sequence};
+use crate::wire::{self, Body, CONTROL_CHANNEL, Carrier, Command, Commands, ParseError, Sequence};
 
 /// The most commands that the ranges of one datagram may make us look up.
 const MOST_RANGED_ACKS: u32 = 8192;
@@ -52,7 +52,7 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
         peer,
         sent_time,
         is_too_late,
-        acks: AckBatch::default(),
+        acks: bytemuck::zeroed(),
         ranged_acks: 0,
         wanting_acks: 0,
         reliable_bytes: 0,
@@ -108,40 +108,46 @@ struct Reader<'p, 'a, 'm> {
 }
 
 impl Reader<'_, '_, '_> {
-    fn read(&mut self, bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Halt> {
-        let mut commands = Commands::new(bytes);
-        while !commands.rest().is_empty() {
-            if BATCHING && let Some(rest) = self.deliver_run(commands.rest(), sink) {
-                commands = Commands::new(rest);
-                continue;
-            }
-            let command = match commands.next() {
-                Some(Ok(command)) => command,
-                // The padding of a PING that probes the MTU.
-                Some(Err(ParseError::UnknownKind(0))) if self.wanting_acks > 0 => break,
-                _ => return Err(MALFORMED),
+    fn read(&mut self, mut bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Halt> {
+        while !bytes.is_empty() {
+            bytes = match self.deliver_run(bytes, sink) {
+                Some(rest) => rest,
+                None => self.read_command(bytes, sink)?,
             };
-            let Command {
-                channel,
-                sequence,
-                unsequenced,
-                ..
-            } = command;
-            match command.body {
-                Body::Data(carrier, payload) => {
-                    let arrival =
-                        self.arrival(channel, sequence, unsequenced, &carrier, payload)?;
-                    commands = Commands::new(self.on_data(&arrival, commands.rest(), sink)?);
-                }
-                Body::Ack {
-                    sequence,
-                    sent_time,
-                } => self.read_stock_ack(channel, sequence, sent_time)?,
-                Body::Extension(extension) => self.on_extension(extension, sink)?,
-                body => self.on_control(sequence, command.ack_wanted, &body)?,
-            }
         }
         Ok(())
+    }
+
+    /// Acts on the first command of `bytes`, and returns what is left.
+    fn read_command<'d>(&mut self, bytes: &'d [u8], sink: &mut Sink<'_>) -> Result<&'d [u8], Halt> {
+        let mut fields = wire::Reader::new(bytes);
+        let Command {
+            channel,
+            sequence,
+            ack_wanted,
+            unsequenced,
+            body,
+        } = match Command::parse(&mut fields) {
+            Ok(command) => command,
+            // The padding of a PING that probes the MTU.
+            Err(ParseError::UnknownKind(0)) if self.wanting_acks > 0 => return Ok(&[]),
+            Err(_) => return Err(MALFORMED),
+        };
+        match body {
+            Body::Data(carrier, payload) => {
+                let arrival = self.arrival(channel, sequence, unsequenced, &carrier, payload)?;
+                if !self.append_fragment(&arrival) {
+                    return self.on_data(&arrival, fields.rest(), sink);
+                }
+            }
+            Body::Ack {
+                sequence,
+                sent_time,
+            } => self.read_stock_ack(channel, sequence, sent_time)?,
+            Body::Extension(extension) => self.on_extension(extension, sink)?,
+            body => self.on_control(sequence, ack_wanted, &body)?,
+        }
+        Ok(fields.rest())
     }
 
     /// Returns what is left of `bytes`, if messages at their front have gone straight to `sink`.
@@ -154,7 +160,7 @@ impl Reader<'_, '_, '_> {
             ..
         } = &mut *self.peer;
         let sent_time = self.sent_time.filter(|_| !self.is_too_late);
-        let (wanting_acks, rest) = (session.state.carries_data())
+        let (wanting_acks, rest) = (BATCHING && session.state.carries_data())
             .then(|| receiver.deliver_run(inbound, cx, sink, bytes, sent_time))??;
         if wanting_acks > 0 {
             self.wanting_acks += u16::from(wanting_acks);
@@ -200,6 +206,28 @@ impl Reader<'_, '_, '_> {
         })
     }
 
+    /// Returns whether `arrival` was simply the next fragment of a message, and has been added to that.
+    fn append_fragment(&mut self, arrival: &Arrival<'_>) -> bool {
+        let Peer {
+            cx,
+            receiver,
+            inbound,
+            session,
+            ..
+        } = &mut *self.peer;
+        let is_appended = FAST_PATHS
+            && session.state.carries_data()
+            && !self.is_too_late
+            && self
+                .sent_time
+                .is_some_and(|sent_time| receiver.append_fragment(inbound, cx, arrival, sent_time));
+        if is_appended {
+            self.wanting_acks += 1;
+            self.reliable_bytes += arrival.weight();
+        }
+        is_appended
+    }
+
     /// Returns what is left of `rest`, the commands after this one, of which some may be taken with it.
     fn on_data<'d>(
         &mut self,
@@ -229,7 +257,7 @@ impl Reader<'_, '_, '_> {
             return Err(Halt::Dropped(DropCause::OutOfWindow));
         } else {
             self.wanting_acks += 1;
-            self.reliable_bytes += (Carrier::whole_overhead(true) + arrival.payload.len()) as u16;
+            self.reliable_bytes += arrival.weight();
             match receiver.accept_reliable(inbound, cx, sink, arrival, sent_time) {
                 Ok(is_taken) => is_taken,
                 Err(reason) => return Err(self.reject(reason)),
@@ -295,7 +323,8 @@ impl Reader<'_, '_, '_> {
         sequence: Sequence,
         sent_time: u16,
     ) -> Result<(), Halt> {
-        self.acks.echo(self.peer.cx.clock, sent_time, 0);
+        self.acks
+            .echo(self.peer.cx.clock, self.peer.path.rtt(), sent_time, 0);
         self.on_acked(channel, sequence)
     }
 
@@ -304,7 +333,7 @@ impl Reader<'_, '_, '_> {
         if !self
             .peer
             .sender
-            .on_summary(&self.peer.cx, &summary, &mut self.acks)
+            .on_summary(&self.peer.cx, self.peer.path, &summary, &mut self.acks)
         {
             return Err(Halt::Dropped(DropCause::OutOfWindow));
         }
@@ -313,7 +342,6 @@ impl Reader<'_, '_, '_> {
             if range.count == 0 {
                 let Peer {
                     cx,
-                    path,
                     sender,
                     outbound,
                     ..
@@ -321,7 +349,7 @@ impl Reader<'_, '_, '_> {
                 let channel = outbound
                     .get_mut(usize::from(range.channel))
                     .ok_or(MALFORMED)?;
-                sender.on_ack_through(channel, cx, path, range.last, &mut self.acks);
+                sender.on_ack_through(channel, cx, range.last, &mut self.acks);
             } else if self.ranged_acks <= MOST_RANGED_ACKS || range.count == 1 {
                 for back in (0..range.count).rev() {
                     self.on_acked(range.channel, range.last.minus(back.into()))?;
@@ -335,13 +363,12 @@ impl Reader<'_, '_, '_> {
     fn on_acked(&mut self, number: u8, sequence: Sequence) -> Result<(), Halt> {
         let Peer {
             cx,
-            path,
             sender,
             outbound,
             ..
         } = &mut *self.peer;
         match outbound.get_mut(usize::from(number)) {
-            Some(channel) => sender.on_ack(channel, cx, path, number, sequence, &mut self.acks),
+            Some(channel) => sender.on_ack(channel, cx, number, sequence, &mut self.acks),
             None if number == CONTROL_CHANNEL => self.on_control_acked(sequence)?,
             None => return Err(MALFORMED),
         }

@@ -5,7 +5,7 @@ use super::control::Control;
 use super::dial::Dial;
 use super::liveness::Liveness;
 use super::mtu::MtuDiscovery;
-use crate::address::PackedRoute;
+use crate::address::{PackedAddress, PackedRoute};
 use crate::features::IfAdaptive;
 use crate::framing::Framing;
 
@@ -49,14 +49,15 @@ pub(crate) struct Identity {
     pub(crate) dialled: bool,
 }
 
+impl Identity {
+    pub(crate) fn is(&self, address: &PackedAddress, wire_id: u16) -> bool {
+        self.wire_id == wire_id && self.route.remote == *address
+    }
+}
+
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub(super) struct Session {
-    pub(super) close: Close,
-    pub(super) mtu: IfAdaptive<MtuDiscovery>,
-    pub(super) control: Control,
-    pub(super) liveness: Liveness,
-    pub(super) dial: Dial,
     pub(super) state: State,
     pub(super) last_ping: LastPing,
     /// Events that the program has yet to take.
@@ -64,7 +65,12 @@ pub(super) struct Session {
     pub(super) owes_writable: bool,
     /// The program has heard of it, or will.
     pub(super) is_known: bool,
+    pub(super) dial: Dial,
     pub(super) identity: Identity,
+    pub(super) liveness: Liveness,
+    pub(super) control: Control,
+    pub(super) mtu: IfAdaptive<MtuDiscovery>,
+    pub(super) close: Close,
 }
 
 /// A PING between the last message and the DISCONNECT. Godot reads all that has come once a frame,

@@ -15,14 +15,14 @@ use crate::send::{Outbound, Sender};
 use crate::stats::Counters;
 use crate::wakeups::{Due, Timer, Wakeups};
 
-/// All zeros is a free slot. What every datagram touches lies together in the middle, and what is
-/// seldom used at the two ends.
+/// All zeros is a free slot. What every call touches comes first, and the counts of rare
+/// events last.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Connection {
-    session: Session,
     params: Params,
     wakeups: Wakeups,
+    session: Session,
     receiver: Receiver,
     sender: Sender,
     path: Path,

@@ -21,10 +21,17 @@ const SHARED: Due = Due::ACK
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Written {
     pub(crate) len: usize,
-    /// It holds messages or a repair of some, and so counts against the host's bandwidth.
-    pub(crate) has_data: bool,
-    /// It is a probe, whose length must not change.
-    pub(crate) is_padded: bool,
+    pub(crate) holds: Holds,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Holds {
+    #[default]
+    Control,
+    /// Messages or a repair of some, which count against the host's bandwidth.
+    Data,
+    /// A probe, whose length must not change.
+    Padding,
 }
 
 /// Fills the front of `buffer`, which is the room for commands in a datagram of the agreed MTU, or in a
@@ -89,8 +96,11 @@ pub(crate) fn write_commands(
     session.liveness.on_sent(cx, wants_ack, has_data);
     (writer.position() > 0).then(|| Written {
         len: writer.position(),
-        has_data,
-        is_padded: false,
+        holds: if has_data {
+            Holds::Data
+        } else {
+            Holds::Control
+        },
     })
 }
 
@@ -224,18 +234,19 @@ fn write_alone(peer: &mut Peer<'_, '_>, buffer: &mut [u8], slack: usize) -> Opti
         let sequence = write_ping(peer, &mut Writer::new(buffer)).ok()?;
         peer.session.mtu.get_mut()?.on_probe_sent(sequence);
         peer.ping();
-        (written.len, written.is_padded) = (len, true);
+        (written.len, written.holds) = (len, Holds::Padding);
     } else {
         peer.cx.wakeups.clear(Due::OVERSIZE);
         let mut writer = Writer::new(&mut buffer[..room]);
         peer.sender
             .write_oversize(&mut peer.cx, peer.path, &mut writer);
-        (written.len, written.has_data) = (Some(writer.position()).filter(|&len| len > 0)?, true);
+        (written.len, written.holds) =
+            (Some(writer.position()).filter(|&len| len > 0)?, Holds::Data);
         mtu.on_sent(&mut peer.cx, u16::MAX / 2, peer.sender.is_stalled(), false);
     }
     peer.sender.count_datagram();
     peer.session
         .liveness
-        .on_sent(&mut peer.cx, true, written.has_data);
+        .on_sent(&mut peer.cx, true, written.holds == Holds::Data);
     Some(written)
 }

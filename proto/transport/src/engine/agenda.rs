@@ -45,6 +45,11 @@ impl<'m> Agenda<'m> {
         }
     }
 
+    /// The first timer is that of `slot`, which has nothing to do until `due`.
+    pub(super) fn postpone(&mut self, slot: u16, due: Instant) {
+        self.timers.set(slot, due);
+    }
+
     /// `slot` is free. The queues let go of it as they come to it.
     pub(super) fn remove(&mut self, slot: u16) {
         self.timers.clear(slot);

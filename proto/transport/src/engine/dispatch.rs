@@ -15,7 +15,7 @@ use crate::address::PackedRoute;
 use crate::config::Config;
 use crate::connection::{Peer, State, read_answer, write_connect};
 use crate::context::Resources;
-use crate::features::{IfAdaptive, IfScale};
+use crate::features::{FAST_PATHS, IfAdaptive, IfScale};
 use crate::framing::Opened;
 use crate::layers::Layers;
 use crate::memory::{AckRuns, Arena, Budget, Ledger};
@@ -107,13 +107,9 @@ impl<'m> Engine<'m> {
     }
 
     fn advance(&mut self, given: Instant) {
-        let clock = &mut self.resources.clock;
-        let now = clock.import(given);
-        if now > clock.now {
-            clock.advance(now, self.agenda.first_timer().map(|(due, _)| due));
-        } else if now < clock.now {
-            clock.follow_step_back(given);
-        }
+        self.resources
+            .clock
+            .follow(given, || self.agenda.first_timer().map(|(due, _)| due));
     }
 
     /// Acts on the connection in `slot`. Every change goes through here, but for adding to or starting a run.
@@ -132,17 +128,24 @@ impl<'m> Engine<'m> {
 
     /// Sees to all that follows from a change to the connection in `slot`.
     fn reschedule(&mut self, slot: u16) {
-        self.update(slot);
-        let Arena {
-            incoming, outgoing, ..
-        } = &self.resources.arena;
-        if incoming.first_waiter().is_some() || outgoing.first_waiter().is_some() {
-            self.grant_reservations();
+        match self
+            .slots
+            .get_routine(slot)
+            .filter(|_| FAST_PATHS && !self.resources.arena.has_waiters())
+        {
+            Some(connection) => self.agenda.update(slot, connection),
+            None => self.reschedule_unusual(slot),
         }
     }
 
+    #[cold]
+    fn reschedule_unusual(&mut self, slot: u16) {
+        self.update(slot);
+        self.grant_reservations();
+    }
+
     fn update(&mut self, slot: u16) {
-        if !self.slots.is_routine(slot) {
+        if self.slots.get_routine(slot).is_none() {
             self.review(slot);
         }
         self.agenda.update(slot, self.slots.get_mut(slot));

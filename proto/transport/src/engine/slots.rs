@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::connection::{Connection, Identity, Peer, State};
 use crate::context::Resources;
 use crate::error::{InvariantError, NoSuchPeer};
-use crate::features::IfScale;
+use crate::features::{FAST_PATHS, IfScale};
 use crate::id::PeerId;
 use crate::receive::Inbound;
 use crate::rng::AddressHasher;
@@ -22,11 +22,11 @@ const FEW_PEERS: usize = 16;
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub(super) struct Slot {
-    connection: Connection,
     /// How many connections it has had before.
     generation: u32,
     /// The state that the indexes and counts know it to be in.
     listed: State,
+    connection: Connection,
 }
 
 /// The tables that [`Slots`] is made of.
@@ -48,6 +48,8 @@ pub(crate) struct Slots<'m> {
     /// admitted.
     live: u16,
     applicants: u16,
+    /// The slot for which the last datagram was.
+    last_sender: u16,
     /// The channels of each slot.
     stride: u8,
 }
@@ -60,6 +62,7 @@ impl<'m> Slots<'m> {
             used: 0,
             live: 0,
             applicants: 0,
+            last_sender: 0,
             stride: channels,
         }
     }
@@ -151,10 +154,16 @@ impl<'m> Slots<'m> {
         self.tables
             .by_wire_id
             .candidates(self.hash(address, wire_id))
-            .find(|&slot| {
-                let identity = self.get(slot).identity();
-                identity.wire_id == wire_id && identity.route.remote == *address
-            })
+            .find(|&slot| self.get(slot).identity().is(address, wire_id))
+    }
+
+    /// As [`find`](Self::find). Datagrams come in bursts, so the last one's connection is tried first.
+    pub(super) fn find_sender(&mut self, address: &PackedAddress, wire_id: u16) -> Option<u16> {
+        let is_sender = |connection: &Connection| connection.identity().is(address, wire_id);
+        if !(FAST_PATHS && self.get_live(self.last_sender).is_some_and(is_sender)) {
+            self.last_sender = self.find(address, wire_id)?;
+        }
+        Some(self.last_sender)
     }
 
     /// Whether the machine or network at `address` has all the connections that one may have now.
@@ -211,9 +220,12 @@ impl<'m> Slots<'m> {
         Some(slot)
     }
 
-    /// Whether `slot` needs nothing but its place in the agenda.
-    pub(super) fn is_routine(&self, slot: u16) -> bool {
-        self.tables.slots[usize::from(slot)].listed == State::Open && self.get(slot).is_routine()
+    /// The connection in `slot`, if it needs nothing but its place in the agenda.
+    pub(super) fn get_routine(&mut self, slot: u16) -> Option<&mut Connection> {
+        let Slot {
+            connection, listed, ..
+        } = &mut self.tables.slots[usize::from(slot)];
+        (*listed == State::Open && connection.is_routine()).then_some(connection)
     }
 
     /// Brings the indexes and counts in line with the state of `slot`. Returns whether it has just

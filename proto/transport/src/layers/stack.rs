@@ -6,7 +6,7 @@ use super::repairs::Repairs;
 use crate::address::PackedRoute;
 use crate::clock::Deadline;
 use crate::compression::Compression;
-use crate::connection::{Peer, State, Written, read_commands, write_commands};
+use crate::connection::{Holds, Peer, State, Written, read_commands, write_commands};
 use crate::features::IfFec;
 use crate::options::ConnectOptions;
 use crate::params::Extensions;
@@ -91,18 +91,16 @@ impl Layers<'_> {
         if (self.keys.is_some() || repairs_it) && is_envelope(datagram) {
             return self.read_envelope(peer, route, datagram, sink);
         }
-        match (
-            peer.identity().framing.open(
-                datagram,
-                &peer.cx.settings.checksum_function,
-                &mut self.compression,
-            ),
-            &mut self.keys,
-        ) {
-            (Ok(opened), None) => read_commands(peer, &opened, sink),
-            (Ok(opened), Some(keys)) => keys.read_unsealed(peer, &opened),
+        let opened = peer.identity().framing.open(
+            datagram,
+            &peer.cx.settings.checksum_function,
+            &mut self.compression,
+        );
+        match (&opened, &mut self.keys) {
+            (Ok(opened), None) => read_commands(peer, opened, sink),
+            (Ok(opened), Some(keys)) => keys.read_unsealed(peer, opened),
             (Err(DropCause::WrongSession), _) => return Outcome::OtherSession,
-            (Err(cause), _) => peer.cx.counters.dropped(cause),
+            (Err(cause), _) => peer.cx.counters.dropped(*cause),
         }
         Outcome::Read
     }
@@ -134,6 +132,8 @@ impl Layers<'_> {
     }
 
     /// Writes `peer`'s next datagram at the front of `buffer`, if it has one that fits.
+    // Saves 40 instructions a datagram.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn write(
         &mut self,
         peer: &mut Peer<'_, '_>,
@@ -239,7 +239,7 @@ impl Layers<'_> {
         // With an empty datagram, just what follows it is written.
         let content = repairs.map_or(Content::Datagram(&[]), |repairs| {
             let (cx, path) = (&peer.cx, &mut *peer.path);
-            let label = bare.has_data.then(|| {
+            let label = (bare.holds == Holds::Data).then(|| {
                 repairs.protect(
                     cx.slot,
                     cx.params.most_repairs,
@@ -280,8 +280,7 @@ impl Layers<'_> {
         cx.counters.update(|stats| stats.repairs_sent += 1);
         Some(Written {
             len,
-            has_data: true,
-            is_padded: false,
+            holds: Holds::Data,
         })
     }
 
@@ -342,7 +341,7 @@ fn write_bare(
 ) -> Option<Written> {
     let overhead = peer.identity().framing.overhead();
     let written = write_commands(peer, buffer.get_mut(overhead..)?, slack, may_send_data)?;
-    let compression = (!written.is_padded).then_some(compression);
+    let compression = (written.holds != Holds::Padding).then_some(compression);
     let len = peer.identity().framing.seal(
         &mut buffer[..overhead + written.len],
         peer.cx.clock.millis,
@@ -395,8 +394,8 @@ fn read_enclosed(
         .framing
         .open(datagram, &peer.cx.settings.checksum_function, compression)
     {
-        Ok(opened) if peer.state() != State::Admitting || KeyStore::admit_by(peer, &opened) => {
-            read_commands(peer, &opened, sink)
+        Ok(ref opened) if peer.state() != State::Admitting || KeyStore::admit_by(peer, opened) => {
+            read_commands(peer, opened, sink)
         }
         Ok(_) => {}
         Err(cause) => peer.cx.counters.dropped(cause),

@@ -57,8 +57,11 @@ impl Account {
     }
 
     pub(super) fn claim_stuck(&mut self, cx: &mut Context<'_, '_>, blocks: u32) -> bool {
-        let fits = blocks <= self.stuck_room(cx) && self.claim(cx, blocks);
-        self.stuck += if fits { blocks } else { 0 };
+        let fits = blocks <= self.stuck_room(cx);
+        if fits {
+            cx.arena.incoming.charge(&mut self.used, blocks);
+            self.stuck += blocks;
+        }
         fits
     }
 

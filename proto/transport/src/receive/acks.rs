@@ -109,9 +109,7 @@ impl Acks {
     ) {
         let ranged = cx.params.has(Extensions::CREDIT);
         if ranged {
-            if !channel.owed.cumulative {
-                channel.owed.cumulative = self.push(cx, number, Sequence(0), 0, 0) != 0;
-            }
+            self.owe_cumulative(cx, channel, number);
             if !sequence.is_after(channel.position()) {
                 return;
             }
@@ -130,6 +128,39 @@ impl Acks {
             }
         }
         channel.owed.open_run = self.push(cx, number, sequence, 1, sent_time);
+    }
+
+    fn owe_cumulative(&mut self, cx: &mut Context<'_, '_>, channel: &mut Inbound, number: u8) {
+        if !channel.owed.cumulative {
+            channel.owed.cumulative = self.push(cx, number, Sequence(0), 0, 0) != 0;
+        }
+    }
+
+    /// The last `count` commands up to the channel's position have come as a run.
+    // Saves 25 instructions a datagram.
+    #[inline(always)]
+    pub(super) fn owe_latest(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        channel: &mut Inbound,
+        number: u8,
+        count: u8,
+        sent_time: u16,
+    ) {
+        if cx.params.has(Extensions::CREDIT) {
+            return self.owe_cumulative(cx, channel, number);
+        }
+        let followers = count - 1;
+        self.owe(
+            cx,
+            channel,
+            number,
+            channel.position().minus(followers.into()),
+            sent_time,
+        );
+        if followers > 0 {
+            self.owe_run(cx, channel, number, followers, sent_time);
+        }
     }
 
     /// The last `count` commands up to the channel's position have come as a run, after one that

@@ -79,6 +79,22 @@ impl Inbound {
         Ok(())
     }
 
+    /// See [`ReliableOrder::append_fragment`].
+    pub(super) fn append_fragment(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        arrival: &Arrival<'_>,
+    ) -> bool {
+        let is_appended = !self.is_paused()
+            && self.unreliable.partial().is_none()
+            && self.reliable.append_fragment(buffer, cx, arrival);
+        if is_appended {
+            self.unreliable.restart();
+        }
+        is_appended
+    }
+
     /// Gives their turn to the records that were waiting for the channel to come this far, and drops
     /// a partial message that it has moved past.
     #[cold]
@@ -124,7 +140,7 @@ impl Inbound {
         &mut self,
         (reliable, number): (bool, u8),
         mut bytes: &'a [u8],
-        mut take: impl FnMut(&[u8]) -> bool,
+        mut take: impl FnMut(&'a [u8]) -> bool,
     ) -> (u8, &'a [u8]) {
         let mut count = 0;
         if self.is_paused()

@@ -27,6 +27,7 @@ use crate::wire::{MIN_WINDOW, Writer};
 
 /// A reservation takes only what comes in turn, so a loss wastes all that was sent on its credit.
 const MOST_RESERVED_CREDIT: u32 = 32 << 10;
+const NO_ROOM: Result<(), Rejection> = Err(Rejection::Dropped(DropCause::NoRoom));
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
@@ -86,34 +87,56 @@ impl Receiver {
                 0,
             ),
         };
-        let (take, first) = (sink.take.as_mut()?, channel.position().plus(1));
-        let (peer, arrived, mut is_wanted) = (sink.peer, cx.clock.given(), true);
+        let (take, mut is_wanted) = (sink.take.as_deref_mut()?, true);
+        let mut offered = Offered {
+            peer: sink.peer,
+            channel: number,
+            delivery,
+            payload: &[],
+            arrived: cx.clock.given(),
+        };
         let (count, rest) = channel.deliver_run((reliable, number), bytes, |payload| {
-            payload.len() <= longest && {
-                is_wanted = take(&Offered {
-                    peer,
-                    channel: number,
-                    delivery,
-                    payload,
-                    arrived,
-                });
-                is_wanted
+            if payload.len() > longest {
+                return false;
             }
+            offered.payload = payload;
+            is_wanted = take(&offered);
+            is_wanted
         });
         // A message is offered only once.
         sink.take.take_if(|_| !is_wanted);
-        let followers = count.checked_sub(1)?;
+        if count == 0 {
+            return None;
+        }
         self.channels_used = self.channels_used.max(number + 1);
         cx.counters
             .update(|stats| stats.messages_received += u64::from(count));
         if !reliable {
             return Some((0, rest));
         }
-        self.acks.owe(cx, channel, number, first, sent_time);
-        if followers > 0 {
-            self.acks.owe_run(cx, channel, number, followers, sent_time);
-        }
+        self.acks.owe_latest(cx, channel, number, count, sent_time);
         Some((count, rest))
+    }
+
+    /// The common case for a long message: takes a command of a valid channel if it is a reliable
+    /// fragment in turn, neither the first nor the last, and nothing waits. Returns whether it did.
+    pub(crate) fn append_fragment(
+        &mut self,
+        channels: &mut [Inbound],
+        cx: &mut Context<'_, '_>,
+        arrival: &Arrival<'_>,
+        sent_time: u16,
+    ) -> bool {
+        let channel = &mut channels[usize::from(arrival.channel)];
+        let is_appended = arrival.delivery.is_reliable()
+            && !self.refusing
+            && !self.buffer.has_parked()
+            && channel.append_fragment(&mut self.buffer, cx, arrival);
+        if is_appended {
+            self.acks
+                .owe_latest(cx, channel, arrival.channel, 1, sent_time);
+        }
+        is_appended
     }
 
     /// Delivers, stores or drops a reliable command of a valid channel, and owes the ack that it has
@@ -128,13 +151,18 @@ impl Receiver {
     ) -> Result<bool, DisconnectReason> {
         let (number, mut acked) = (arrival.channel, arrival.sequence);
         self.channels_used = self.channels_used.max(number + 1);
-        let outcome =
-            channels[usize::from(number)].accept_reliable(&mut self.buffer, cx, sink, arrival);
+        let outcome = loop {
+            let channel = &mut channels[usize::from(number)];
+            let outcome = channel.accept_reliable(&mut self.buffer, cx, sink, arrival);
+            if outcome != NO_ROOM || !self.drop_partials(channels, cx) {
+                break outcome;
+            }
+        };
         let is_taken = outcome.is_ok();
         if !is_taken || self.refusing || arrival.portion == Portion::Part {
             // An ack would let the sender discard its only copy. One of an old command tells a stock
             // sender that we are alive, and makes it wait twice as long.
-            if !self.review(channels, cx, sink, arrival, outcome)? {
+            if !self.review(cx, arrival, outcome)? {
                 acked = channels[usize::from(number)].position();
             }
         }
@@ -152,22 +180,11 @@ impl Receiver {
     #[cold]
     fn review(
         &mut self,
-        channels: &mut [Inbound],
         cx: &mut Context<'_, '_>,
-        sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
-        mut outcome: Result<(), Rejection>,
+        outcome: Result<(), Rejection>,
     ) -> Result<bool, DisconnectReason> {
-        let no_room = Err(DropCause::NoRoom.into());
-        if outcome == no_room && self.drop_partials(channels, cx) {
-            outcome = channels[usize::from(arrival.channel)].accept_reliable(
-                &mut self.buffer,
-                cx,
-                sink,
-                arrival,
-            );
-        }
-        self.refusing = outcome == no_room;
+        self.refusing = outcome == NO_ROOM;
         match outcome {
             Ok(()) if arrival.fragment.is_none() => {
                 self.buffer.account.forgo_reservation(cx, arrival.channel)

@@ -16,7 +16,7 @@ use crate::options::Delivery;
 use crate::stats::DropCause;
 use crate::store::{Block, Cell, Cursor, Head, Key, Kind, List, Pool, Space, Tail};
 use crate::time::Instant;
-use crate::wire::{Fragment, Sequence};
+use crate::wire::{Carrier, Fragment, Sequence};
 
 /// How much of its command an arrival is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +55,11 @@ impl From<DropCause> for Rejection {
 impl Arrival<'_> {
     pub(super) fn len(&self) -> u32 {
         self.payload.len() as u32
+    }
+
+    /// What it counts toward an early ack.
+    pub(crate) fn weight(&self) -> u16 {
+        (Carrier::whole_overhead(true) + self.payload.len()) as u16
     }
 
     /// The length of its whole message.

@@ -12,7 +12,7 @@ use crate::features::FAST_PATHS;
 use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::stats::DropCause;
-use crate::store::{Block, Key, Space};
+use crate::store::{Block, Key, Pool, Space};
 use crate::wire::{Fragment, Sequence};
 
 /// No sender is further ahead of its oldest unacked command than this.
@@ -97,6 +97,34 @@ impl ReliableOrder {
         Ok(())
     }
 
+    /// Adds a whole command to the message under way, if it is in turn, does not end that, and has room
+    /// without a change of reservation. Returns whether it did.
+    pub(super) fn append_fragment(
+        &mut self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        arrival: &Arrival<'_>,
+    ) -> bool {
+        let (Some(block), len) = (self.assembly(), arrival.len()) else {
+            return false;
+        };
+        let is_next = arrival.sequence == self.position.plus(1)
+            && !self.amid_parts
+            && (arrival.offset(), arrival.total()) == (self.offset, self.total)
+            && len < self.lacking();
+        if !is_next {
+            return false;
+        }
+        if cx.arena.pool[block].head::<Stored>().is_reserved() {
+            buffer.account.note_progress(cx, arrival.channel, len);
+        } else if !self.pay_ordinarily(buffer, cx, arrival.channel, len, self.total) {
+            return false;
+        }
+        record::append(&mut cx.arena.pool, block, arrival.payload);
+        (self.offset, self.position) = (self.offset + len, arrival.sequence);
+        true
+    }
+
     /// A fragment, a piece of a stream, or a command that is not in turn.
     fn accept_other(
         &mut self,
@@ -116,35 +144,46 @@ impl ReliableOrder {
         if arrival.sequence != self.position.plus(1) {
             return Ok(keep_early(buffer, cx, arrival)?);
         }
-        if self.continues_with(arrival.offset(), arrival.total()) {
-            return Ok(self.take_in_turn(buffer, cx, sink, arrival)?);
-        }
+        let (fragment, rest);
+        let arrival = if self.continues_with(arrival.offset(), arrival.total()) {
+            arrival
+        } else {
+            fragment = Fragment {
+                start: Sequence(0),
+                count: 1,
+                number: 0,
+                total: self.total,
+                offset: self.offset,
+            };
+            rest = Arrival {
+                fragment: Some(&fragment),
+                payload: self.new_bytes_of_part(cx, arrival)?,
+                ..*arrival
+            };
+            &rest
+        };
+        Ok(self.take_in_turn(buffer, cx, sink, arrival)?)
+    }
+
+    /// Parts are cut anew for each attempt, so one may overlap what has come, or follow a lost one.
+    fn new_bytes_of_part<'a>(
+        &self,
+        cx: &Context<'_, '_>,
+        arrival: &Arrival<'a>,
+    ) -> Result<&'a [u8], Rejection> {
         if !(cx.params.has(Extensions::PARTS)
             && (self.amid_parts || arrival.portion != Portion::Whole))
         {
             return Err(VIOLATION);
         }
-        // Parts are cut anew for each attempt, so one may overlap what has come, or follow a lost one.
         let known = self
             .offset
             .checked_sub(arrival.offset())
             .filter(|_| arrival.total() == self.total);
-        let payload = known
+        known
             .and_then(|known| arrival.payload.get(known as usize..))
-            .filter(|rest| !rest.is_empty());
-        let fragment = Fragment {
-            start: Sequence(0),
-            count: 1,
-            number: 0,
-            total: self.total,
-            offset: self.offset,
-        };
-        let rest = Arrival {
-            fragment: Some(&fragment),
-            payload: payload.ok_or(DropCause::Outdated)?,
-            ..*arrival
-        };
-        Ok(self.take_in_turn(buffer, cx, sink, &rest)?)
+            .filter(|rest| !rest.is_empty())
+            .ok_or(DropCause::Outdated.into())
     }
 
     /// Whether a command whose bytes start at `offset` of `total` can be the next one.
@@ -228,29 +267,48 @@ impl ReliableOrder {
         cx: &mut Context<'_, '_>,
         arrival: &Arrival<'_>,
     ) -> Result<Flags, DropCause> {
-        let (pool, limit) = (&cx.arena.pool, cx.settings.budget.stuck_limit);
-        let held = self.assembly().map_or(0, |_| pool.blocks_for(self.offset));
-        let (needed, whole) = (
-            pool.blocks_for(self.offset + arrival.len()) - held,
-            pool.blocks_for(arrival.total()),
-        );
-        // A message earns a reservation by its bytes, never by what it announces. It asks before its
-        // own room is gone, so that its sender keeps a window.
-        let is_oversize = whole > limit;
-        if is_oversize && held > limit / 2 || needed > buffer.account.stuck_room(cx) {
-            let reading_would_not_help =
-                buffer.ready.is_empty() || is_oversize && !buffer.ready.is_paused();
-            if reading_would_not_help && buffer.account.reserve(cx, arrival.channel, whole, held) {
-                return Ok(Flags::RESERVED);
-            }
-        } else {
-            buffer.account.forgo_reservation(cx, arrival.channel);
+        if self.pay_ordinarily(buffer, cx, arrival.channel, arrival.len(), arrival.total()) {
+            return Ok(Flags::empty());
+        }
+        let (held, needed) = self.blocks_for(&cx.arena.pool, arrival.len());
+        let whole = cx.arena.pool.blocks_for(arrival.total());
+        let reading_would_not_help = buffer.ready.is_empty()
+            || whole > cx.settings.budget.stuck_limit && !buffer.ready.is_paused();
+        if reading_would_not_help && buffer.account.reserve(cx, arrival.channel, whole, held) {
+            return Ok(Flags::RESERVED);
         }
         buffer
             .account
             .claim_stuck(cx, needed)
             .then_some(Flags::empty())
             .ok_or(DropCause::NoRoom)
+    }
+
+    /// Pays for `len` more bytes of a message of `total`, unless that should now ask for a reservation.
+    fn pay_ordinarily(
+        &self,
+        buffer: &mut Buffer,
+        cx: &mut Context<'_, '_>,
+        channel: u8,
+        len: u32,
+        total: u32,
+    ) -> bool {
+        let (pool, limit) = (&cx.arena.pool, cx.settings.budget.stuck_limit);
+        let (held, needed) = self.blocks_for(pool, len);
+        // A message earns a reservation by its bytes, never by what it announces. It asks before its
+        // own room is gone, so that its sender keeps a window.
+        let is_paid = (held <= limit / 2 || pool.blocks_for(total) <= limit)
+            && buffer.account.claim_stuck(cx, needed);
+        if is_paid {
+            buffer.account.forgo_reservation(cx, channel);
+        }
+        is_paid
+    }
+
+    /// The blocks that the message under way has, and those that `len` more bytes would add.
+    fn blocks_for(&self, pool: &Pool<'_>, len: u32) -> (u32, u32) {
+        let held = self.assembly().map_or(0, |_| pool.blocks_for(self.offset));
+        (held, pool.blocks_for(self.offset + len) - held)
     }
 
     /// Gives the next command its turn, if it came early. Returns whether it had.

@@ -3,24 +3,34 @@
 use super::flight::is_later;
 use super::record::{Commands, SentFlags};
 use crate::clock::{Clock, MILLISECOND, Stamp};
-use crate::path::Feedback;
+use crate::path::{Feedback, Rtt};
 use crate::wire::Sequence;
 
 /// A ranged ack that is more datagrams behind than this could name numbers that have come round.
 const MOST_OVERTAKEN: u16 = 32;
 
-#[derive(Default)]
+/// Every datagram starts with one that is all zeros.
+#[derive(bytemuck::Zeroable)]
 pub(crate) struct AckBatch {
-    feedback: Feedback,
+    /// The weight of the commands that were acked for the first time.
+    bytes: u32,
+    /// The shortest round trip, if any sending has `arrived`.
+    sample: u32,
+    /// The order of the last-sent datagram that has arrived, if it `has_newest`.
+    newest: u32,
     /// How long ago the millisecond that the present ack echoes began.
     echo_age: u32,
     /// How long the peer says that it held the ack.
     wait: u32,
-    /// How many datagrams the peer says that it has had.
-    datagrams: Option<Sequence>,
+    /// The smoothed round trip before these acks.
+    round_trip: u32,
     arrived: u32,
     /// Sendings that are known not to have been answered.
     lost: u32,
+    /// How many datagrams the peer says that it has had, if it `has_report`.
+    datagrams: Sequence,
+    has_report: bool,
+    has_newest: bool,
     false_alarm: bool,
     any: bool,
 }
@@ -32,11 +42,15 @@ impl AckBatch {
 
     /// Whether it acked any message, as opposed to control commands only.
     pub(crate) fn has_data(&self) -> bool {
-        self.feedback.bytes > 0
+        self.bytes > 0
     }
 
     pub(super) fn feedback(&self) -> Feedback {
-        self.feedback
+        Feedback {
+            bytes: self.bytes,
+            sample: (self.arrived > 0).then_some(self.sample),
+            newest: self.has_newest.then_some(self.newest),
+        }
     }
 
     /// Whether it acked a command that had been taken for lost.
@@ -45,8 +59,9 @@ impl AckBatch {
     }
 
     /// Sets the sent time that the following acks echo, and how long the peer held them.
-    pub(crate) fn echo(&mut self, clock: &Clock, sent_time: u16, wait: u32) {
-        (self.echo_age, self.wait, self.any) = (clock.age_of_echo(sent_time), wait, true);
+    pub(crate) fn echo(&mut self, clock: &Clock, rtt: &Rtt, sent_time: u16, wait: u32) {
+        (self.echo_age, self.wait) = (clock.age_of_echo(sent_time), wait);
+        (self.round_trip, self.any) = (rtt.smoothed(), true);
     }
 
     /// A control command has been acked, and `skipped` before it never were. `sent` is its time
@@ -60,11 +75,20 @@ impl AckBatch {
     }
 
     /// `commands` have been acked, `age` after their last sending.
-    pub(super) fn on_commands(&mut self, commands: &Commands, age: u32, round_trip: u32) {
-        self.feedback.bytes += commands.weight();
+    pub(super) fn on_commands(&mut self, commands: &Commands, age: u32) {
+        self.bytes += commands.weight();
         self.sample(age);
+        match commands.sends == 1 && commands.copies == 0 && !commands.is(SentFlags::LOST) {
+            true => self.note_arrival(commands.order),
+            false => self.on_doubted(commands, age),
+        }
+    }
+
+    /// They were taken for lost, or sent more than once.
+    #[cold]
+    fn on_doubted(&mut self, commands: &Commands, age: u32) {
         let answers_earlier_sending = commands.sends > 1
-            && age < round_trip / 4 * 3
+            && age < self.round_trip / 4 * 3
             && self.echo_age.saturating_sub(age) >= MILLISECOND;
         self.false_alarm |= answers_earlier_sending || commands.is(SentFlags::LOST);
         if !answers_earlier_sending {
@@ -82,17 +106,15 @@ impl AckBatch {
             self.echo_age
         };
         let sample = age.saturating_sub(self.wait);
-        self.feedback.sample = Some(self.feedback.sample.map_or(sample, |best| best.min(sample)));
+        if self.arrived == 0 || sample < self.sample {
+            self.sample = sample;
+        }
         self.arrived += 1;
     }
 
     fn note_arrival(&mut self, order: u32) {
-        if self
-            .feedback
-            .newest
-            .is_none_or(|newest| is_later(order, newest))
-        {
-            self.feedback.newest = Some(order);
+        if !self.has_newest || is_later(order, self.newest) {
+            (self.newest, self.has_newest) = (order, true);
         }
     }
 
@@ -120,19 +142,20 @@ impl Tally {
     pub(super) fn note(&self, batch: &mut AckBatch, datagrams: Sequence) -> bool {
         let is_latest = !self.reported.is_after(datagrams);
         if is_latest {
-            batch.datagrams = Some(datagrams);
+            (batch.datagrams, batch.has_report) = (datagrams, true);
         }
         is_latest
     }
 
     /// Returns how many more datagrams have arrived, and how many more are missing.
     pub(super) fn update(&mut self, batch: &AckBatch) -> (u32, u32) {
-        let Some(reported) = batch.datagrams else {
+        if !batch.has_report {
             return (0, 0);
-        };
+        }
+        let reported = batch.datagrams;
         let arrived = reported.since(core::mem::replace(&mut self.reported, reported));
         let missing = batch
-            .feedback
+            .feedback()
             .newest
             .map(|order| Sequence(order as u16).plus(1).minus(reported.0));
         let lost = match missing {

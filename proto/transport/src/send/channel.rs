@@ -5,7 +5,7 @@ use super::schedule::{Front, Place, Scheduled};
 use super::stream::Stream;
 use crate::clock::Clock;
 use crate::features::IfStreaming;
-use crate::store::{Block, Key, List, Pool};
+use crate::store::{Block, Key, List, Pool, Records};
 use crate::wire::Sequence;
 
 /// A receiver takes numbers in the window of its position and the six after it.
@@ -79,12 +79,12 @@ impl Outbound {
         })
     }
 
-    pub(super) fn enqueue(&mut self, pool: &mut Pool<'_>, block: Block) {
-        self.queue.push(pool, block);
+    pub(super) fn enqueue(&mut self, records: &mut Records, block: Block) {
+        self.queue.push(records, block);
     }
 
-    pub(super) fn dequeue(&mut self, pool: &mut Pool<'_>, block: Block) {
-        self.queue.remove(pool, block);
+    pub(super) fn dequeue(&mut self, records: &mut Records, block: Block) {
+        self.queue.remove(records, block);
     }
 
     /// What is queued has now missed a chance to be sent.
@@ -156,9 +156,9 @@ impl Outbound {
     }
 
     /// Adds the record that has the latest number.
-    pub(super) fn push_sent(&mut self, pool: &mut Pool<'_>, block: Block) {
+    pub(super) fn push_sent(&mut self, records: &mut Records, block: Block) {
         match self.oldest() {
-            Some(_) => pool[self.newest].tail_mut::<Commands>().following = block,
+            Some(_) => records[self.newest].tail_mut::<Commands>().following = block,
             None => self.oldest = block,
         }
         self.newest = block;

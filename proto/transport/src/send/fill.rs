@@ -63,7 +63,7 @@ pub(super) struct Fill<'a, 'c, 'm, 'w> {
 }
 
 impl Fill<'_, '_, '_, '_> {
-    pub(super) fn run(mut self, channels: &mut [Outbound]) -> Outcome {
+    pub(super) fn run(&mut self, channels: &mut [Outbound]) {
         if self.flight.first_lost().is_some()
             && let Err(stop) = self.resend()
         {
@@ -93,7 +93,6 @@ impl Fill<'_, '_, '_, '_> {
                 }
             }
         }
-        self.outcome
     }
 
     fn note(&mut self, stop: Stop) {
@@ -130,6 +129,9 @@ impl Fill<'_, '_, '_, '_> {
 
     /// Sends, or drops, the run `block` or the next command of the message `block`.
     fn send(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
+        if FAST_PATHS && self.writer.room() < run::header_len(true) {
+            return Err(Stop::DatagramFull);
+        }
         let record = &self.cx.arena.pool[block];
         let head: &Queued = record.head();
         match record.node.kind {
@@ -169,20 +171,23 @@ impl Fill<'_, '_, '_, '_> {
             count,
             ..
         } = *record.tail();
-        let has_waited = record.head::<Queued>().is(QueuedFlags::WAITED);
+        let head: Queued = *record.head();
         let (weight, payload_len) = (len.into(), payload_len.into());
+        let fits = self.fits(weight)?;
         let next = Candidate {
             weight,
             payload_len,
             count,
+            units: Candidate::units(self.cx.params, count, payload_len),
             offset: 0,
             total: payload_len,
-            has_waited,
+            has_waited: head.is(QueuedFlags::WAITED),
             is_piece: false,
         };
-        let fits = self.fits(weight)?;
         self.may_launch(channel, &next)?;
-        commit(&mut self.cx.arena.pool, block);
+        if head.is(QueuedFlags::REPLACEABLE) {
+            commit(&mut self.cx.arena.pool, block);
+        }
         channel.dequeue(&mut self.cx.arena.pool, block);
         let first = self.launch(channel, block, &next);
         if !fits {
@@ -196,7 +201,6 @@ impl Fill<'_, '_, '_, '_> {
     }
 
     /// Leaves a record that has just been launched to [`resend`], which can split it.
-    #[cold]
     fn send_in_parts(&mut self, block: Block) -> Result<(), Stop> {
         self.flight.mark_lost(&mut self.cx.arena.pool, block);
         self.outcome.is_full = true;
@@ -240,7 +244,7 @@ impl Fill<'_, '_, '_, '_> {
         channel.dequeue(&mut self.cx.arena.pool, block);
         self.queue
             .account
-            .note_gone(self.cx, number, payload_len.into());
+            .note_gone(self.cx.clock, number, payload_len.into());
         self.queue.account.release(self.cx.arena, block);
         Ok(())
     }
@@ -300,7 +304,9 @@ impl Fill<'_, '_, '_, '_> {
                 Err(cause) => return self.withdraw(channel, block, cause),
             },
         };
-        commit(&mut self.cx.arena.pool, block);
+        if offset == 0 {
+            commit(&mut self.cx.arena.pool, block);
+        }
         let remainder: &mut Remainder = self.cx.arena.pool[block].tail_mut();
         (remainder.data, remainder.offset, remainder.fragment_len) =
             (rest, offset + len, fragment_len);
@@ -336,6 +342,7 @@ impl Fill<'_, '_, '_, '_> {
             weight: commands.weight(),
             payload_len: len,
             count: 1,
+            units: Candidate::units(self.cx.params, 1, len),
             offset,
             total,
             has_waited,
@@ -410,10 +417,12 @@ impl Fill<'_, '_, '_, '_> {
         let header = carrier.header(number, follows, false, len as u16);
         let rest = write_command(&self.cx.arena.pool, header, source.data, self.writer)?;
         self.outcome.unreliable_bytes += weight;
-        self.queue.account.note_gone(self.cx, number, len);
+        self.queue.account.note_gone(self.cx.clock, number, len);
         Ok(Ok(rest))
     }
 
+    // Saves 45 instructions a run.
+    #[inline(always)]
     fn may_launch(&self, channel: &Outbound, next: &Candidate) -> Result<(), Stop> {
         let (flight, allowance, params) = (&*self.flight, &self.allowance, &*self.cx.params);
         let fits_path = flight.bytes() < allowance.window
@@ -431,13 +440,19 @@ impl Fill<'_, '_, '_, '_> {
     }
 
     /// Numbers and logs the run or slice `block`, and returns its first number.
+    // Saves 45 instructions a run.
+    #[inline(always)]
     fn launch(&mut self, channel: &mut Outbound, block: Block, next: &Candidate) -> Sequence {
-        let first = channel.number_reliable(next.count);
-        let record = &mut self.cx.arena.pool[block];
+        let (first, records) = (
+            channel.number_reliable(next.count),
+            &mut *self.cx.arena.pool,
+        );
+        let record = &mut records[block];
         record.node.key = Key::new(self.cx.slot, record.node.key.channel, Space::Unacked, first);
-        record.tail_mut::<Commands>().units = self.flow.on_sent(self.cx.params, next);
-        channel.push_sent(&mut self.cx.arena.pool, block);
-        self.flight.launch(self.cx, block);
+        record.tail_mut::<Commands>().units = next.units;
+        self.flight.launch(records, self.cx.clock, block);
+        channel.push_sent(records, block);
+        self.flow.on_sent(self.cx.params, next);
         first
     }
 }

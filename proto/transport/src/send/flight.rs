@@ -3,13 +3,13 @@
 use super::record::{Commands, SentFlags};
 use super::split::Split;
 use crate::audit::ensure;
-use crate::clock::{Deadline, MILLISECOND};
+use crate::clock::{Clock, Deadline, MILLISECOND};
 use crate::context::Context;
 use crate::error::InvariantError;
 use crate::features::IfAdaptive;
 use crate::params::{ACK_DELAY, Extensions, LONG_ACK_DELAY};
 use crate::path::{Path, Rtt};
-use crate::store::{Block, List, Pool};
+use crate::store::{Block, List, Pool, Records};
 use crate::time::Instant;
 use crate::wakeups::Timer;
 use crate::wire::MIN_WINDOW;
@@ -100,12 +100,12 @@ impl Flight {
     }
 
     /// Logs a record that is sent for the first time.
-    pub(super) fn launch(&mut self, cx: &mut Context<'_, '_>, block: Block) {
-        let commands: &mut Commands = cx.arena.pool[block].tail_mut();
-        (commands.time, commands.order, commands.sends) = (cx.clock.stamp(), self.next_order, 1);
+    pub(super) fn launch(&mut self, records: &mut Records, clock: &Clock, block: Block) {
+        let commands: &mut Commands = records[block].tail_mut();
+        (commands.time, commands.order, commands.sends) = (clock.stamp(), self.next_order, 1);
         self.bytes += commands.weight();
         self.unacked_bytes += commands.weight();
-        self.log.push(&mut cx.arena.pool, block);
+        self.log.push(records, block);
     }
 
     /// Logs the first lost record, which has been sent again.

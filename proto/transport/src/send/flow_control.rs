@@ -21,6 +21,8 @@ pub(super) struct Candidate {
     pub(super) weight: u32,
     pub(super) payload_len: u32,
     pub(super) count: u8,
+    /// What they cost of the peer's credit.
+    pub(super) units: u16,
     /// Where they start in their message, and its length. A run counts as one message.
     pub(super) offset: u32,
     pub(super) total: u32,
@@ -30,13 +32,13 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    /// The most that they cost of the peer's credit.
-    pub(super) fn units(&self, params: &Params) -> u16 {
-        let count = u32::from(self.count);
+    /// The most that `count` commands with `payload_len` in all cost of the peer's credit.
+    pub(super) fn units(params: &Params, count: u8, payload_len: u32) -> u16 {
+        let count = u32::from(count);
         match params.has(Extensions::CREDIT) {
             true => {
-                (((self.payload_len + count * RECORD_LEN as u32 - 1) >> params.credit_shift)
-                    + count) as u16
+                (((payload_len + count * RECORD_LEN as u32 - 1) >> params.credit_shift) + count)
+                    as u16
             }
             false => 0,
         }
@@ -71,6 +73,8 @@ impl FlowControl {
     }
 
     /// Whether the peer can take `next` on `channel`. `window` is the one that it has granted.
+    // Saves 50 instructions a run.
+    #[inline(always)]
     pub(super) fn permits(
         &self,
         params: &Params,
@@ -91,7 +95,7 @@ impl FlowControl {
                         && next.is_short(params)
                         && channel.outstanding() < MOST_BESIDE_LONG
                 };
-                let has_credit = self.unacked_units + u32::from(next.units(params))
+                let has_credit = self.unacked_units + u32::from(next.units)
                     <= self.credit.units.into()
                     || self.credit.one_more
                         && (self.unacked_units == 0 || sidesteps_stall() || passes_long());
@@ -119,8 +123,7 @@ impl FlowControl {
                     .unbounded_shr(self.part_sent.into())
     }
 
-    /// `sent` has left. Returns what it costs of the credit.
-    pub(super) fn on_sent(&mut self, params: &Params, sent: &Candidate) -> u16 {
+    pub(super) fn on_sent(&mut self, params: &Params, sent: &Candidate) {
         if !params.has(Extensions::CREDIT) {
             self.begun_bytes += if BEGINS_MUCH && sent.offset == 0 {
                 sent.total
@@ -131,8 +134,7 @@ impl FlowControl {
             self.part_sent =
                 self.part_sent - u8::from(sent.offset > 0) + u8::from(!sent.ends_message());
         }
-        self.unacked_units += u32::from(sent.units(params));
-        sent.units(params)
+        self.unacked_units += u32::from(sent.units);
     }
 
     pub(super) fn on_acked(&mut self, units: u16) {

@@ -137,15 +137,20 @@ impl SendQueue {
         Some(self.new_id())
     }
 
-    /// The common case: starts a run with a whole message without options, if no limit comes into it.
-    pub(crate) fn start_run(
+    /// The common case: starts a run with a whole `Reliable` or `Unreliable` message without options, if
+    /// no limit comes into it.
+    pub(crate) fn start_run<const RELIABLE: bool>(
         &mut self,
         channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
         channel: u8,
-        delivery: Delivery,
         payload: &[u8],
     ) -> Option<MessageId> {
+        let delivery = if RELIABLE {
+            Delivery::Reliable
+        } else {
+            Delivery::Unreliable
+        };
         let (options, len) = (SendOptions::new(), payload.len());
         let request = Request::new(channels, cx, channel, delivery, len, options).ok()?;
         let (true, blocks) = self.plan(channels, cx, &request) else {
@@ -347,6 +352,8 @@ impl SendQueue {
         )
     }
 
+    // Saves 45 instructions a run.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn push(
         &mut self,
         channels: &mut [Outbound],
@@ -478,7 +485,8 @@ impl SendQueue {
         let record = &cx.arena.pool[block];
         let (count, len) = unsent(record);
         cx.counters.dropped_many(cause, count);
-        self.account.note_gone(cx, record.node.key.channel, len);
+        self.account
+            .note_gone(cx.clock, record.node.key.channel, len);
         self.account.release(cx.arena, block);
     }
 
@@ -531,6 +539,8 @@ impl SendQueue {
 }
 
 /// Appends a whole message's command of `len` bytes of payload, which start with `payload`.
+// Saves 25 instructions a message.
+#[inline(always)]
 fn append_command(
     pool: &mut Pool<'_>,
     end: Cursor,

@@ -25,6 +25,7 @@ pub(super) struct Redundancy {
 
 impl Redundancy {
     /// Writes the latest commands that have had fewer than `copies`, in up to half a datagram.
+    #[cold]
     pub(super) fn repeat(
         &mut self,
         flight: &Flight,

@@ -4,7 +4,7 @@
 //! the order in which the program gave those messages. The others take turns, as all do in the
 //! smallest build.
 
-use crate::features::SCALE;
+use crate::features::{FAST_PATHS, SCALE};
 
 /// What a channel has queued.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +32,13 @@ impl Place {
     /// Its first message has missed a chance to be sent.
     pub(super) fn note_waiting(&mut self) {
         self.is_waiting = true;
+    }
+
+    fn list(&mut self, front: Front) {
+        (self.is_listed, self.is_waiting) = (true, front == Front::Waiting);
+        if let Front::Fresh(id) = front {
+            self.id = id;
+        }
     }
 
     fn goes_before(&self, other: &Self) -> bool {
@@ -79,7 +86,11 @@ impl Schedule {
 
     /// Lists a channel that has been given the message `id`, unless it has earlier ones.
     pub(super) fn wake(&mut self, channels: &mut [impl Scheduled], channel: u8, id: u32) {
-        if !channels[usize::from(channel)].place().is_listed {
+        let place = channels[usize::from(channel)].place();
+        if FAST_PATHS && self.is_empty() {
+            place.list(Front::Fresh(id));
+            (place.next, self.first) = (0, channel + 1);
+        } else if !place.is_listed {
             self.insert(channels, None, channel, Front::Fresh(id));
         }
     }
@@ -93,6 +104,10 @@ impl Schedule {
         front: Option<Front>,
     ) {
         let place = channels[usize::from(channel)].place();
+        if let Some(front) = front.filter(|_| FAST_PATHS && place.next == 0) {
+            // It has nobody to give way to.
+            return place.list(front);
+        }
         place.is_listed = false;
         *self.link(channels, previous) = place.next;
         if let Some(front) = front {
@@ -135,10 +150,7 @@ impl Schedule {
         front: Front,
     ) {
         let mut place = *channels[usize::from(channel)].place();
-        (place.is_listed, place.is_waiting) = (true, front == Front::Waiting);
-        if let Front::Fresh(id) = front {
-            place.id = id;
-        }
+        place.list(front);
         while let Some(other) = self.after(channels, previous)
             && !place.goes_before(channels[usize::from(other)].place())
         {

@@ -10,16 +10,16 @@ use super::record::{Commands, Queued, QueuedFlags, SentFlags, Source};
 use super::redundancy::Redundancy;
 use super::stream::Stream;
 use crate::audit::{Audit, ensure};
-use crate::clock::{Deadline, MILLISECOND, Stamp};
+use crate::clock::{Clock, Deadline, MILLISECOND, Stamp};
 use crate::context::Context;
 use crate::error::InvariantError;
 use crate::features::{FAST_PATHS, IfPacing, IfScale};
 use crate::id::MessageId;
 use crate::memory::Arena;
-use crate::params::Extensions;
+use crate::params::{Extensions, Params};
 use crate::path::Path;
 use crate::stats::DropCause;
-use crate::store::{Block, Key, Kind, List, Space};
+use crate::store::{Block, Key, Kind, List, Pool, Space};
 use crate::wakeups::{Due, Timer};
 use crate::wire::extension::{AckSummary, Credit};
 use crate::wire::{Sequence, Writer};
@@ -144,8 +144,7 @@ impl Sender {
             group,
             ..
         } = self;
-        let outcome = Outcome::default();
-        let outcome = Fill {
+        let mut fill = Fill {
             cx,
             writer,
             path,
@@ -154,9 +153,10 @@ impl Sender {
             flow,
             group,
             allowance,
-            outcome,
-        }
-        .run(channels);
+            outcome: Outcome::default(),
+        };
+        fill.run(channels);
+        let outcome = fill.outcome;
 
         self.overflowed = IfScale::new((outcome.is_full, cx.clock.stamp()));
         if !outcome.is_full {
@@ -241,6 +241,7 @@ impl Sender {
     pub(crate) fn on_summary(
         &mut self,
         cx: &Context<'_, '_>,
+        path: &Path,
         summary: &AckSummary,
         batch: &mut AckBatch,
     ) -> bool {
@@ -254,6 +255,7 @@ impl Sender {
         };
         batch.echo(
             cx.clock,
+            path.rtt(),
             summary.sent_time,
             u32::from(summary.wait & !flag) * AckSummary::WAIT_MICROS,
         );
@@ -273,7 +275,6 @@ impl Sender {
         &mut self,
         channel: &mut Outbound,
         cx: &mut Context<'_, '_>,
-        path: &Path,
         number: u8,
         sequence: Sequence,
         batch: &mut AckBatch,
@@ -288,8 +289,8 @@ impl Sender {
         if FAST_PATHS && commands.acked + 1 < commands.count {
             return channel.ack_one(&mut cx.arena.pool, block);
         }
-        self.land(cx, path, block, batch);
-        self.retire(channel, cx, path, None, batch);
+        self.land(&mut cx.arena.pool, cx.clock, block, batch);
+        self.retire(channel, cx.arena, cx.clock, cx.params, None, batch);
     }
 
     /// Every command up to `last` has arrived.
@@ -297,21 +298,22 @@ impl Sender {
         &mut self,
         channel: &mut Outbound,
         cx: &mut Context<'_, '_>,
-        path: &Path,
         last: Sequence,
         batch: &mut AckBatch,
     ) {
         if !last.is_after(channel.reliable()) {
-            self.retire(channel, cx, path, Some(last), batch);
+            self.retire(channel, cx.arena, cx.clock, cx.params, Some(last), batch);
         }
     }
 
-    fn land(&mut self, cx: &mut Context<'_, '_>, path: &Path, block: Block, batch: &mut AckBatch) {
-        let commands: &Commands = cx.arena.pool[block].tail();
+    // Saves 30 instructions a record.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn land(&mut self, pool: &mut Pool<'_>, clock: &Clock, block: Block, batch: &mut AckBatch) {
+        let commands: &Commands = pool[block].tail();
         if !commands.is(SentFlags::ACKED) {
-            batch.on_commands(commands, cx.clock.age(commands.time), path.rtt().smoothed());
+            batch.on_commands(commands, clock.age(commands.time));
             self.flow.on_acked(commands.units);
-            self.flight.land(&mut cx.arena.pool, block);
+            self.flight.land(pool, block);
         }
     }
 
@@ -319,13 +321,14 @@ impl Sender {
     fn retire(
         &mut self,
         channel: &mut Outbound,
-        cx: &mut Context<'_, '_>,
-        path: &Path,
+        arena: &mut Arena<'_>,
+        clock: &Clock,
+        params: &Params,
         through: Option<Sequence>,
         batch: &mut AckBatch,
     ) {
         while let Some(block) = channel.oldest() {
-            let record = &cx.arena.pool[block];
+            let record = &arena.pool[block];
             let commands: &Commands = record.tail();
             let last = record
                 .node
@@ -337,17 +340,17 @@ impl Sender {
             {
                 return;
             }
-            self.land(cx, path, block, batch);
-            let (total, finished) = self.pop_sent(channel, cx, block);
+            self.land(&mut arena.pool, clock, block, batch);
+            let (total, finished) = self.pop_sent(channel, arena, clock, block);
             // A stock receiver's position waits for a whole message.
-            if total.is_some() || cx.params.has(Extensions::SIZES) {
+            if total.is_some() || params.has(Extensions::SIZES) {
                 channel.set_position(last);
             }
             if let Some(total) = total {
-                self.flow.on_retired(cx.params, total);
+                self.flow.on_retired(params, total);
             }
             if let Some(finished) = finished {
-                self.finish(channel, cx, finished);
+                self.finish(channel, arena, finished);
             }
         }
     }
@@ -357,16 +360,17 @@ impl Sender {
     fn pop_sent(
         &mut self,
         channel: &mut Outbound,
-        cx: &mut Context<'_, '_>,
+        arena: &mut Arena<'_>,
+        clock: &Clock,
         block: Block,
     ) -> (Option<u32>, Option<Block>) {
-        channel.pop_sent(&mut cx.arena.pool, block);
-        let record = &cx.arena.pool[block];
+        channel.pop_sent(&mut arena.pool, block);
+        let record = &arena.pool[block];
         let commands: Commands = *record.tail();
         let len = u32::from(commands.payload_len);
         self.queue
             .account
-            .note_gone(cx, record.node.key.channel, len);
+            .note_gone(clock, record.node.key.channel, len);
         if record.node.kind.is_run() {
             return (Some(len), Some(block));
         }
@@ -376,7 +380,7 @@ impl Sender {
             total,
             ..
         } = *record.head();
-        self.queue.account.return_block(cx.arena, block, message);
+        self.queue.account.return_block(arena, block, message);
         (
             (offset + len == total).then_some(total),
             commands.is(SentFlags::LAST).then_some(message),
@@ -384,21 +388,21 @@ impl Sender {
     }
 
     /// The peer has all of the run or message `block`.
-    fn finish(&mut self, channel: &Outbound, cx: &mut Context<'_, '_>, block: Block) {
+    fn finish(&mut self, channel: &Outbound, arena: &mut Arena<'_>, block: Block) {
         let (account, flags) = (
             &mut self.queue.account,
-            cx.arena.pool[block].head::<Queued>().flags,
+            arena.pool[block].head::<Queued>().flags,
         );
         if flags.contains(QueuedFlags::PIECE) && channel.has_dry_stream() {
             account.set_dry_streams(account.dry_streams() + 1);
         }
         if !flags.contains(QueuedFlags::RECEIPT) {
-            return account.release(cx.arena, block);
+            return account.release(arena, block);
         }
         if flags.contains(QueuedFlags::RESERVED) {
             account.complete_reservation();
         }
-        self.receipts.push(&mut cx.arena.pool, block);
+        self.receipts.push(&mut arena.pool, block);
     }
 
     /// Draws the conclusions from one datagram's acks.
@@ -450,7 +454,7 @@ impl Sender {
         for channel in channels.iter_mut().take(self.queue.channels_used()) {
             while let Some(block) = channel.oldest() {
                 let commands: Commands = *cx.arena.pool[block].tail();
-                if let (_, Some(finished)) = self.pop_sent(channel, cx, block) {
+                if let (_, Some(finished)) = self.pop_sent(channel, cx.arena, cx.clock, block) {
                     let unacked = if commands.is(SentFlags::ACKED) {
                         0
                     } else {

@@ -1,7 +1,6 @@
 //! Doubly linked lists of records.
 
-use super::pool::Pool;
-use super::record::Block;
+use super::record::{Block, Records};
 
 /// A record is on one list at a time.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
@@ -24,44 +23,47 @@ impl List {
         self.first == Block::NONE
     }
 
-    pub(crate) fn push(&mut self, pool: &mut Pool<'_>, block: Block) {
-        self.join(pool, self.last, block);
-        pool[block].node.next = Block::NONE;
-        self.last = block;
+    pub(crate) fn push(&mut self, records: &mut Records, block: Block) {
+        let node = &mut records[block].node;
+        (node.previous, node.next) = (self.last, Block::NONE);
+        match core::mem::replace(&mut self.last, block).some() {
+            Some(previous) => records[previous].node.next = block,
+            None => self.first = block,
+        }
     }
 
     /// Puts `block` behind `previous`, or first if that is none.
-    pub(crate) fn insert_after(&mut self, pool: &mut Pool<'_>, previous: Block, block: Block) {
+    pub(crate) fn insert_after(&mut self, records: &mut Records, previous: Block, block: Block) {
         let next = previous
             .some()
-            .map_or(self.first, |previous| pool[previous].node.next);
-        self.join(pool, previous, block);
-        self.join(pool, block, next);
+            .map_or(self.first, |previous| records[previous].node.next);
+        self.join(records, previous, block);
+        self.join(records, block, next);
     }
 
-    pub(crate) fn remove(&mut self, pool: &mut Pool<'_>, block: Block) {
-        let node = pool[block].node;
-        self.join(pool, node.previous, node.next);
+    pub(crate) fn remove(&mut self, records: &mut Records, block: Block) {
+        let node = records[block].node;
+        self.join(records, node.previous, node.next);
     }
 
-    pub(crate) fn pop(&mut self, pool: &mut Pool<'_>) -> Option<Block> {
+    pub(crate) fn pop(&mut self, records: &mut Records) -> Option<Block> {
         let block = self.first()?;
-        self.join(pool, Block::NONE, pool[block].node.next);
+        self.join(records, Block::NONE, records[block].node.next);
         Some(block)
     }
 
-    pub(crate) fn iter(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
-        core::iter::successors(self.first(), |&block| pool[block].node.next.some())
+    pub(crate) fn iter(&self, records: &Records) -> impl Iterator<Item = Block> {
+        core::iter::successors(self.first(), |&block| records[block].node.next.some())
     }
 
     /// Makes two records neighbours. "None" stands for the list's end.
-    fn join(&mut self, pool: &mut Pool<'_>, previous: Block, next: Block) {
+    fn join(&mut self, records: &mut Records, previous: Block, next: Block) {
         match previous.some() {
-            Some(previous) => pool[previous].node.next = next,
+            Some(previous) => records[previous].node.next = next,
             None => self.first = next,
         }
         match next.some() {
-            Some(next) => pool[next].node.previous = previous,
+            Some(next) => records[next].node.previous = previous,
             None => self.last = previous,
         }
     }

@@ -1,6 +1,5 @@
 //! Fixed-capacity containers.
 
-mod copy;
 mod geometry;
 mod list;
 mod pool;
@@ -13,7 +12,7 @@ mod single;
 pub(crate) use geometry::{Geometry, MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
 pub(crate) use list::List;
 pub(crate) use pool::{Cursor, Pool};
-pub(crate) use record::{Block, Cell, Head, Key, Kind, RECORD_LEN, Space, Tail};
+pub(crate) use record::{Block, Cell, Head, Key, Kind, RECORD_LEN, Records, Space, Tail};
 #[cfg(feature = "scale")]
 pub(crate) use scaled::*;
 #[cfg(not(feature = "scale"))]

@@ -3,14 +3,13 @@
 //! A chain starts with a record, and its payload follows at once. So a small message is one block,
 //! and counting blocks counts records too. `pool[block]` is the record.
 
-use core::ops::{Index, IndexMut};
+use core::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::copy::copy_short;
 use super::geometry::{Geometry, LARGEST_BLOCK};
-use super::record::{Block, Cell, Key, RECORD_LEN};
-use crate::features::FAST_PATHS;
+use super::record::{Block, Cell, Key, RECORD_LEN, Records};
+use crate::features::{FAST_PATHS, IfFastPaths};
 use crate::storage::Table;
 
 /// A larger lookup table would only spread the same records over more pages.
@@ -37,21 +36,24 @@ pub(crate) struct Pool<'m> {
     bucket_mask: u32,
     salt: u32,
     free: Block,
+    /// Free blocks that have held a record without payload. These come back one by one, so among the
+    /// others they would break up the stretches that are copied at once.
+    lone: IfFastPaths<Block>,
     /// Blocks from here on have never been used, so their pages have never been touched.
     high_water: u32,
 }
 
-impl Index<Block> for Pool<'_> {
-    type Output = Cell;
+impl Deref for Pool<'_> {
+    type Target = Records;
 
-    fn index(&self, block: Block) -> &Cell {
-        &self.cells[block.0 as usize / RECORD_LEN]
+    fn deref(&self) -> &Records {
+        &self.cells
     }
 }
 
-impl IndexMut<Block> for Pool<'_> {
-    fn index_mut(&mut self, block: Block) -> &mut Cell {
-        &mut self.cells[block.0 as usize / RECORD_LEN]
+impl DerefMut for Pool<'_> {
+    fn deref_mut(&mut self) -> &mut Records {
+        &mut self.cells
     }
 }
 
@@ -65,6 +67,7 @@ impl<'m> Pool<'m> {
             bucket_mask: (links / 8).next_power_of_two().min(MOST_BUCKETS) - 1,
             salt: salt | 1,
             free: Block::NONE,
+            lone: IfFastPaths::new(Block::NONE),
             high_water: (links - geometry.blocks) << geometry.shift(),
         }
     }
@@ -105,19 +108,35 @@ impl<'m> Pool<'m> {
 
     /// Takes one block. The ledgers see to it that there is one.
     pub(crate) fn allocate(&mut self) -> Block {
-        let block = self.free.some().unwrap_or_else(|| self.untouched());
+        let block = self.free.some().unwrap_or_else(|| self.replenish());
         self.free = self.link(block.0);
         block
     }
 
-    /// The next block that has never been used. Its link is none.
+    /// Takes a block for a record without payload.
+    pub(crate) fn allocate_lone(&mut self) -> Block {
+        let Some(block) = self.lone.get().and_then(|lone| lone.some()) else {
+            return self.allocate();
+        };
+        self.lone = IfFastPaths::new(self.link(block.0));
+        block
+    }
+
+    /// Undoes [`allocate_lone`](Self::allocate_lone).
+    pub(crate) fn release_lone(&mut self, block: Block) {
+        let list = self.lone.get_mut().unwrap_or(&mut self.free);
+        let next = core::mem::replace(list, block);
+        self.set_link(block.0, next);
+    }
+
+    /// More free blocks: the next that has never been used, whose link is none, or else the lone ones.
     #[cold]
-    fn untouched(&mut self) -> Block {
+    fn replenish(&mut self) -> Block {
         let block = Block(self.high_water);
-        assert!(
-            block.0 >> self.geometry.shift() < self.buckets,
-            "the ledgers grant only blocks that exist"
-        );
+        if block.0 >> self.geometry.shift() >= self.buckets {
+            let lone = self.lone.get_mut().and_then(Block::take);
+            return lone.expect("the ledgers grant only blocks that exist");
+        }
         self.high_water += self.block_size();
         block
     }
@@ -138,6 +157,8 @@ impl<'m> Pool<'m> {
     }
 
     /// As [`append`](Self::append), for `header` and then `payload`.
+    // Saves 25 instructions a message.
+    #[inline(always)]
     pub(crate) fn append_with<const N: usize>(
         &mut self,
         end: Cursor,
@@ -150,7 +171,7 @@ impl<'m> Pool<'m> {
             && let Some((first, rest)) = command.split_first_chunk_mut()
         {
             *first = header;
-            copy_short(rest, payload);
+            rest.copy_from_slice(payload);
             return Cursor(end.0 + len as u32);
         }
         let end = self.append(end, &header);
@@ -170,7 +191,7 @@ impl<'m> Pool<'m> {
     fn append_blocks(&mut self, end: Cursor, mut bytes: &[u8]) -> Cursor {
         let (mut start, mut limit) = (end.0 as usize, end.0 as usize + self.room_at(end));
         while limit - start < bytes.len() {
-            let block = self.free.some().unwrap_or_else(|| self.untouched());
+            let block = self.free.some().unwrap_or_else(|| self.replenish());
             self.set_link(limit as u32 - 1, block);
             if !FAST_PATHS || block.0 as usize != limit {
                 let (part, rest) = bytes.split_at(limit - start);
@@ -187,12 +208,16 @@ impl<'m> Pool<'m> {
     /// Follows the chain from `block` while it is contiguous and has not reached `wanted`. Returns
     /// where that stretch ends, and the block after it.
     fn stretch(&self, block: Block, wanted: usize) -> (usize, Block) {
-        let (mut limit, mut index) = (block.0, block.0 >> self.geometry.shift());
+        let links: &[Block] = bytemuck::must_cast_slice(&self.cells);
+        let (mut limit, mut index) = (
+            block.0 as usize,
+            (block.0 >> self.geometry.shift()) as usize,
+        );
         loop {
-            let next = self.word(index);
-            (limit, index) = (limit + self.block_size(), index + 1);
-            if !FAST_PATHS || next.0 != limit || limit as usize >= wanted {
-                return (limit as usize, next);
+            let next = links[index];
+            (limit, index) = (limit + self.block_size() as usize, index + 1);
+            if !FAST_PATHS || next.0 as usize != limit || limit >= wanted {
+                return (limit, next);
             }
         }
     }
@@ -202,10 +227,12 @@ impl<'m> Pool<'m> {
         if !FAST_PATHS || out.len() > self.room_at(cursor) {
             return self.read_blocks(cursor, out);
         }
-        copy_short(out, &self.bytes()[cursor.0 as usize..][..out.len()]);
+        out.copy_from_slice(&self.bytes()[cursor.0 as usize..][..out.len()]);
         Cursor(cursor.0 + out.len() as u32)
     }
 
+    // Out of line, which saves a short read 20 instructions.
+    #[inline(never)]
     fn read_blocks(&self, cursor: Cursor, mut out: &mut [u8]) -> Cursor {
         let (mut block, mut start) = (self.block_at(cursor), cursor.0 as usize);
         loop {
@@ -299,7 +326,15 @@ impl<'m> Pool<'m> {
 
     /// How many blocks are in use, by walking the free ones.
     pub(crate) fn count_used(&self) -> u32 {
-        let free = core::iter::successors(self.free.some(), |&block| self.link(block.0).some());
+        let walk = |first: &Block| {
+            core::iter::successors(first.some(), |&block| self.link(block.0).some())
+        };
+        let free = self
+            .lone
+            .get()
+            .into_iter()
+            .chain([&self.free])
+            .flat_map(walk);
         let untouched = self.buckets - (self.high_water >> self.geometry.shift());
         let free = free.take(self.geometry.blocks as usize + 1).count() as u32;
         (self.geometry.blocks - untouched).wrapping_sub(free)
@@ -335,5 +370,32 @@ mod tests {
             }
             assert_eq!(pool.count_used(), 0);
         }
+    }
+
+    #[test]
+    fn lone_records_leave_a_chain_in_one_piece_until_the_pool_needs_their_blocks() {
+        let mut cells = [Cell::zeroed(); 256];
+        let geometry = Geometry::new(256 * 64, Geometry::shift_for(64));
+        let mut pool = Pool::new(Table::Lent(&mut cells[..]), geometry, 1);
+        let bytes: Vec<u8> = (0..(geometry.blocks - 1) * 64)
+            .map(|index| (index % 251) as u8)
+            .collect();
+        for _ in 0..10 {
+            let chain = pool.allocate();
+            let end = pool.append(Cursor::payload_of(chain), &bytes[..3000]);
+            let lone = [(); 20].map(|()| pool.allocate_lone());
+            assert!(
+                !FAST_PATHS || pool.view(Cursor::payload_of(chain), 3000) == Some(&bytes[..3000])
+            );
+            pool.release(chain, end);
+            lone.into_iter().for_each(|block| pool.release_lone(block));
+            assert_eq!(pool.count_used(), 0);
+        }
+        let chain = pool.allocate();
+        pool.append(Cursor::payload_of(chain), &bytes);
+        assert_eq!(pool.count_used(), geometry.blocks);
+        let mut read = std::vec![0; bytes.len()];
+        pool.read(Cursor::payload_of(chain), &mut read);
+        assert_eq!(read, bytes);
     }
 }

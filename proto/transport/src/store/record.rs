@@ -3,6 +3,8 @@
 //! A record is a [`Node`], by which lists and lookups hold it, and then a head and a tail. Its
 //! [`Kind`] says which types those two have.
 
+use core::ops::{Index, IndexMut};
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::wire::Sequence;
@@ -125,6 +127,23 @@ pub(crate) struct Cell {
     pub(crate) node: Node,
     head: [u32; 5],
     tail: [u32; 6],
+}
+
+/// All of a pool's records, for what moves no payload and takes no block.
+pub(crate) type Records = [Cell];
+
+impl Index<Block> for Records {
+    type Output = Cell;
+
+    fn index(&self, block: Block) -> &Cell {
+        &self[block.0 as usize / RECORD_LEN]
+    }
+}
+
+impl IndexMut<Block> for Records {
+    fn index_mut(&mut self, block: Block) -> &mut Cell {
+        &mut self[block.0 as usize / RECORD_LEN]
+    }
 }
 
 impl Cell {

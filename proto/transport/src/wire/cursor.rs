@@ -62,8 +62,9 @@ impl<'a> Reader<'a> {
 
     /// Fills `words` with 32-bit fields.
     pub(crate) fn words(&mut self, words: &mut [u32]) -> Result<(), ParseError> {
-        for word in words {
-            *word = self.u32()?;
+        let (fields, _) = self.bytes(size_of_val(words))?.as_chunks();
+        for (word, field) in words.iter_mut().zip(fields) {
+            *word = u32::from_be_bytes(*field);
         }
         Ok(())
     }

@@ -59,9 +59,9 @@ pub(crate) fn begin<'w>(
     len: usize,
     writer: &'w mut Writer<'_>,
 ) -> Result<Fields<'w>, BufferFull> {
-    let short_len = u16::try_from(len).map_err(|_| BufferFull)?;
+    let [high, low] = u16::try_from(len).map_err(|_| BufferFull)?.to_be_bytes();
     let mut fields = writer.fields(Extension::OVERHEAD + len)?;
-    fields.array([EXTENSION, kind]).u16(short_len);
+    fields.array([EXTENSION, kind, high, low]);
     Ok(fields)
 }
 
@@ -289,13 +289,11 @@ impl AckSummary {
     ) -> Result<(), BufferFull> {
         let mut fields = begin(Extension::ACKS, Self::LEN + count * AckRange::LEN, writer)?;
         let credit = self.credit.units | u16::from(self.credit.one_more) << 15;
-        fields
-            .u16(self.sent_time)
-            .u16(self.wait)
-            .u16(self.datagrams.0)
-            .u16(credit);
+        let summary = [self.sent_time, self.wait, self.datagrams.0, credit];
+        fields.array::<{ Self::LEN }>(bytemuck::must_cast(summary.map(u16::to_be_bytes)));
         for range in ranges.take(count) {
-            fields.array([range.channel, range.count]).u16(range.last.0);
+            let [high, low] = range.last.0.to_be_bytes();
+            fields.array([range.channel, range.count, high, low]);
         }
         Ok(())
     }

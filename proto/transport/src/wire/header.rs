@@ -65,6 +65,31 @@ impl Header {
         Some(u16::from_be_bytes(*datagram.first_chunk()?) & NO_SLOT)
     }
 
+    /// The stock dialect's header for an uncompressed datagram with a sent time.
+    pub(crate) fn plain(slot: u16, session: u8, sent_time: u16) -> [u8; Self::MAX_LEN] {
+        let word = slot & NO_SLOT
+            | u16::from(session & 3) << SESSION_SHIFT
+            | Dialect::Stock.sent_time_flag();
+        (u32::from(word) << 16 | u32::from(sent_time)).to_be_bytes()
+    }
+
+    /// As [`parse`](Self::parse), if the header is a [plain](Self::plain) one.
+    pub(crate) fn parse_plain(datagram: &[u8]) -> Option<(Self, &[u8])> {
+        let (&[a, b, c, d], rest) = datagram.split_first_chunk()?;
+        let word = u16::from_be_bytes([a, b]);
+        let header = Self {
+            slot: word & NO_SLOT,
+            session: (word >> SESSION_SHIFT) as u8 & 3,
+            compressed: false,
+            sent_time: Some(u16::from_be_bytes([c, d])),
+        };
+        let (timed, compressed) = (
+            Dialect::Stock.sent_time_flag(),
+            Dialect::Stock.compressed_flag(),
+        );
+        (word & (timed | compressed) == timed).then_some((header, rest))
+    }
+
     /// Reads a header and returns it with the rest of the datagram.
     #[inline]
     pub fn parse(datagram: &[u8], dialect: Dialect) -> Result<(Self, &[u8]), ParseError> {
@@ -95,5 +120,25 @@ impl Header {
             None => writer.fields(2)?.u16(word),
         };
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_headers_are_read_and_written_as_all_others_are() {
+        for word in 0..=u16::MAX {
+            let [high, low] = word.to_be_bytes();
+            let datagram = [high, low, 0x12, 0x34, 0x56];
+            let parsed = Header::parse(&datagram, Dialect::Stock).ok();
+            let plain =
+                parsed.filter(|(header, _)| header.sent_time.is_some() && !header.compressed);
+            assert_eq!(Header::parse_plain(&datagram), plain);
+            if let Some((Header { slot, session, .. }, _)) = plain {
+                assert_eq!(Header::plain(slot, session, 0x1234), datagram[..4]);
+            }
+        }
     }
 }

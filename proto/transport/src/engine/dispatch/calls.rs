@@ -104,7 +104,11 @@ impl<'m> Engine<'m> {
     ) -> Result<MessageId, SendError> {
         if BATCHING
             && let Ok((queue, channels, cx)) = self.slots.peer(id.slot, &mut self.resources).queue()
-            && let Some(message) = queue.start_run(channels, cx, channel, delivery, payload)
+            && let Some(message) = match delivery {
+                Delivery::Reliable => queue.start_run::<true>(channels, cx, channel, payload),
+                Delivery::Unreliable => queue.start_run::<false>(channels, cx, channel, payload),
+                _ => None,
+            }
         {
             // It has set no timer, raised no event and freed nothing.
             self.agenda.add_sender(id.slot);

@@ -35,7 +35,7 @@ impl<'m> Engine<'m> {
             Some(wire_id) => {
                 let slot = match self.layers.slot_named_by(datagram) {
                     Some(slot) => self.slots.get_live(slot).map(|_| slot),
-                    None => self.slots.find(&route.remote, wire_id),
+                    None => self.slots.find_sender(&route.remote, wire_id),
                 };
                 match slot.map(|slot| (slot, self.read(slot, route, datagram, take))) {
                     Some((_, Outcome::Read)) => return Received::Enet,

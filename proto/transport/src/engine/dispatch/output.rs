@@ -3,14 +3,15 @@
 use super::Engine;
 use crate::address::PackedRoute;
 use crate::clock::Deadline;
-use crate::connection::{State, Written};
+use crate::connection::{Holds, Peer, State};
 use crate::engine::uplink::Uplink;
-use crate::features::{EXTENSIONS, SCALE};
+use crate::features::{EXTENSIONS, FAST_PATHS, SCALE};
+use crate::layers::Layers;
 use crate::time::Instant;
 use crate::wakeups::Due;
 
 /// What one system call takes with segmentation offload.
-const MOST_SEGMENTS: usize = if SCALE { 64 } else { 1 };
+const MOST_SEGMENTS: usize = 64;
 const MOST_BYTES: usize = 65_000;
 
 /// Datagrams at the front of the caller's buffer.
@@ -33,6 +34,17 @@ impl Engine<'_> {
 
     #[inline(never)]
     fn on_timer(&mut self, slot: u16) {
+        let clock = &self.resources.clock;
+        // Most deadlines have moved later since they were entered.
+        if FAST_PATHS
+            && !clock.just_resumed()
+            && let Some(connection) = self.slots.get_routine(slot)
+            && let deadline = connection.deadline()
+            && deadline.is_set()
+            && !deadline.is_due(clock.now)
+        {
+            return self.agenda.postpone(slot, deadline.time());
+        }
         self.with_peer(slot, |peer, _| peer.on_timer());
     }
 
@@ -130,8 +142,7 @@ impl Engine<'_> {
             &mut self.layers,
             &mut self.slots.peer(slot, &mut self.resources),
         );
-        let config = &peer.cx.settings.config;
-        let (limit, mut len, mut segment) = (config.bandwidth().outgoing, 0, buffer.len());
+        let (mut len, mut segment) = (0, 0);
         // A last datagram goes by the outbox, which is empty now, since it may free its slot.
         if peer.state() == State::Closed {
             self.reschedule(slot);
@@ -140,29 +151,16 @@ impl Engine<'_> {
             len = peer
                 .query(layers.remote_id(peer), &mut self.rng)
                 .emit(buffer)?;
+            segment = len;
             peer.cx.counters.sent(len);
-        } else {
-            while let Some(Written {
-                len: written,
-                has_data,
-                ..
-            }) = layers.write(peer, &mut buffer[len..][..segment], may_send_data)
-            {
-                if let Some(uplink) = self.uplink.get_mut().filter(|_| has_data) {
-                    uplink.spend(peer.cx.clock, written, limit);
-                }
-                (segment, len) = (if len == 0 { written } else { segment }, len + written);
-                // After a short datagram the next might be cut shorter than it need be.
-                let goes_on = peer.cx.wakeups.is_due(Due::all())
-                    && written == segment
-                    && segment > usize::from(peer.cx.params.mtu()) * 3 / 4
-                    && len + segment <= buffer.len().min(MOST_BYTES).min(MOST_SEGMENTS * segment)
-                    && buffer.len() >= 2 * config.mtu
-                    && limit == 0
-                    && !layers.compression.is_on();
-                if !goes_on {
-                    break;
-                }
+        } else if let Some(first) = layers.write(peer, buffer, may_send_data) {
+            (len, segment) = (first.len, first.len);
+            let limit = peer.cx.settings.config.bandwidth().outgoing;
+            if let Some(uplink) = self.uplink.get_mut().filter(|_| first.holds == Holds::Data) {
+                uplink.spend(peer.cx.clock, len, limit);
+            }
+            if SCALE && limit == 0 && peer.cx.wakeups.is_due(Due::all()) {
+                len = extend_batch(layers, peer, buffer, segment, may_send_data);
             }
         }
         if let Some(uplink) = self
@@ -174,6 +172,37 @@ impl Engine<'_> {
             uplink.add_waiter(slot);
         }
         self.reschedule(slot);
-        (len > 0).then_some((len, segment.min(len)))
+        (len > 0).then_some((len, segment))
     }
+}
+
+/// Adds datagrams behind a first of `segment` bytes, and returns the length of all. Only the last may
+/// be shorter.
+fn extend_batch(
+    layers: &mut Layers<'_>,
+    peer: &mut Peer<'_, '_>,
+    buffer: &mut [u8],
+    segment: usize,
+    may_send_data: bool,
+) -> usize {
+    // After a short datagram the next might be cut shorter than it need be.
+    if segment <= usize::from(peer.cx.params.mtu()) * 3 / 4
+        || buffer.len() < 2 * peer.cx.settings.config.mtu
+        || layers.compression.is_on()
+    {
+        return segment;
+    }
+    let (mut len, most) = (
+        segment,
+        buffer.len().min(MOST_BYTES).min(MOST_SEGMENTS * segment),
+    );
+    while let Some(next) = buffer[..most].get_mut(len..len + segment)
+        && let Some(written) = layers.write(peer, next, may_send_data)
+    {
+        len += written.len;
+        if written.len < segment || !peer.cx.wakeups.is_due(Due::all()) {
+            break;
+        }
+    }
+    len
 }

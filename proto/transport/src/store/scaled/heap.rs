@@ -31,9 +31,8 @@ impl<'m> TimerHeap<'m> {
     }
 
     pub(crate) fn first(&self) -> Option<(Instant, u16)> {
-        self.heap[..self.len]
-            .first()
-            .map(|timer| (timer.due, timer.slot))
+        let timer = self.heap.first().filter(|_| self.len > 0)?;
+        Some((timer.due, timer.slot))
     }
 
     fn position(&self, slot: u16) -> Option<usize> {
