@@ -3,26 +3,16 @@
 //! senet's events are taken as soon as they arise, and wait here as packets until the program asks.
 //! A peer's index is not its connection's: programs count on getting the lowest free one.
 
-use std::net::{Ipv4Addr, SocketAddrV4};
-use std::time::Duration;
-use std::{io, mem};
+mod events;
+mod service;
 
-use senet_transport::wire::Dialect;
-use senet_transport::{Delivery, DisconnectReason, Event, Instant, PeerId, PeerState};
+use std::mem;
 
-use super::engine::{Core, Engine};
 use super::fields::{self, Markers};
 use super::outgoing::Message;
-use super::slot::Limits;
 use super::table::Table;
 use crate::abi::{ENetAddress, ENetEvent, ENetHost, ENetPeer, event, state};
-use crate::clock;
 use crate::ffi::{OwnedPacket, Packet};
-
-/// Up to this many connections have their fields refreshed by every service.
-const FEW_PEERS: usize = 16;
-/// With more, this long passes for each between refreshes, which bounds their share of the CPU.
-const REFRESH_TIME_PER_PEER: Duration = Duration::from_micros(100);
 
 /// A host's peers, with both their public and their private parts.
 pub struct Peers<'a> {
@@ -255,247 +245,8 @@ impl<'a> Peers<'a> {
     }
 }
 
-/// The steps of a service.
+/// What those calls and a service share.
 impl Peers<'_> {
-    pub fn prepare(&mut self, now: Instant) -> io::Result<()> {
-        self.host.service_time.set(clock::millis(now));
-        if self.table.engine.is_none() {
-            let engine = Engine::new(self.host, self.peers.len());
-            let engine = engine.inspect_err(|error| log::error!("cannot start a host: {error}"));
-            self.table.engine = Some(engine.map_err(io::Error::other)?);
-        }
-        self.follow_settings();
-        // This frees the connections of peers that were reset, which a dial may need.
-        self.take_events();
-        while let Some(index) = self.table.dialling.pop() {
-            self.dial(now, index);
-        }
-        Ok(())
-    }
-
-    pub fn handle_datagram(&mut self, now: Instant, from: SocketAddrV4, datagram: &[u8]) {
-        // Without an answer the client asks again, and gets in if a place has come free.
-        if Dialect::of_connect(datagram).is_some() && !self.has_place_for(*from.ip()) {
-            return;
-        }
-        if let Some(core) = self.table.core() {
-            core.handle_datagram(now, from, datagram);
-        }
-        self.take_events();
-    }
-
-    /// Acts on the time and on what is queued, and has `send` take the datagrams.
-    pub fn transmit(
-        &mut self,
-        now: Instant,
-        send: impl FnOnce(&mut Core) -> io::Result<()>,
-    ) -> io::Result<()> {
-        if let Some(core) = self.table.core() {
-            core.handle_timeout(now);
-        }
-        self.take_events();
-        while let Some(index) = self.table.sending.pop() {
-            let Table {
-                engine,
-                slots,
-                released,
-                ..
-            } = self.table;
-            if let (Some(engine), Some(id)) = (engine, slots[index].connection) {
-                slots[index].outgoing.submit(&mut engine.core, id, released);
-                self.review_outgoing(index);
-            }
-        }
-        let outcome = self.table.core().map_or(Ok(()), send);
-        self.take_events();
-        self.refresh_all(now);
-        outcome
-    }
-
-    /// When there is next something to do, if no datagram comes.
-    pub fn due(&mut self) -> Option<Instant> {
-        // A free callback may have sent or dialled.
-        match self.table.sending.is_empty() && self.table.dialling.is_empty() {
-            true => self.table.core()?.poll_timeout(),
-            false => Some(Instant::ZERO),
-        }
-    }
-
-    fn dial(&mut self, now: Instant, index: usize) {
-        let (Some(data), Some(engine)) =
-            (self.table.slots[index].dial.take(), &mut self.table.engine)
-        else {
-            return;
-        };
-        match engine.dial(now, &self.peers[index], data) {
-            Ok(id) => {
-                self.table.attach(index, id);
-                self.follow_peer_settings(index);
-            }
-            Err(error) => {
-                log::warn!("cannot dial: {error}");
-                self.on_disconnected(index, 0);
-            }
-        }
-    }
-
-    fn has_place_for(&self, machine: Ipv4Addr) -> bool {
-        let neighbours = self.table.machines.get(&machine).copied().unwrap_or(0);
-        !self.table.free.is_empty() && neighbours < self.host.duplicate_peers.get()
-    }
-
-    fn take_events(&mut self) {
-        let mut inbox = mem::take(&mut self.table.inbox);
-        while let Some(core) = self.table.core() {
-            match core.poll_event(&mut inbox) {
-                Ok(Some(event)) => self.on_event(event),
-                Ok(None) => break,
-                Err(short) => inbox = vec![0; short.needed.next_power_of_two()],
-            }
-        }
-        self.table.inbox = inbox;
-    }
-
-    fn on_event(&mut self, event: Event<'_, SocketAddrV4>) {
-        let index = self
-            .table
-            .by_connection
-            .get(event.peer().index())
-            .copied()
-            .flatten();
-        match (event, index) {
-            (
-                Event::Connected {
-                    peer,
-                    address,
-                    data,
-                    dialled: false,
-                    ..
-                },
-                _,
-            ) => self.accept(peer, address, data),
-            // The program has reset this connection's peer.
-            (_, None) => {}
-            (Event::Connected { .. }, Some(index)) => {
-                self.on_connected(index, state::CONNECTION_SUCCEEDED)
-            }
-            (
-                Event::Message {
-                    channel,
-                    delivery,
-                    payload,
-                    ..
-                },
-                Some(index),
-            ) => {
-                self.on_message(index, channel, delivery, payload);
-            }
-            (Event::Delivered { message, .. }, Some(index)) => {
-                self.table.slots[index]
-                    .outgoing
-                    .on_delivered(message, &mut self.table.released);
-                self.review_outgoing(index);
-            }
-            (Event::Writable { .. }, Some(index)) => self.table.sending.push(index),
-            (
-                Event::Disconnected {
-                    reason: DisconnectReason::Local,
-                    ..
-                },
-                Some(index),
-            ) => self.on_disconnected(index, 0),
-            (Event::Disconnected { data, .. }, Some(index)) => self.on_disconnected(index, data),
-            _ => {}
-        }
-    }
-
-    fn accept(&mut self, id: PeerId, address: SocketAddrV4, data: u32) {
-        // Another client may have taken the last place during this one's handshake.
-        let place = self
-            .has_place_for(*address.ip())
-            .then(|| self.table.free.pop_first());
-        let Some(index) = place.flatten() else {
-            self.table.core().map(|core| core.disconnect_now(id, 0));
-            return;
-        };
-        self.table.attach(index, id);
-        self.peers[index].event_data.set(data);
-        self.on_connected(index, state::CONNECTION_PENDING);
-    }
-
-    fn on_connected(&mut self, index: usize, state: u32) {
-        let Some(info) = self
-            .table
-            .connection(index)
-            .and_then(|(core, id)| core.peer(id))
-        else {
-            return;
-        };
-        let (peer, slot, address) = (
-            &self.peers[index],
-            &mut self.table.slots[index],
-            info.route.remote,
-        );
-        log::info!(
-            "peers[{index}] is {address}, {}",
-            if info.extended {
-                "on senet"
-            } else {
-                "on stock ENet"
-            }
-        );
-        peer.address.set(address.into());
-        // C ENet keeps its bytes as they travel.
-        peer.connect_id.set(info.connect_id.to_be());
-        peer.outgoing_peer_id.set(info.remote_slot);
-        peer.mtu.set(info.mtu as u32);
-        slot.set_channels(peer, info.channels);
-        slot.limits = Limits::new(&info, self.host.checksum.get().is_some());
-        slot.machine = Some(*address.ip());
-        *self.table.machines.entry(*address.ip()).or_default() += 1;
-        self.set_state(index, state);
-        self.refresh(index);
-        self.table.eventful.push(index);
-    }
-
-    fn on_message(&mut self, index: usize, channel: u8, delivery: Delivery, payload: &[u8]) {
-        let flags = self.table.slots[index]
-            .limits
-            .flags(delivery, payload.len());
-        let fits = payload.len() <= self.host.maximum_packet_size.get();
-        if let Some(packet) = fits.then(|| OwnedPacket::new(payload, flags)).flatten() {
-            self.deliver(index, channel, packet);
-        } else if delivery.is_reliable()
-            && let Some((core, id)) = self.table.connection(index)
-        {
-            // It has been acked, so to go on would leave a gap that neither end knows of.
-            log::warn!(
-                "peers[{index}] sent {} bytes, for which there is no room",
-                payload.len()
-            );
-            core.disconnect_now(id, 0).ok();
-            self.on_disconnected(index, 0);
-        }
-    }
-
-    /// A peer with other events waiting stays as it is until those are taken.
-    fn on_disconnected(&mut self, index: usize, data: u32) {
-        self.table.detach(index);
-        let (state, slot) = (self.peers[index].state.get(), &mut self.table.slots[index]);
-        slot.ended = Some(data);
-        if slot.incoming.is_empty()
-            && !matches!(
-                state,
-                state::CONNECTION_PENDING | state::CONNECTION_SUCCEEDED
-            )
-        {
-            self.peers[index].event_data.set(data);
-            self.set_state(index, state::ZOMBIE);
-            self.reset_queues(index);
-        }
-        self.table.eventful.push(index);
-    }
-
     /// Follows a change in what is queued or unacked.
     fn review_outgoing(&mut self, index: usize) {
         let (peer, outgoing) = (&self.peers[index], &self.table.slots[index].outgoing);
@@ -536,34 +287,6 @@ impl Peers<'_> {
                 core.resume(id)
             }
             .ok();
-        }
-    }
-
-    fn refresh_all(&mut self, now: Instant) {
-        let count = self.peers.len() - self.table.free.len();
-        if count > FEW_PEERS && now < self.table.next_refresh {
-            return;
-        }
-        self.table.next_refresh = now + REFRESH_TIME_PER_PEER * count as u32;
-        for connection in 0..self.table.by_connection.len() {
-            if let Some(index) = self.table.by_connection[connection] {
-                self.refresh(index);
-            }
-        }
-    }
-
-    /// Takes in the fields that the program has written, and brings the others up to date.
-    fn refresh(&mut self, index: usize) {
-        self.follow_peer_settings(index);
-        let Some((core, id)) = self.table.connection(index) else {
-            return;
-        };
-        if let (Some(info), Some(stats)) = (core.peer(id), core.peer_stats(id))
-            && info.state != PeerState::Connecting
-        {
-            let (peer, slot) = (&self.peers[index], &mut self.table.slots[index]);
-            slot.tuning.publish(peer, info.throttle_settings);
-            slot.publisher.publish(self.host, peer, &info, stats);
         }
     }
 
