@@ -63,6 +63,14 @@ fn a_256_kib_image_passes_through_a_4_kib_pool_whose_reader_pauses() {
         started.elapsed() >= Duration::from_secs(6),
         "the reader did not pause"
     );
+
+    let short_images = [b"first", b"other"];
+    for image in short_images {
+        client.send(peer, 0, Kind::Reliable, image);
+    }
+    for image in short_images {
+        assert_eq!(client.next_message(), (0, image.to_vec()));
+    }
 }
 
 #[test]

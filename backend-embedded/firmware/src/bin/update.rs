@@ -8,13 +8,16 @@ use core::net::SocketAddrV4;
 use core::ops::Range;
 use core::time::Duration;
 
-use senet_embedded::{Event, Instant, Memory, PeerId, UdpDriver};
+use senet_embedded::{Event, Instant, Memory, PeerId, SendError, UdpDriver};
 use senet_firmware::board::{self, Clock};
 use senet_firmware::echo::{CONFIG, MAX_MESSAGE};
 use senet_firmware::info;
 use senet_firmware::network::{Buffers, PORT};
 
 type Host<'m> = senet_embedded::Host<'m, SocketAddrV4>;
+
+/// The only one that the memory has room for.
+const CHANNEL: u8 = 0;
 
 /// The store acts like slow flash: it takes nothing while it erases its next sector.
 const SECTOR: usize = 64 * 1024;
@@ -63,23 +66,22 @@ impl Update {
             // The peer may have left meanwhile.
             let _ = host.resume(peer);
         }
-        while let Ok(Some(event)) = host.poll_event(inbox) {
-            let Event::Piece {
-                peer,
-                channel,
-                offset,
-                total,
-                payload,
-                ..
-            } = event
-            else {
-                continue;
+        // The next image waits, since it would overwrite the one that is going back.
+        while self.reply.is_none()
+            && let Ok(Some(event)) = host.poll_event(inbox)
+        {
+            let (peer, payload) = (event.peer(), event.payload());
+            let (offset, total) = match event {
+                Event::Piece { offset, total, .. } => (offset, total),
+                // An image that fits the inbox comes whole.
+                Event::Message { .. } if !payload.is_empty() => (0, payload.len()),
+                _ => continue,
             };
             let end = offset + payload.len();
             self.store[offset..end].copy_from_slice(payload);
             if end == total {
                 info!("stored all {} bytes", total);
-                if host.begin_stream(peer, channel, total).is_ok() {
+                if host.begin_stream(peer, CHANNEL, total).is_ok() {
                     self.reply = Some((peer, 0..total));
                 }
             } else if end / SECTOR > offset / SECTOR && host.pause(peer).is_ok() {
@@ -90,12 +92,13 @@ impl Update {
     }
 
     fn send(&mut self, host: &mut Host<'_>) {
-        // An error is a full pool, to be tried again, or a peer that has left.
-        while let Some((peer, rest)) = &mut self.reply
-            && let Ok(taken) = host.write_stream(*peer, 0, &self.store[rest.clone()])
-        {
-            rest.start += taken;
-            self.reply.take_if(|(_, rest)| rest.start == rest.end);
+        while let Some((peer, rest)) = &mut self.reply {
+            match host.write_stream(*peer, CHANNEL, &self.store[rest.clone()]) {
+                Ok(taken) if taken < rest.len() => rest.start += taken,
+                Err(SendError::Full) => return,
+                // All has gone, or the peer has left.
+                _ => self.reply = None,
+            }
         }
     }
 }
