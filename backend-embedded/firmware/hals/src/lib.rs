@@ -3,19 +3,29 @@
 #![no_std]
 
 use senet_embedded::serial::Port;
-use senet_embedded::{Event, Host};
+use senet_embedded::{Event, Host, SendError};
 
+/// Returns each message. One with no room for its echo stays queued, which holds its sender back.
 fn echo(host: &mut Host<'_, Port>) {
+    // As long as the host's `max_message`.
     let mut inbox = [0; 1024];
-    while let Ok(Some(event)) = host.poll_event(&mut inbox) {
-        if let Event::Message {
+    while host.has_event() {
+        if let Some(next) = host.peek_next()
+            && host.check_send(next.peer, next.channel, next.delivery, next.len)
+                == Err(SendError::Full)
+        {
+            return;
+        }
+        let event = host.poll_event(&mut inbox);
+        if let Some(Event::Message {
             peer,
             channel,
             delivery,
             payload,
             ..
-        } = event
+        }) = event.expect("the inbox fits any message")
         {
+            // There is room, so an error means that the sender has left.
             let _ = host.send(peer, channel, delivery, payload);
         }
     }
