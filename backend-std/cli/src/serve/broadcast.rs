@@ -11,13 +11,13 @@ use super::Mode;
 /// for them, so a burst costs nobody a connection. A peer that makes no room in time loses its own.
 pub struct Broadcast {
     max_lag: Duration,
-    debt: Option<Debt>,
-    /// The senders that wait for the debt to be paid, longest first.
+    pending: Option<PendingMessage>,
+    /// The senders that wait until everyone has taken it, longest first.
     held: Vec<PeerId>,
 }
 
 /// A reliable message that some peers have yet to take.
-struct Debt {
+struct PendingMessage {
     sender: PeerId,
     channel: u8,
     delivery: Delivery,
@@ -30,7 +30,7 @@ impl Broadcast {
     pub fn new(max_lag: Duration) -> Self {
         Self {
             max_lag,
-            debt: None,
+            pending: None,
             held: Vec::new(),
         }
     }
@@ -38,8 +38,10 @@ impl Broadcast {
 
 impl Mode for Broadcast {
     fn is_ready_for(&mut self, _: &mut Host, message: Waiting) -> bool {
-        let must_wait = |debt: &Debt| message.delivery.is_reliable() || message.peer == debt.sender;
-        let ready = !self.debt.as_ref().is_some_and(must_wait);
+        let must_wait = |pending: &PendingMessage| {
+            message.delivery.is_reliable() || message.peer == pending.sender
+        };
+        let ready = !self.pending.as_ref().is_some_and(must_wait);
         if !ready {
             self.held.push(message.peer);
         }
@@ -61,10 +63,9 @@ impl Mode for Broadcast {
         host.broadcast_with(channel, delivery, payload, Some(sender), |peer, error| {
             refusals.push((peer, error))
         });
-        refusals
-            .retain(|&(peer, error)| delivery.is_reliable() && is_still_owed(host, peer, error));
+        refusals.retain(|&(peer, error)| delivery.is_reliable() && may_retry(host, peer, error));
         if !refusals.is_empty() {
-            self.debt = Some(Debt {
+            self.pending = Some(PendingMessage {
                 sender,
                 channel,
                 delivery,
@@ -77,22 +78,22 @@ impl Mode for Broadcast {
     }
 
     fn poll_timeout(&self) -> Option<Instant> {
-        self.debt.as_ref().map(|debt| debt.deadline)
+        self.pending.as_ref().map(|pending| pending.deadline)
     }
 
     /// `Writable` and `Disconnected` end a round of events, so this is also when they take effect.
     fn handle_timeout(&mut self, host: &mut Host) -> Result<()> {
-        let Some(debt) = &mut self.debt else {
+        let Some(pending) = &mut self.pending else {
             return Ok(());
         };
-        debt.pay(host);
-        if !debt.behind.is_empty() && debt.deadline <= host.now() {
-            debt.drop_the_slowest(host);
-            debt.deadline = host.now() + self.max_lag;
-            debt.pay(host);
+        pending.retry(host);
+        if !pending.behind.is_empty() && pending.deadline <= host.now() {
+            pending.drop_the_slowest(host);
+            pending.deadline = host.now() + self.max_lag;
+            pending.retry(host);
         }
-        if debt.behind.is_empty() {
-            self.debt = None;
+        if pending.behind.is_empty() {
+            self.pending = None;
             for sender in self.held.drain(..) {
                 // One that has left meanwhile has nothing more to send.
                 let _ = host.resume(sender);
@@ -102,11 +103,11 @@ impl Mode for Broadcast {
     }
 }
 
-impl Debt {
-    fn pay(&mut self, host: &mut Host) {
+impl PendingMessage {
+    fn retry(&mut self, host: &mut Host) {
         self.behind.retain(|&peer| {
             let sent = host.send(peer, self.channel, self.delivery, &self.payload);
-            sent.is_err_and(|error| is_still_owed(host, peer, error))
+            sent.is_err_and(|error| may_retry(host, peer, error))
         });
     }
 
@@ -126,7 +127,7 @@ impl Debt {
 
 /// Whether a peer that refused a reliable message may take it later. One that never can is
 /// disconnected, rather than left with a gap.
-fn is_still_owed(host: &mut Host, peer: PeerId, error: SendError) -> bool {
+fn may_retry(host: &mut Host, peer: PeerId, error: SendError) -> bool {
     if let SendError::TooLarge { .. } = error {
         let _ = host.disconnect_because(peer, DisconnectReason::MessageTooLarge, 0);
     }
