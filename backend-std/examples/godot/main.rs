@@ -36,16 +36,13 @@ fn main() -> Result<(), Box<dyn Error>> {
                 };
                 println!("peer {from} is {name:?}");
                 let text = format!("Welcome, {name}!");
-                let sent = session.call(
-                    &mut host,
-                    Target::Peer(from),
-                    game,
-                    "welcome",
-                    &[text.as_str().into()],
-                );
-                sent.map_or_else(|error| eprintln!("{error}"), drop);
+                let (caller, reply) = (Target::Peer(from), [text.as_str().into()]);
+                if let Err(error) = session.call(&mut host, caller, game, "welcome", &reply) {
+                    eprintln!("{error}");
+                }
             }
             Some(Event::Refused { from, reason, .. }) => eprintln!("peer {from}: {reason}"),
+            Some(Event::Mismatch(mismatch)) => eprintln!("{mismatch}"),
             _ => {}
         }
     }
