@@ -237,43 +237,31 @@ fn a_mesh_outlives_its_rendezvous_without_losing_a_message_and_then_its_host() {
 }
 
 #[test]
-fn after_any_partition_only_a_majority_or_the_server_s_half_goes_on() {
-    for topology in [Topology::Listen, Topology::Mesh] {
-        // Each bit puts a member on the far side from the server.
-        let sizes = [3, 4, 5].into_iter();
-        let splits = sizes.flat_map(|size| (1..1 << size).map(move |far: u32| (size, far)));
-        for (size, far) in splits.filter(|(_, far)| topology == Topology::Mesh || far & 1 == 0) {
-            let mut party = clean(topology);
-            party.config.reconnect = ms(20_000 * u64::from(far % 3 == 0));
-            let players: Vec<_> = (0..size).map(|_| party.gather::<1>()[0]).collect();
-            let (away, near): (Vec<_>, Vec<_>) = (players.iter())
-                .partition(|&&player| far >> (party[player].me().get() - 1) & 1 == 1);
-            for player in &away {
-                let others = near.iter().map(|other: &PlayerId| other.address());
-                for other in others.chain(party.server) {
-                    party.set_cut(PlayerId::address(*player), other, true);
-                }
-            }
-
-            let (winners, losers) = if away.len() > near.len() {
-                (away, near)
-            } else {
-                (near, away)
-            };
-            party.until(&losers, |player| player.ended() == Some(EndReason::Lost));
-            let oldest = party[winners[0]].me().get();
-            party.assert_room(&winners, oldest);
+fn in_a_partition_each_side_goes_on_and_they_do_not_merge() {
+    let mut party = clean(Topology::Listen);
+    let [a, b, c, d] = party.gather();
+    let cut = |party: &mut Party, cut| {
+        for (left, right) in [(a, c), (a, d), (b, c), (b, d)] {
+            party.set_cut(left.address(), right.address(), cut);
         }
-    }
+    };
+
+    cut(&mut party, true);
+    party.assert_room(&[a, b], 1);
+    party.assert_room(&[c, d], 3);
+    cut(&mut party, false);
+    party.net.run_for(ms(30_000));
+
+    party.assert_room(&[a, b], 1);
+    party.assert_room(&[c, d], 3);
 }
 
 #[test]
-fn a_host_goes_on_when_its_guests_crash_one_by_one() {
+fn a_host_goes_on_when_all_its_guests_crash() {
     let mut party = clean(Topology::Listen);
     let [host, guests @ ..] = party.gather::<4>();
     for guest in guests {
         party.net.remove(guest);
-        party.net.run_for(ms(4000));
     }
     party.net.run_for(ms(20_000));
     party.assert_room(&[host], 1);
@@ -322,7 +310,7 @@ fn whoever_is_left_after_a_run_of_leaves_and_crashes_is_in_one_room() {
     for seed in (0..30).chain([47, 272, 330, 399, 423, 876]) {
         let mut rng = Rng::new(seed);
         let mut party = lossy(Topology::MIGRATING[seed as usize % 3], seed);
-        let mut players = party.gather::<7>().to_vec();
+        let mut players = party.gather::<6>().to_vec();
         party.share(players[0], b"state");
         party.net.run_for(ms(3000));
         if party.topology == Topology::Mesh && rng.chance(0.5) {

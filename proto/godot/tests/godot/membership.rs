@@ -78,7 +78,7 @@ fn bad_taken_and_surplus_ids_are_rejected() {
 fn a_newcomer_cannot_take_the_nodes_of_a_peer_that_has_left() {
     for version in VERSIONS {
         let mut game = Game::joined(Config::new(version));
-        game.add_everywhere("Player", &Script::EMPTY);
+        game.add_everywhere("Player", Script::EMPTY);
         let (player, id) = (game.node(S, "Player"), game.ids[A]);
         game.at(S).0.set_authority(player, id).unwrap();
         game.leave(A);

@@ -228,7 +228,7 @@ pub enum EndReason {
     /// The room was closed, or has no member left who can host it.
     #[error("the room was closed")]
     Closed,
-    /// The server stopped answering, or most of the room is out of reach and may have gone on.
+    /// The server stopped answering, or the others went on without this member.
     #[error("lost contact with the room")]
     Lost,
     /// It did not keep up with what was sent to it.

@@ -20,8 +20,6 @@ pub(super) struct RosterEntry {
     pub dialled: bool,
     /// It is not expected in the migration under way.
     pub given_up: bool,
-    /// It closed its link in that migration, so it is on no side of a partition.
-    pub has_quit: bool,
     /// How many channels it has yet to answer our `Flush` on.
     pub unflushed: u8,
     /// The hub has much waiting for it.
@@ -84,24 +82,6 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
             && self.get(member).is_none()
     }
 
-    /// Whether the members for which `is_here` holds may go on without the rest: they are more than
-    /// half, or all that is left of a listen host and one guest.
-    pub fn is_quorum(&self, is_here: impl Fn(MemberId) -> bool) -> bool {
-        let (mut here, mut absent, mut lacks_host) = (0, 0, false);
-        for known in &self.roster {
-            let member = known.member.id;
-            if is_here(member) {
-                here += 1;
-            } else if !known.has_quit {
-                absent += 1;
-                lacks_host |= (self.membership).is_some_and(|room| {
-                    room.hub_kind == HubKind::Listen && room.authority == member
-                });
-            }
-        }
-        here > absent || (absent == 1 && lacks_host)
-    }
-
     pub fn update_state(&mut self, version: u32, bytes: &[u8]) {
         self.hub_state = version;
         if self.membership.is_none() {
@@ -130,7 +110,6 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
             round_trip_millis,
             dialled: false,
             given_up: false,
-            has_quit: false,
             unflushed: 0,
             congested: false,
             excess: 0,
@@ -173,7 +152,6 @@ impl<const MEMBERS: usize, const STATE: usize> View<MEMBERS, STATE> {
             known.congested = false;
             known.dialled = false;
             known.given_up = false;
-            known.has_quit = false;
         }
     }
 

@@ -213,7 +213,6 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             self.remove(io, peer, reason);
         }
         self.reserved.remove(former.id);
-        self.outage.forget(former.id);
     }
 
     /// A new authority has not seen the waiting joins, and only their senders still have the data.

@@ -3,15 +3,12 @@
 mod admission;
 mod forwarding;
 mod handover;
-mod outage;
 mod reserved;
 mod seat;
 
 use core::time::Duration;
 
 pub(super) use forwarding::Packet;
-use outage::Outage;
-pub(super) use outage::REJOIN_GRACE;
 use reserved::{Owner, Reservations};
 use seat::{Seat, millis};
 
@@ -40,8 +37,6 @@ enum Phase {
         deadline: Instant,
     },
     HandedOver,
-    /// Most of the members are out of reach, and may have another hub.
-    Outnumbered,
     Closed,
 }
 
@@ -58,7 +53,6 @@ pub(super) struct Hub<const MEMBERS: usize, const STATE: usize> {
     state: SharedState<STATE>,
     pending_joins: heapless::Vec<admission::PendingJoin, MEMBERS>,
     reserved: Reservations<MEMBERS>,
-    outage: Outage<MEMBERS>,
     requests: u32,
     last_refusal: Option<(Option<Identity>, Refusal)>,
     /// Set while draining, with the successor if there is one.
@@ -82,7 +76,6 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             state: SharedState::default(),
             pending_joins: heapless::Vec::new(),
             reserved: Reservations::default(),
-            outage: Outage::default(),
             requests: 0,
             last_refusal: None,
             draining: None,
@@ -149,10 +142,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
     }
 
     pub fn is_over(&self) -> bool {
-        matches!(
-            self.phase,
-            Phase::HandedOver | Phase::Outnumbered | Phase::Closed
-        )
+        matches!(self.phase, Phase::HandedOver | Phase::Closed)
     }
 
     fn seat_at(&self, peer: PeerId) -> Option<usize> {
@@ -319,7 +309,6 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             let until = io.now + self.params.reconnect();
             self.reserved
                 .add(io.now, Owner::new(seat.id, &seat.info), until);
-            self.note_loss(io.now, &seat);
         }
         self.announce(io, Entry::Left(seat.id, reason));
         if seat.id == self.authority && self.elect(io) {
@@ -375,13 +364,7 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
         };
         let pending = self.pending_joins.first().map(|pending| pending.deadline);
         let report = (self.seats.len() > 1).then_some(self.next_report);
-        earliest([
-            phase,
-            pending,
-            report,
-            self.next_backlog_check,
-            self.outage.deadline,
-        ])
+        earliest([phase, pending, report, self.next_backlog_check])
     }
 
     pub fn handle_timeout(&mut self, io: &mut Io<'_>) {
@@ -391,7 +374,6 @@ impl<const MEMBERS: usize, const STATE: usize> Hub<MEMBERS, STATE> {
             Phase::Moving { deadline } if deadline <= io.now => self.end_move(io),
             _ => {}
         }
-        self.judge_outage(io);
         self.expire_pending_joins(io);
         if self.next_backlog_check.is_some_and(|check| check <= io.now) {
             self.check_backlogs(io);

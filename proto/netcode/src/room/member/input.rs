@@ -404,10 +404,6 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             && code == CloseCode::NotAMember
             && self.mesh.knows(peer);
         let lost = self.handle_link_loss(peer, reason, code);
-        let has_quit = self.view.migrating && reason == DisconnectReason::Remote;
-        if let Some(known) = lost.and_then(|member| self.view.get_mut(member)) {
-            known.has_quit = has_quit;
-        }
         self.handle_move_disconnect(io, peer);
         let was_uplink = self.uplink.take_if(|uplink| uplink.peer == peer).is_some();
         match &self.phase {

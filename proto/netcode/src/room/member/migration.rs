@@ -1,19 +1,21 @@
 //! Going on when the hub is lost.
 //!
 //! There is no vote: everyone holds the same roster, so everyone tries the same candidates in the
-//! same order, oldest first. Whoever gets to itself becomes the hub and waits for the rest. It goes on
-//! only with more than half of them, since the others may be on the far side of a partition.
+//! same order, oldest first. Whoever gets to itself becomes the hub and waits for the rest.
 
 use core::time::Duration;
 
 use super::{Phase, RETRY_INTERVAL, Room};
 use crate::room::event_queue::QueuedEvent;
-use crate::room::hub::{Hub, REJOIN_GRACE};
+use crate::room::hub::Hub;
 use crate::room::io::{Io, LocalMember};
 use crate::room::message::{Change, CloseCode, HubKind, MemberInfo, Message, Reply, Request};
 use crate::room::view::RosterEntry;
 use crate::room::{EndReason, MemberId};
 use senet_transport::{Address, DisconnectReason, Host, Instant, PeerId};
+
+/// In a room that keeps seats, how long a member has to rejoin a hub that timed out.
+const REJOIN_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(super) struct Search {
@@ -226,7 +228,7 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         ));
         hub.reseat(io, membership.you, self.info, None);
         hub.learn_state(self.view.state.version(), self.view.state.bytes());
-        self.phase = Phase::Succeeding;
+        (self.phase, self.way_back) = (Phase::Succeeding, None);
         // Their dials get through this end's NAT only once it has dialled them.
         for known in self.view.roster.iter().filter(|known| !known.given_up) {
             known
@@ -291,13 +293,9 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
             return;
         }
         hub.unseat(io, |member| self.view.has_left(member));
-        if !self.view.is_quorum(|member| hub.has_seat_for(member)) {
-            hub.give_way(io);
-            return self.end(io, EndReason::Lost);
-        }
         hub.learn_ids(membership.next_id);
         let history = self.view.history.clone();
         hub.open(&mut io.with_local(&mut self.view), history);
-        (self.phase, self.way_back) = (Phase::Settled, None);
+        self.phase = Phase::Settled;
     }
 }

@@ -385,7 +385,6 @@ impl<const MEMBERS: usize, const STATE: usize> Room<MEMBERS, STATE> {
         }
         match &self.hub {
             Some(hub) if hub.is_handed_over() => return self.end(io, EndReason::HandedOver),
-            Some(hub) if hub.is_outnumbered() => return self.end(io, EndReason::Lost),
             Some(hub) if hub.is_over() => return self.end(io, EndReason::Closed),
             Some(hub) if !hub.is_gathering() => self.phase = Phase::Settled,
             _ => {}
