@@ -83,6 +83,22 @@ static void a_flush_sends_a_frames_packets(void) {
     }
 }
 
+static void flush_before(void (*close)(void)) {
+    connect_client();
+    for (int i = 0; i < 40; i++) send_zeros(client->peer, 0, 1000, ENET_PACKET_FLAG_RELIABLE);
+    enet.host_flush(client->host);
+    close(), client->is_stopped = 1, run_for(100);
+    CHECK(server->packets == 40);
+}
+
+static void disconnect_client(void) { enet.peer_disconnect(client->peer, 0); }
+static void reset_client(void) { enet.peer_reset(client->peer); }
+static void destroy_client(void) { enet.host_destroy(client->host), client->host = NULL; }
+
+static void flushed_packets_outlast_a_disconnect(void) { flush_before(disconnect_client); }
+static void flushed_packets_outlast_a_reset(void) { flush_before(reset_client); }
+static void flushed_packets_outlast_their_host(void) { flush_before(destroy_client); }
+
 static int datagrams_when_idle(int interval) {
     enet.peer_ping_interval(client->peer, interval);
     server->peer->pingInterval = interval;
@@ -327,6 +343,9 @@ int main(int count, char **arguments) {
     run(a_longer_timeout_outlasts_a_stall);
     run(a_shorter_timeout_does_not_count_the_time_since_the_last_ping);
     run(a_flush_sends_a_frames_packets);
+    run(flushed_packets_outlast_a_disconnect);
+    run(flushed_packets_outlast_a_reset);
+    run(flushed_packets_outlast_their_host);
     run(the_ping_interval_sets_the_idle_traffic);
     run(a_client_waits_while_its_address_has_enough_peers);
     run(a_client_waits_while_the_server_is_full);

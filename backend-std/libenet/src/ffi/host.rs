@@ -60,6 +60,7 @@ unsafe extern "C" fn enet_host_destroy(pointer: *mut Host) {
     let Some(host) = (unsafe { pointer.as_ref() }) else {
         return;
     };
+    guard((), || host.complete_flush(0..host.peer_count()));
     // SAFETY: the socket is the host's, which is not serviced again.
     unsafe { socket::enet_socket_destroy(host.fields.socket.replace(-1)) };
     // Free callbacks run now, while they can still look at their peers.

@@ -100,12 +100,16 @@ pub extern "C" fn enet_peer_throttle_configure(
 
 #[unsafe(no_mangle)]
 extern "C" fn enet_peer_reset(peer: Option<&ENetPeer>) {
-    change(peer, |peers, index| peers.reset(index));
+    with_peer(peer, |host, index| {
+        host.complete_flush(index..index + 1);
+        host.with_peers(|peers| peers.reset(index));
+    });
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn enet_peer_disconnect(peer: Option<&ENetPeer>, data: u32) {
     with_peer(peer, |host, index| {
+        host.complete_flush(index..index + 1);
         host.close(|peers| peers.disconnect(index, data))
     });
 }
@@ -120,6 +124,7 @@ extern "C" fn enet_peer_disconnect_later(peer: Option<&ENetPeer>, data: u32) {
 #[unsafe(no_mangle)]
 pub extern "C" fn enet_peer_disconnect_now(peer: Option<&ENetPeer>, data: u32) {
     with_peer(peer, |host, index| {
+        host.complete_flush(index..index + 1);
         host.close(|peers| peers.disconnect_now(index, data))
     });
 }

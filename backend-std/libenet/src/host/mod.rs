@@ -14,12 +14,14 @@ mod tuning;
 
 use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, RandomState};
+use std::ops::Range;
 use std::time::Duration;
 use std::{io, iter, ptr};
 
 pub use peers::Peers;
 use senet_transport::Instant;
 
+use self::engine::Core;
 use self::socket::Socket;
 use self::table::Table;
 use crate::abi::{ENetEvent, ENetHost, ENetOutgoingCommand, ENetPeer, event};
@@ -104,6 +106,21 @@ impl Host {
         if let Err(error) = prepared.and_then(|()| self.transmit(now)) {
             log::warn!("enet_host_flush failed: {error}");
         }
+    }
+
+    /// Call before the queues of `closing` are dropped: a program takes what it has flushed as sent.
+    pub fn complete_flush(&self, closing: Range<usize>) {
+        let send = |core: &mut Core| {
+            let socket = &mut self.socket.borrow_mut();
+            socket.send(&self.fields, core, clock::now())
+        };
+        if let Err(error) = self.with_peers(|peers| peers.transmit_unpaced(closing, send)) {
+            log::warn!("flushed packets could not be sent before a close: {error}");
+        }
+    }
+
+    pub fn peer_count(&self) -> usize {
+        self.peers.len()
     }
 
     /// Says whether it has filled in `event`.

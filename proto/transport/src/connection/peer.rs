@@ -6,6 +6,7 @@ use super::negotiation::Agreement;
 use super::session::LastPing;
 use super::session::{Identity, Session, State};
 use crate::clock::SECOND;
+use crate::config::Congestion;
 use crate::context::Context;
 use crate::error::{InboxTooSmall, SendError};
 use crate::event::{DisconnectReason, Event};
@@ -410,6 +411,11 @@ impl<'a, 'm> Peer<'a, 'm> {
     pub(crate) fn set_throttle(&mut self, throttle: Throttle) {
         self.path.set_throttle(throttle);
         self.session.control.announce_throttle(&mut self.cx);
+    }
+
+    pub(crate) fn set_congestion(&mut self, congestion: Congestion) {
+        self.path.set_congestion(congestion);
+        self.mark_sendable();
     }
 
     pub(crate) fn on_bandwidth_changed(&mut self) {

@@ -190,6 +190,15 @@ impl<'m, A: Address> Host<'m, A> {
         self.change_open(peer, |peer| peer.set_throttle(throttle))
     }
 
+    /// Starts an open connection's congestion control afresh, with this controller.
+    pub fn set_congestion(
+        &mut self,
+        peer: PeerId,
+        congestion: crate::Congestion,
+    ) -> Result<(), NoSuchPeer> {
+        self.change_open(peer, |peer| peer.set_congestion(congestion))
+    }
+
     /// Sends a PING now. Its ack gives a new [sample](crate::PeerInfo::latest_round_trip).
     pub fn ping(&mut self, peer: PeerId) -> Result<(), NoSuchPeer> {
         self.change_open(peer, |peer| peer.ping())

@@ -25,10 +25,10 @@ use self::controller::{Controller, Selected, Signals};
 use self::delay::DelayTrend;
 use self::loss::Loss;
 use self::redundancy::Redundancy;
-use crate::Config;
 use crate::clock::{Clock, Deadline};
 use crate::features::{IfPacing, PACING, STATS};
 use crate::wire::{Bandwidth, Throttle};
+use crate::{Config, Congestion};
 
 /// Unreliable data has no acks to pace it. It leaves at a gigabit a second at most, in bursts that
 /// a stock peer's socket holds.
@@ -99,7 +99,11 @@ struct Pacing {
 impl Path {
     pub(crate) fn open(&mut self, config: &Config, mtu: u32, throttle: Throttle) {
         (self.signals.mtu, self.signals.throttle) = (mtu, throttle);
-        self.controller = Selected::new(config.congestion, mtu);
+        self.set_congestion(config.congestion);
+    }
+
+    pub(crate) fn set_congestion(&mut self, congestion: Congestion) {
+        self.controller = Selected::new(congestion, self.signals.mtu);
     }
 
     pub(crate) fn set_mtu(&mut self, mtu: u32) {

@@ -1,7 +1,6 @@
 //! Calls that are under way when a link or a host goes.
 
 use senet_proto::game::{GameEvent, Stack};
-use senet_proto::room::EndReason;
 use senet_proto::sim::Rng;
 use senet_tests::rooms::{Security, Topology};
 

@@ -2,10 +2,11 @@
 
 use std::io;
 use std::net::SocketAddrV4;
+use std::ops::Range;
 use std::time::Duration;
 
 use senet_transport::wire::Dialect;
-use senet_transport::{Instant, PeerState};
+use senet_transport::{Congestion, Instant, PeerState};
 
 use super::Peers;
 use crate::clock;
@@ -71,6 +72,23 @@ impl Peers<'_> {
         self.take_events();
         self.refresh_all(now);
         outcome
+    }
+
+    /// Has `send` take what a flush left to the pacer for `closing`, as far as C ENet's window goes.
+    pub fn transmit_unpaced(
+        &mut self,
+        closing: Range<usize>,
+        send: impl FnOnce(&mut Core) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut has_any = false;
+        for index in closing {
+            if self.table.slots[index].outgoing.has_unacked()
+                && let Some((core, id)) = self.table.connection(index)
+            {
+                has_any |= core.set_congestion(id, Congestion::Throttle).is_ok();
+            }
+        }
+        self.table.core().filter(|_| has_any).map_or(Ok(()), send)
     }
 
     /// When there is next something to do, if no datagram comes.
