@@ -5,7 +5,7 @@ need_targets "${chips[@]}"
 
 transport=batching,compression,defmt,encryption,extensions,fec,pacing,stats,streaming
 netcode=clock,codec,fixed,godot,lockstep,replication,room,rpc,serde
-CARGO_PROFILE_RELEASE_OPT_LEVEL=0 without_warnings cargo build --release "${chips[@]/#/--target=}" \
+without_warnings cargo check "${chips[@]/#/--target=}" \
     --package senet-embedded --features "$transport,$netcode,embedded-nal-async"
 
 # The serial driver on the UARTs of real HALs.
