@@ -25,6 +25,8 @@ struct Match {
     worker: Worker,
     serial: u64,
     log: MatchLog,
+    /// It is to be drained, once it is no longer on its way from or to another server.
+    awaits_drain: bool,
 }
 
 pub(super) struct Matches {
@@ -108,6 +110,7 @@ impl Matches {
             worker: Worker::spawn(name, self.started, simulation, self.shared.clone())?,
             serial: self.started,
             log: MatchLog::new(name),
+            awaits_drain: false,
         })
     }
 
@@ -118,15 +121,13 @@ impl Matches {
         }
     }
 
-    pub fn drain(&mut self, host: &mut Host, successor: Successor) {
+    pub fn drain(&mut self, successor: Successor) {
         let address = successor
             .as_ref()
             .map(|(address, _)| tracing::field::display(address));
         tracing::info!(successor = address, matches = self.all.len(), "draining");
         for (&name, found) in &mut self.all {
-            if let Err(reason) = found.session.drain(host.now(), host, successor.clone()) {
-                tracing::warn!("match" = %name, %reason, "cannot drain yet");
-            }
+            found.awaits_drain = true;
             self.touched.push(name);
         }
         self.draining = Some(successor);
@@ -231,12 +232,16 @@ impl Matches {
                 session,
                 worker,
                 log,
+                awaits_drain,
                 ..
             }) = self.all.get_mut(&name)
             else {
                 continue;
             };
             session.update(now, host);
+            if *awaits_drain && let Some(successor) = &self.draining {
+                *awaits_drain = session.drain(now, host, successor.clone()).is_err();
+            }
             worker.feed(|| session.poll_for_simulation());
             while let Some(event) = session.poll_event() {
                 log.record(&event);

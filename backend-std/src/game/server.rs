@@ -256,7 +256,7 @@ impl ServerHandle {
     /// Takes no more players, and ends after the last match. With a `successor`, a server at that
     /// address [with that handover](GameServer::with_handover), every match moves there.
     pub fn drain(&self, successor: Option<(SocketAddr, Handover)>) {
-        self.send(move |host, matches| matches.drain(host, successor));
+        self.send(move |_, matches| matches.drain(successor));
     }
 
     /// Closes every match, and ends.
@@ -267,7 +267,7 @@ impl ServerHandle {
                 .into_iter()
                 .for_each(|name| matches.close(host, name));
             matches.update(host);
-            matches.drain(host, None);
+            matches.drain(None);
         });
     }
 }

@@ -131,6 +131,32 @@ fn a_server_rotates_its_key_and_then_drains_to_a_successor_with_another() {
 }
 
 #[test]
+fn a_match_that_is_arriving_when_its_server_drains_moves_on() {
+    let handover = Handover::new(b"sixteen bytes or more");
+    let [second, third] = [(); 2].map(|()| server().with_handover(handover.clone()));
+    let [to_second, to_third] = [&second, &third].map(|to| (to.local_addr(), handover.clone()));
+    let (connect, first, first_thread) = start(server());
+    let (_, third, third_thread) = start(third);
+    let handle = second.handle();
+    let second_thread = thread::spawn(move || {
+        second.run(|_| {
+            handle.drain(Some(to_third.clone()));
+            Some(Shop::default())
+        })
+    });
+    let mut player = play(connect);
+    assert_eq!(ask(&mut player, TillRpc::pay(5)), 5);
+
+    first.drain(Some(to_second));
+    wait_for(|| second_thread.is_finished().then_some(()));
+    assert_eq!(ask(&mut player, TillRpc::pay(1)), 6);
+    third.stop();
+    for thread in [first_thread, second_thread, third_thread] {
+        thread.join().unwrap().unwrap();
+    }
+}
+
+#[test]
 fn a_listen_game_goes_on_while_its_host_s_thread_is_away_and_after_it_leaves() {
     let host = play(Connect::listen("127.0.0.1:0"));
     let mut guest = play(Connect::to(host.local_addr().unwrap()));
