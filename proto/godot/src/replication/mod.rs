@@ -1,5 +1,8 @@
-//! Godot 4's spawners and synchronizers: the scenes of a session, and their properties.
+//! Godot 4's spawners and synchronizers: the scenes of a session.
 
+mod instantiate;
+mod node_path;
+mod properties;
 mod receive;
 mod scene;
 mod spawn;
@@ -12,6 +15,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use node_path::join;
 pub use receive::Change;
 pub use scene::{Node, Owner, Property, Scene, SceneSource, Source, Spawner, Synchronizer};
 use state::State;
@@ -154,71 +158,6 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         Ok(root)
     }
 
-    /// The latest value of a property of the scene whose root is `root`, ours or a peer's.
-    pub fn property(&self, root: NodeId, name: &str) -> Option<Variant<'_>> {
-        let (synchronizer, index) = self.find_property(root, name).ok()?;
-        self.replication
-            .synchronizers
-            .get(&synchronizer)?
-            .get(index)
-    }
-
-    /// Sets a property whose synchronizer we are the authority of. Peers hear of it at the next
-    /// [`synchronize`](Self::synchronize).
-    pub fn set_property<'a>(
-        &mut self,
-        root: NodeId,
-        name: &str,
-        value: impl Into<Variant<'a>>,
-    ) -> Result<(), ReplicationError> {
-        let (synchronizer, index) = self.find_property(root, name)?;
-        if !self.owns(synchronizer) {
-            return Err(ReplicationError::NotAuthority);
-        }
-        let value = value.into();
-        let bytes = self.within_limit(wire::compact(value)?)?;
-        if let Some(state) = self.replication.synchronizers.get_mut(&synchronizer) {
-            state.set(index, &bytes);
-        }
-        self.follow_property(root, name, value);
-        Ok(())
-    }
-
-    /// Gives the nodes whose owner is the property `name` to the peer that it now holds.
-    fn follow_property(&mut self, root: NodeId, name: &str, value: Variant<'_>) {
-        let (Some(instance), Some(peer)) = (
-            self.replication.instances.get(&root),
-            value.to().ok().and_then(Id::new),
-        ) else {
-            return;
-        };
-        let followers = instance
-            .followers
-            .iter()
-            .filter(|&&(_, property)| property == name);
-        for node in Vec::from_iter(followers.map(|&(node, _)| node)) {
-            self.restart_synchronizer(node, peer);
-            self.nodes.set_own_authority(node, peer);
-        }
-    }
-
-    fn find_property(&self, root: NodeId, name: &str) -> Result<(NodeId, usize), ReplicationError> {
-        self.replication
-            .instances
-            .get(&root)
-            .ok_or(ReplicationError::NoSuchScene)?;
-        let found = self.states(root).find_map(|(synchronizer, state)| {
-            Some((
-                synchronizer,
-                state
-                    .properties
-                    .iter()
-                    .position(|property| property.name == name)?,
-            ))
-        });
-        found.ok_or(ReplicationError::NoSuchProperty)
-    }
-
     /// The synchronizers of the scene at `root`, in the order of the tree.
     fn states(&self, root: NodeId) -> impl Iterator<Item = (NodeId, &State)> {
         let nodes = self
@@ -248,90 +187,6 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
         }
     }
 
-    /// Adds a scene's nodes, or none of them. Nobody sees it yet.
-    fn instantiate(
-        &mut self,
-        path: &str,
-        scene: &'static Scene,
-        argument: Variant<'_>,
-    ) -> Result<NodeId, NodeError> {
-        let name = name_of(path);
-        let root = self
-            .nodes
-            .add(path, scene.script, scene.owner.resolve(name, argument))?;
-        self.replication.instances.insert(root, Instance::new());
-        for synchronizer in scene.synchronizers {
-            let owner = synchronizer
-                .owner
-                .unwrap_or(scene.owner)
-                .resolve(name, argument);
-            let added = self
-                .nodes
-                .add(&join(path, synchronizer.path), synchronizer.script, owner);
-            let node = added.inspect_err(|_| self.discard(root))?;
-            self.replication
-                .synchronizers
-                .insert(node, State::new(root, synchronizer));
-            self.replication
-                .instances
-                .entry(root)
-                .and_modify(|instance| instance.synchronizers.push(node));
-        }
-        for declared in scene.nodes {
-            let owner = declared
-                .owner
-                .unwrap_or(scene.owner)
-                .resolve(name, argument);
-            self.add_scene_node(root, path, declared, owner)
-                .inspect_err(|_| self.discard(root))?;
-        }
-        if let Some(instance) = self.replication.instances.get_mut(&root) {
-            let declared = scene
-                .synchronizers
-                .iter()
-                .map(|node| node.owner)
-                .chain(scene.nodes.iter().map(|node| node.owner));
-            let nodes = instance
-                .synchronizers
-                .iter()
-                .chain(&instance.nodes)
-                .copied()
-                .zip(declared)
-                .chain([(root, None)]);
-            let followers = nodes.filter_map(|(node, owner)| match owner.unwrap_or(scene.owner) {
-                Owner::Property(name) => Some((node, name)),
-                _ => None,
-            });
-            instance.followers = followers.collect();
-        }
-        Ok(root)
-    }
-
-    fn add_scene_node(
-        &mut self,
-        root: NodeId,
-        root_path: &str,
-        declared: &Node,
-        owner: Id,
-    ) -> Result<(), NodeError> {
-        let script = declared
-            .spawner
-            .map_or(declared.script, |(_, spawner)| spawner.script);
-        let node = match declared.path {
-            "." => root,
-            path => self.nodes.add(&join(root_path, path), script, owner)?,
-        };
-        self.replication
-            .instances
-            .entry(root)
-            .and_modify(|instance| instance.nodes.push(node));
-        if let Some((spawn_path, spawner)) = declared.spawner {
-            let state = SpawnerState::new(spawner, resolve(root_path, spawn_path)?);
-            self.replication.spawners.insert(node, state);
-        }
-        Ok(())
-    }
-
     /// `node` is about to pass to `authority`. As in Godot, a synchronizer that changes hands starts
     /// afresh: peers forget the number that its spawn gave it.
     pub(super) fn restart_synchronizer(&mut self, node: NodeId, authority: Id) {
@@ -343,20 +198,6 @@ impl<S: Storage, P: Copy + Ord> Session<S, P> {
                 .and_then(State::restart)
         {
             self.replication.by_net_id.remove(&net_id);
-        }
-    }
-
-    /// Undoes [`Self::instantiate`].
-    fn discard(&mut self, root: NodeId) {
-        let instance = self.replication.instances.remove(&root);
-        for node in instance
-            .into_iter()
-            .flat_map(|instance| [instance.synchronizers, instance.nodes].concat())
-            .chain([root])
-        {
-            self.replication.synchronizers.remove(&node);
-            self.replication.spawners.remove(&node);
-            self.nodes.remove(node);
         }
     }
 
@@ -485,36 +326,4 @@ impl SpawnerState {
         }
         Ok(join(&self.parent, name))
     }
-}
-
-fn join(parent: &str, child: &str) -> String {
-    if parent == "." {
-        child.into()
-    } else {
-        [parent, child].join("/")
-    }
-}
-
-/// Follows a Godot `NodePath` from the node at `start`.
-fn resolve(start: &str, path: &str) -> Result<String, NodeError> {
-    let (start, path) = path
-        .strip_prefix("/root")
-        .map_or((start, path), |rest| (".", rest));
-    let mut names = Vec::new();
-    for name in start.split('/').chain(path.split('/')) {
-        match name {
-            "" | "." => {}
-            ".." => _ = names.pop().ok_or(NodeError::InvalidPath)?,
-            name => names.push(name),
-        }
-    }
-    Ok(if names.is_empty() {
-        ".".into()
-    } else {
-        names.join("/")
-    })
-}
-
-fn name_of(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

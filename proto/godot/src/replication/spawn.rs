@@ -2,9 +2,10 @@
 
 use alloc::vec::Vec;
 
+use super::node_path::name_of;
 use super::state::Selection;
 use super::wire::{BY_PATH, Spawn, Update};
-use super::{Origin, OwnedSource, ReplicationError, Source, name_of};
+use super::{Origin, OwnedSource, ReplicationError, Source};
 use crate::packet::Message;
 use crate::session::outbox::Policy;
 use crate::storage::Storage;
