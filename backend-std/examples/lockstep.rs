@@ -23,10 +23,10 @@ struct World {
 
 impl World {
     fn advance(&mut self, inputs: &Inputs) {
-        let mut luck = Rng::new(inputs.seed() ^ u64::from(inputs.tick()));
+        let mut rng = Rng::new(inputs.seed() ^ u64::from(inputs.tick()));
         for (player, commands) in inputs.iter() {
             for _ in commands.iter().filter(|&order| order == b"dig") {
-                self.gold[player.index()] += u64::from(luck.below(10));
+                self.gold[player.index()] += u64::from(rng.below(10));
             }
         }
     }

@@ -186,7 +186,7 @@ impl World {
         Ok(world)
     }
 
-    /// Makes every link, so that tracing changes no link's luck. A traced one prints what it is sent.
+    /// Makes every link, so that tracing changes no link's losses. A traced one prints what it is sent.
     fn lay_links(&mut self, traced: bool) {
         let checksum = if self.checksum { 4 } else { 0 };
         for (from, sender) in self.members.iter().enumerate() {

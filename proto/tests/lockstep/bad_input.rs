@@ -11,7 +11,7 @@ use senet_proto::{Config, Host, Instant};
 
 use crate::machine::News;
 use crate::script::{self, Manners};
-use crate::table::{MODES, Table, Venue, link, millis};
+use crate::table::{MODES, Table, Topology, link, millis};
 
 /// How many scripts to play. `LOCKSTEP_SCRIPTS` raises it.
 fn scripts(len: usize) -> impl Iterator<Item = Vec<u8>> {
@@ -42,7 +42,12 @@ fn no_member_can_make_another_panic() {
 #[test]
 fn noise_and_forged_orders_from_a_spectator_change_nothing() {
     for mode in MODES {
-        let mut table = Table::new(Venue::Relay, SessionConfig::new(mode, 2), link(20, 0.0), 1);
+        let mut table = Table::new(
+            Topology::Relay,
+            SessionConfig::new(mode, 2),
+            link(20, 0.0),
+            1,
+        );
         let players @ [_, guest] = table.gather();
         let intruder = table.join(Role::Spectator);
         // It passes on all that it and the guest hear, the leader's decrees and frames included.
@@ -99,7 +104,7 @@ fn a_setting_that_differs_is_named() {
         (config.with_channels(0, 7), "channels"),
     ];
     for (other, name) in cases {
-        let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 3);
+        let mut table = Table::new(Topology::Listen, config, link(20, 0.0), 3);
         let [host] = table.seat();
         table.config = other;
         let guest = table.join(Role::Player);
@@ -115,7 +120,7 @@ fn a_setting_that_differs_is_named() {
 #[test]
 fn another_version_and_a_room_for_small_messages_are_named() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(Mode::Strict, 2),
         link(20, 0.0),
         4,
@@ -134,7 +139,7 @@ fn another_version_and_a_room_for_small_messages_are_named() {
     );
 
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(Mode::Strict, 1),
         link(20, 0.0),
         5,
@@ -151,7 +156,7 @@ fn another_version_and_a_room_for_small_messages_are_named() {
 #[test]
 fn a_second_match_in_the_same_room_ignores_the_first() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(Mode::Strict, 2),
         link(20, 0.0),
         6,
@@ -175,7 +180,7 @@ fn a_second_match_in_the_same_room_ignores_the_first() {
 #[test]
 fn a_state_that_outgrows_its_limit_ends_that_session_alone() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(Mode::Strict, 2),
         link(20, 0.0),
         7,

@@ -4,7 +4,7 @@ use senet_proto::lockstep::{DropReason, EndReason, Mode, Player, Role, SessionCo
 
 use crate::game::Game;
 use crate::machine::{Flaw, News};
-use crate::table::{Id, MODES, ROLLBACK, TIMEOUT, Table, Venue, link, millis};
+use crate::table::{Id, MODES, ROLLBACK, TIMEOUT, Table, Topology, link, millis};
 
 /// The one desync that all of `ids` report: its tick, its seats and whether it is decided.
 #[track_caller]
@@ -32,7 +32,12 @@ fn desync(table: &Table, ids: &[Id]) -> (Tick, Vec<usize>, bool) {
 #[test]
 fn one_flipped_bit_is_reported_with_its_tick_its_player_and_both_states() {
     for mode in MODES {
-        let mut table = Table::new(Venue::Mesh, SessionConfig::new(mode, 3), link(150, 0.1), 1);
+        let mut table = Table::new(
+            Topology::Mesh,
+            SessionConfig::new(mode, 3),
+            link(150, 0.1),
+            1,
+        );
         let players @ [first, wrong, third] = table.seat();
         table[wrong].flaw = Flaw::FlipsBit(333);
         table.until(&players, |machine| machine.confirmed() > 600);
@@ -75,7 +80,7 @@ fn one_flipped_bit_is_reported_with_its_tick_its_player_and_both_states() {
 #[test]
 fn without_kept_states_the_evidence_is_the_next_keyframe() {
     let config = SessionConfig::new(Mode::Strict, 2).with_kept_states(0);
-    let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 2);
+    let mut table = Table::new(Topology::Listen, config, link(20, 0.0), 2);
     let players @ [host, guest] = table.seat();
     table[guest].flaw = Flaw::FlipsBit(130);
     table.until(&players, |machine| machine.evidence.len() == 2);
@@ -104,7 +109,7 @@ fn a_referee_decides_between_two_and_a_plain_server_cannot() {
             (Role::Server, (50, vec![0, 1], false)),
         ] {
             let mut table = Table::new(
-                Venue::Dedicated(role),
+                Topology::Dedicated(role),
                 SessionConfig::new(mode, 2),
                 link(20, 0.05),
                 3,
@@ -124,7 +129,7 @@ fn a_referee_that_is_outvoted_hands_out_the_players_keyframes() {
     let config = SessionConfig::new(TIMEOUT, 2)
         .with_seats(3)
         .with_remove_outvoted(true);
-    let mut table = Table::new(Venue::Dedicated(Role::Referee), config, link(20, 0.0), 4);
+    let mut table = Table::new(Topology::Dedicated(Role::Referee), config, link(20, 0.0), 4);
     let (players @ [first, second], server) = (table.seat(), table.server.unwrap());
     table[server].flaw = Flaw::FlipsBit(50);
     table.play_to(&players, 200);
@@ -139,7 +144,7 @@ fn an_outvoted_player_is_removed_if_the_policy_says_so_even_the_host() {
     for mode in MODES {
         for seat in [0, 2] {
             let config = SessionConfig::new(mode, 3).with_remove_outvoted(true);
-            let mut table = Table::new(Venue::Listen, config, link(30, 0.05), 5);
+            let mut table = Table::new(Topology::Listen, config, link(30, 0.05), 5);
             let players = table.seat::<3>();
             let (wrong, others) = (players[seat], [players[1], players[2 - seat]]);
             table[wrong].flaw = Flaw::FlipsBit(70);
@@ -170,7 +175,7 @@ fn an_outvoted_player_is_removed_if_the_policy_says_so_even_the_host() {
 #[test]
 fn a_desync_just_before_the_host_goes_is_still_reported_with_its_tick() {
     let mut table = Table::new(
-        Venue::Relay,
+        Topology::Relay,
         SessionConfig::new(Mode::Strict, 4),
         link(30, 0.0),
         6,
@@ -190,7 +195,7 @@ fn a_desync_just_before_the_host_goes_is_still_reported_with_its_tick() {
 fn the_match_does_not_start_while_the_first_hashes_differ() {
     for mode in MODES {
         let mut table = Table::new(
-            Venue::Listen,
+            Topology::Listen,
             SessionConfig::new(mode, 3),
             link(20, 0.05),
             7,
@@ -226,7 +231,7 @@ fn the_self_test_finds_state_that_is_not_saved() {
         let config = SessionConfig::new(mode, 1)
             .with_self_test(true)
             .with_kept_states(0);
-        let mut table = Table::new(Venue::Listen, config, link(0, 0.0), 8);
+        let mut table = Table::new(Topology::Listen, config, link(0, 0.0), 8);
         let [alone] = table.seat();
         table[alone].flaw = Flaw::CountsRuns(77);
         table.play_to(&[alone], 200);
@@ -241,7 +246,7 @@ fn the_self_test_finds_state_that_is_not_saved() {
 #[test]
 fn the_self_test_is_quiet_on_a_sound_game_that_rolls_back() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(ROLLBACK, 2).with_self_test(true),
         link(80, 0.1),
         9,

@@ -4,7 +4,7 @@ use senet_proto::lockstep::{DropReason, EndReason, InputDelay, Mode, Role, Sessi
 use senet_proto::room::{HandoverKey, MemberId, Room};
 
 use crate::machine::{News, orders};
-use crate::table::{Id, MODES, ROLLBACK, TIMEOUT, Table, Venue, link, millis};
+use crate::table::{Id, MODES, ROLLBACK, TIMEOUT, Table, Topology, link, millis};
 
 /// The seats that `survivors` saw go and the ticks, which must be the same for all of them.
 #[track_caller]
@@ -34,7 +34,7 @@ fn survivors_that_each_have_a_different_last_input_agree_on_one_tick() {
         // Each in turn is the one with the longest log, the leader included.
         for luckiest in 0..3 {
             let config = SessionConfig::new(mode, 4).with_delay(InputDelay::Fixed(20));
-            let mut table = Table::new(Venue::Mesh, config, link(20, 0.0), 1);
+            let mut table = Table::new(Topology::Mesh, config, link(20, 0.0), 1);
             table.room.timeout = millis(1500);
             let players @ [first, second, third, victim] = table.seat();
             let survivors = [first, second, third];
@@ -67,7 +67,12 @@ fn survivors_that_each_have_a_different_last_input_agree_on_one_tick() {
 #[test]
 fn a_player_that_drops_at_tick_zero_is_in_no_frame() {
     for mode in MODES {
-        let mut table = Table::new(Venue::Mesh, SessionConfig::new(mode, 3), link(30, 0.0), 2);
+        let mut table = Table::new(
+            Topology::Mesh,
+            SessionConfig::new(mode, 3),
+            link(30, 0.0),
+            2,
+        );
         let [first, second, victim] = table.seat();
         table.until(&[victim], |victim| victim.seat().is_some());
         // Its hash of state 0 is never sent, so the match has not started.
@@ -81,7 +86,12 @@ fn a_player_that_drops_at_tick_zero_is_in_no_frame() {
 #[test]
 fn a_drop_at_tick_zero_is_agreed_when_only_one_survivor_has_the_first_inputs() {
     for mode in [Mode::Strict, Mode::CommitReveal, ROLLBACK] {
-        let mut table = Table::new(Venue::Mesh, SessionConfig::new(mode, 4), link(30, 0.0), 3);
+        let mut table = Table::new(
+            Topology::Mesh,
+            SessionConfig::new(mode, 4),
+            link(30, 0.0),
+            3,
+        );
         let [first, second, third, victim] = table.seat();
         let member = table[victim].room.me();
         for deaf in [first, second] {
@@ -106,12 +116,12 @@ fn a_drop_at_tick_zero_is_agreed_when_only_one_survivor_has_the_first_inputs() {
 
 #[test]
 fn the_match_goes_on_when_the_host_leaves_or_crashes() {
-    for venue in [Venue::Listen, Venue::Relay, Venue::Mesh] {
+    for topology in [Topology::Listen, Topology::Relay, Topology::Mesh] {
         for (mode, crash) in MODES
             .into_iter()
             .flat_map(|mode| [(mode, false), (mode, true)])
         {
-            let mut table = Table::new(venue, SessionConfig::new(mode, 3), link(40, 0.05), 4);
+            let mut table = Table::new(topology, SessionConfig::new(mode, 3), link(40, 0.05), 4);
             table.script = orders;
             let players @ [host, second, third] = table.seat();
             table.play_to(&players, 60);
@@ -138,11 +148,15 @@ fn the_match_goes_on_when_the_host_leaves_or_crashes() {
 
 #[test]
 fn the_successor_may_go_at_any_moment_of_the_handover() {
-    for venue in [Venue::Listen, Venue::Mesh] {
+    for topology in [Topology::Listen, Topology::Mesh] {
         for mode in MODES {
             for moment in [0, 45, 90, 135, 200] {
-                let mut table =
-                    Table::new(venue, SessionConfig::new(mode, 4), link(30, 0.05), moment);
+                let mut table = Table::new(
+                    topology,
+                    SessionConfig::new(mode, 4),
+                    link(30, 0.05),
+                    moment,
+                );
                 table.room.timeout = millis(1500);
                 let players @ [host, successor, third, fourth] = table.seat();
                 table.play_to(&players, 40);
@@ -170,7 +184,7 @@ fn the_successor_may_go_at_any_moment_of_the_handover() {
 #[test]
 fn a_host_that_restarts_its_session_gives_away_no_seat_that_is_taken() {
     let config = SessionConfig::new(ROLLBACK, 3).with_seats(4);
-    let mut table = Table::new(Venue::Listen, config, link(60, 0.0), 9);
+    let mut table = Table::new(Topology::Listen, config, link(60, 0.0), 9);
     let players @ [host, second, third] = table.seat();
     table.play_to(&players, 50);
     // The newcomer, which has no roster to tell of, is the first that the new session hears.
@@ -189,7 +203,7 @@ fn a_host_that_restarts_its_session_gives_away_no_seat_that_is_taken() {
 fn a_host_that_could_start_alone_takes_over_the_match_that_is_running() {
     for mode in MODES {
         let config = SessionConfig::new(mode, 1).with_seats(3);
-        let mut table = Table::new(Venue::Listen, config, link(60, 0.0), 10);
+        let mut table = Table::new(Topology::Listen, config, link(60, 0.0), 10);
         let players @ [host, second, third] = table.seat();
         table.until(&players, |machine| machine.seat().is_some());
         table.play(&players, 200);
@@ -204,7 +218,7 @@ fn a_host_that_could_start_alone_takes_over_the_match_that_is_running() {
 #[test]
 fn a_member_without_a_session_delays_the_start_only_briefly() {
     let config = SessionConfig::new(Mode::Strict, 1);
-    let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 11);
+    let mut table = Table::new(Topology::Listen, config, link(20, 0.0), 11);
     let [host, _] = table.gather();
     table.load(host, Role::Player);
     table.net.run_for(millis(2500));
@@ -215,7 +229,12 @@ fn a_member_without_a_session_delays_the_start_only_briefly() {
 fn the_host_may_go_at_any_moment_of_the_start() {
     for mode in MODES {
         for moment in (100..400).step_by(50) {
-            let mut table = Table::new(Venue::Relay, SessionConfig::new(mode, 3), link(20, 0.0), 5);
+            let mut table = Table::new(
+                Topology::Relay,
+                SessionConfig::new(mode, 3),
+                link(20, 0.0),
+                5,
+            );
             let [host, second, third] = table.seat();
             table.net.run_for(millis(moment));
             table.net.remove(host);
@@ -232,7 +251,7 @@ fn the_host_may_go_at_any_moment_of_the_start() {
 #[test]
 fn a_mesh_plays_on_when_one_link_between_players_breaks() {
     let mut table = Table::new(
-        Venue::Mesh,
+        Topology::Mesh,
         SessionConfig::new(Mode::Strict, 3),
         link(20, 0.0),
         6,
@@ -257,7 +276,7 @@ fn a_match_follows_a_draining_server_to_its_successor() {
         (TIMEOUT, Role::Referee),
     ] {
         let mut table = Table::new(
-            Venue::Dedicated(role),
+            Topology::Dedicated(role),
             SessionConfig::new(mode, 2),
             link(20, 0.02),
             7,
@@ -285,13 +304,13 @@ fn a_match_follows_a_draining_server_to_its_successor() {
 
 #[test]
 fn a_player_that_stays_behind_is_removed_and_a_short_freeze_is_forgiven() {
-    for venue in [Venue::Listen, Venue::Dedicated(Role::Server)] {
+    for topology in [Topology::Listen, Topology::Dedicated(Role::Server)] {
         for mode in MODES {
             let config = SessionConfig::new(mode, 3)
                 .with_patience(Some(millis(1500)))
                 .with_catch_up(2);
             let mut table = Table::new(
-                venue,
+                topology,
                 config.with_reveal_timeout(millis(9000)),
                 link(20, 0.0),
                 8,

@@ -9,13 +9,13 @@ use senet_proto::lockstep::{
 };
 
 use crate::machine::News;
-use crate::table::{Id, Table, Venue, link, millis};
+use crate::table::{Id, Table, Topology, link, millis};
 
 const SECRET: [u8; 6] = *b"attack";
 
 fn table(players: usize, seed: u64) -> Table {
     Table::new(
-        Venue::Mesh,
+        Topology::Mesh,
         SessionConfig::new(Mode::CommitReveal, players),
         link(20, 0.0),
         seed,
@@ -37,7 +37,12 @@ fn shows_secret(bytes: &[u8]) -> bool {
 #[test]
 fn no_input_is_shown_to_a_player_that_has_yet_to_commit() {
     for (mode, leaks) in [(Mode::Strict, true), (Mode::CommitReveal, false)] {
-        let mut table = Table::new(Venue::Mesh, SessionConfig::new(mode, 3), link(20, 0.0), 1);
+        let mut table = Table::new(
+            Topology::Mesh,
+            SessionConfig::new(mode, 3),
+            link(20, 0.0),
+            1,
+        );
         table.script = |seat, _| Vec::from_iter((seat == 0).then(|| SECRET.to_vec()));
         let players @ [first, second, peeker] = table.seat();
         let (seen, member) = (Rc::new(Cell::new(false)), table[peeker].room.me());

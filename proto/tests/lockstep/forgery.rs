@@ -8,11 +8,11 @@ use senet_proto::codec::{DecodeError, Reader, Writer};
 use senet_proto::lockstep::{Mode, Role, SessionConfig, Tick};
 use senet_proto::room::Target;
 
-use crate::table::{Id, Table, Venue, link, millis};
+use crate::table::{Id, Table, Topology, link, millis};
 
 fn table(players: usize, seed: u64) -> Table {
     let config = SessionConfig::new(Mode::CommitReveal, players);
-    Table::new(Venue::Mesh, config, link(20, 0.0), seed)
+    Table::new(Topology::Mesh, config, link(20, 0.0), seed)
 }
 
 /// A packet with no acks, requests or streams, and from `first` on 100 frames of empty seats.

@@ -9,7 +9,7 @@ use senet_proto::lockstep::{DropReason, EndReason, Mode, Role, SessionConfig};
 use senet_proto::room::{MemberId, Target};
 
 use crate::machine::{Flaw, News};
-use crate::table::{Id, MODES, Table, Venue, link, millis};
+use crate::table::{Id, MODES, Table, Topology, link, millis};
 
 const STATUS: u8 = 0;
 const CLAIMS: u8 = 2;
@@ -21,7 +21,12 @@ fn is(kind: u8, channel: u8, message: &[u8]) -> bool {
 
 /// A table whose server does not run the game, and that server.
 fn served(config: SessionConfig, seed: u64) -> (Table, Id) {
-    let table = Table::new(Venue::Dedicated(Role::Server), config, link(20, 0.0), seed);
+    let table = Table::new(
+        Topology::Dedicated(Role::Server),
+        config,
+        link(20, 0.0),
+        seed,
+    );
     let server = table.server.unwrap();
     (table, server)
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use senet_proto::lockstep::{DropReason, EndReason, Mode, Player, Role, SessionConfig, Tick};
 
 use crate::machine::{Flaw, News};
-use crate::table::{Id, MODES, ROLLBACK, TIMEOUT, Table, Venue, link, millis};
+use crate::table::{Id, MODES, ROLLBACK, TIMEOUT, Table, Topology, link, millis};
 
 fn returning(seat: usize) -> Role {
     Role::Returning(Player::new(seat).unwrap())
@@ -33,7 +33,11 @@ fn meter(table: &mut Table, id: Id) -> Rc<Cell<usize>> {
 
 #[test]
 fn a_late_player_catches_up_within_its_budget_while_the_others_play_on() {
-    for venue in [Venue::Listen, Venue::Mesh, Venue::Dedicated(Role::Server)] {
+    for topology in [
+        Topology::Listen,
+        Topology::Mesh,
+        Topology::Dedicated(Role::Server),
+    ] {
         for mode in MODES {
             let config = SessionConfig::new(mode, 2)
                 .with_seats(3)
@@ -42,7 +46,7 @@ fn a_late_player_catches_up_within_its_budget_while_the_others_play_on() {
                 .with_keyframe_interval(300)
                 .with_kept_states(0)
                 .with_catch_up(5);
-            let mut table = Table::new(venue, config, link(40, 0.0), 1);
+            let mut table = Table::new(topology, config, link(40, 0.0), 1);
             table.game.scenery = (0..40_000).map(|at| (at % 251) as u8).collect();
             let founders @ [first, second] = table.seat();
             table.play_to(&founders, 450);
@@ -55,7 +59,7 @@ fn a_late_player_catches_up_within_its_budget_while_the_others_play_on() {
 
             assert!(
                 table.stalls(&founders) <= stalls + 2,
-                "{mode:?} on {venue:?}: {}",
+                "{mode:?} on {topology:?}: {}",
                 table.stalls(&founders) - stalls
             );
             assert_eq!(
@@ -90,7 +94,7 @@ fn a_player_returns_to_its_seat_from_its_own_keyframe_or_else_the_latest() {
             let config = SessionConfig::new(mode, 3)
                 .with_max_state(9000)
                 .with_kept_states(0);
-            let mut table = Table::new(Venue::Listen, config, link(30, 0.05), 2);
+            let mut table = Table::new(Topology::Listen, config, link(30, 0.05), 2);
             table.game.scenery = vec![3; 8000];
             let players @ [host, victim, third] = table.seat();
             table.play_to(&players, 130);
@@ -130,7 +134,7 @@ fn a_new_session_in_the_same_room_takes_the_seat_again_even_the_hosts() {
     for mode in MODES {
         for seat in [0, 1] {
             let mut table = Table::new(
-                Venue::Listen,
+                Topology::Listen,
                 SessionConfig::new(mode, 3),
                 link(30, 0.05),
                 3,
@@ -155,7 +159,7 @@ fn a_new_session_in_the_same_room_takes_the_seat_again_even_the_hosts() {
 #[test]
 fn a_newcomer_waits_for_a_seat_and_sees_nothing_meanwhile() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(ROLLBACK, 2),
         link(20, 0.0),
         4,
@@ -179,7 +183,7 @@ fn the_host_may_go_at_any_moment_of_a_join() {
     for mode in MODES {
         for moment in (0..900).step_by(110) {
             let config = SessionConfig::new(mode, 3).with_seats(4);
-            let mut table = Table::new(Venue::Mesh, config, link(30, 0.05), moment);
+            let mut table = Table::new(Topology::Mesh, config, link(30, 0.05), moment);
             table.room.timeout = millis(1500);
             let players @ [host, second, third] = table.seat();
             table.play_to(&players, 20);
@@ -199,7 +203,7 @@ fn a_player_that_froze_for_longer_than_the_history_jumps_to_a_keyframe() {
     let config = SessionConfig::new(TIMEOUT, 2)
         .with_history(256)
         .with_keyframe_interval(60);
-    let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 5);
+    let mut table = Table::new(Topology::Listen, config, link(20, 0.0), 5);
     let players @ [host, guest] = table.seat();
     table.play_to(&players, 100);
     table[guest].frame_time = millis(15_000);
@@ -214,7 +218,7 @@ fn a_player_that_froze_for_longer_than_the_history_jumps_to_a_keyframe() {
 #[test]
 fn a_game_whose_load_is_wrong_is_told_so_and_never_seated() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(Mode::Strict, 1).with_seats(2),
         link(20, 0.0),
         6,
@@ -229,12 +233,12 @@ fn a_game_whose_load_is_wrong_is_told_so_and_never_seated() {
 
 #[test]
 fn a_spectator_is_sent_nothing_newer_than_the_delay_allows() {
-    for venue in [Venue::Listen, Venue::Dedicated(Role::Server)] {
+    for topology in [Topology::Listen, Topology::Dedicated(Role::Server)] {
         for mode in MODES {
             let config = SessionConfig::new(mode, 2)
                 .with_seats(3)
                 .with_spectator_delay(180);
-            let mut table = Table::new(venue, config, link(20, 0.05), 7);
+            let mut table = Table::new(topology, config, link(20, 0.05), 7);
             let players @ [first, _] = table.seat();
             let leader = table.server.unwrap_or(first);
             let early = table.join(Role::Spectator);
@@ -276,7 +280,7 @@ fn a_spectator_is_sent_nothing_newer_than_the_delay_allows() {
 #[test]
 fn spectators_see_the_end_once_the_players_have_gone() {
     let config = SessionConfig::new(Mode::Strict, 2).with_spectator_delay(120);
-    let mut table = Table::new(Venue::Dedicated(Role::Referee), config, link(20, 0.0), 8);
+    let mut table = Table::new(Topology::Dedicated(Role::Referee), config, link(20, 0.0), 8);
     let (players, server) = (table.seat::<2>(), table.server.unwrap());
     let spectator = table.join(Role::Spectator);
     table.play_to(&players, 300);
@@ -290,7 +294,7 @@ fn spectators_see_the_end_once_the_players_have_gone() {
 #[test]
 fn a_spectator_that_saw_frames_which_died_with_the_host_starts_again() {
     let mut table = Table::new(
-        Venue::Mesh,
+        Topology::Mesh,
         SessionConfig::new(TIMEOUT, 2),
         link(20, 0.0),
         9,

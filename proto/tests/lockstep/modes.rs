@@ -3,11 +3,11 @@
 use senet_proto::lockstep::{InputDelay, Missing, Mode, Role, SessionConfig, Tick};
 
 use crate::machine::{News, Script, buttons, orders};
-use crate::table::{MODES, ROLLBACK, TIMEOUT, Table, Venue, link, millis};
+use crate::table::{MODES, ROLLBACK, TIMEOUT, Table, Topology, link, millis};
 
 /// Eight players, 150 ms and 10 % loss each way, 10,000 ticks at two or three a frame.
-fn long_match(venue: Venue, config: SessionConfig) {
-    let mut table = Table::new(venue, config, link(150, 0.1), 1);
+fn long_match(topology: Topology, config: SessionConfig) {
+    let mut table = Table::new(topology, config, link(150, 0.1), 1);
     let players = table.seat::<8>();
     for id in players {
         table[id].frame_time = (millis(3000) / config.rate).min(millis(100));
@@ -28,13 +28,13 @@ fn long_match(venue: Venue, config: SessionConfig) {
 
 #[test]
 fn eight_strict_players_agree_after_ten_thousand_ticks_on_a_bad_link() {
-    long_match(Venue::Mesh, SessionConfig::new(Mode::Strict, 8));
+    long_match(Topology::Mesh, SessionConfig::new(Mode::Strict, 8));
 }
 
 #[test]
 fn eight_committing_players_agree_after_ten_thousand_ticks_on_a_bad_link() {
     long_match(
-        Venue::Mesh,
+        Topology::Mesh,
         SessionConfig::new(Mode::CommitReveal, 8).with_rate(20),
     );
 }
@@ -42,26 +42,26 @@ fn eight_committing_players_agree_after_ten_thousand_ticks_on_a_bad_link() {
 #[test]
 fn eight_timeout_players_agree_after_ten_thousand_ticks_on_a_bad_link() {
     long_match(
-        Venue::Dedicated(Role::Server),
+        Topology::Dedicated(Role::Server),
         SessionConfig::new(TIMEOUT, 8),
     );
 }
 
 #[test]
 fn eight_rollback_players_agree_after_ten_thousand_ticks_on_a_bad_link() {
-    long_match(Venue::Mesh, SessionConfig::new(ROLLBACK, 8));
+    long_match(Topology::Mesh, SessionConfig::new(ROLLBACK, 8));
 }
 
 #[test]
 fn every_mode_plays_on_every_topology() {
-    let servers = [Role::Server, Role::Referee].map(Venue::Dedicated);
-    for venue in [Venue::Listen, Venue::Relay, Venue::Mesh]
+    let servers = [Role::Server, Role::Referee].map(Topology::Dedicated);
+    for topology in [Topology::Listen, Topology::Relay, Topology::Mesh]
         .into_iter()
         .chain(servers)
     {
         for mode in MODES {
             let conditions = link(30, 0.05).with_duplicate(0.02).with_reorder(0.05);
-            let mut table = Table::new(venue, SessionConfig::new(mode, 3), conditions, 2);
+            let mut table = Table::new(topology, SessionConfig::new(mode, 3), conditions, 2);
             let players = table.seat::<3>();
             table.play_to(&players, 250);
             for (seat, id) in players.into_iter().enumerate() {
@@ -84,8 +84,12 @@ fn changing_any_one_input_changes_the_hash() {
     }
     for mode in MODES {
         let hash = |script: Script| {
-            let mut table =
-                Table::new(Venue::Listen, SessionConfig::new(mode, 3), link(20, 0.1), 3);
+            let mut table = Table::new(
+                Topology::Listen,
+                SessionConfig::new(mode, 3),
+                link(20, 0.1),
+                3,
+            );
             table.script = script;
             let players = table.seat::<3>();
             table.play_to(&players, 100);
@@ -122,7 +126,7 @@ fn lists_of_any_length_up_to_the_limit_arrive_whole() {
         let config = SessionConfig::new(mode, 2)
             .with_max_input(1024)
             .with_rate(30);
-        let mut table = Table::new(Venue::Listen, config, link(40, 0.05), 4);
+        let mut table = Table::new(Topology::Listen, config, link(40, 0.05), 4);
         table.script = heavy;
         let players = table.seat::<2>();
         table.play_to(&players, 200);
@@ -137,7 +141,12 @@ fn lists_of_any_length_up_to_the_limit_arrive_whole() {
 #[test]
 fn the_match_starts_when_the_last_player_has_loaded() {
     for mode in MODES {
-        let mut table = Table::new(Venue::Relay, SessionConfig::new(mode, 3), link(30, 0.0), 5);
+        let mut table = Table::new(
+            Topology::Relay,
+            SessionConfig::new(mode, 3),
+            link(30, 0.0),
+            5,
+        );
         // The leader is the slow one, so the others' first words find no session.
         let players @ [slow, second, third] = table.gather();
         table.load(second, Role::Player);
@@ -157,7 +166,7 @@ fn the_match_starts_when_the_last_player_has_loaded() {
 #[test]
 fn a_strict_tick_waits_for_every_input_and_the_fraction_rests_meanwhile() {
     let config = SessionConfig::new(Mode::Strict, 2).with_delay(InputDelay::Fixed(4));
-    let mut table = Table::new(Venue::Listen, config, link(10, 0.0), 6);
+    let mut table = Table::new(Topology::Listen, config, link(10, 0.0), 6);
     let players @ [host, guest] = table.seat();
     table.play_to(&players, 100);
     let fraction = |table: &Table, later| {
@@ -183,7 +192,7 @@ fn a_strict_tick_waits_for_every_input_and_the_fraction_rests_meanwhile() {
 #[test]
 fn the_input_delay_follows_the_round_trip_and_the_buffer_follows_the_jitter() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(Mode::Strict, 2),
         link(5, 0.0),
         7,
@@ -216,7 +225,12 @@ fn a_machine_that_is_ahead_eases_back_into_step() {
         window: 30,
         missing: Missing::Repeat,
     };
-    let mut table = Table::new(Venue::Listen, SessionConfig::new(mode, 2), link(30, 0.0), 8);
+    let mut table = Table::new(
+        Topology::Listen,
+        SessionConfig::new(mode, 2),
+        link(30, 0.0),
+        8,
+    );
     let players @ [host, guest] = table.seat();
     table.play_to(&players, 100);
     table.net.suspend(guest, millis(400));
@@ -248,7 +262,7 @@ fn rollback_never_goes_back_further_than_its_window() {
     let config = SessionConfig::new(mode, 2)
         .with_delay(InputDelay::Fixed(0))
         .with_kept_states(0);
-    let mut table = Table::new(Venue::Listen, config, link(50, 0.1), 9);
+    let mut table = Table::new(Topology::Listen, config, link(50, 0.1), 9);
     let players @ [host, guest] = table.seat();
     table.play_to(&players, 200);
     table.net.suspend(guest, millis(500));
@@ -279,7 +293,7 @@ fn right_guesses_cause_no_rollback() {
             },
             2,
         );
-        let mut table = Table::new(Venue::Listen, config, link(50, 0.1), 10);
+        let mut table = Table::new(Topology::Listen, config, link(50, 0.1), 10);
         table.script = script;
         let players = table.seat::<2>();
         table.play_to(&players, 200);
@@ -293,7 +307,7 @@ fn right_guesses_cause_no_rollback() {
 #[test]
 fn a_slow_player_stalls_nobody_and_its_late_orders_run_once_each() {
     let mut table = Table::new(
-        Venue::Dedicated(Role::Server),
+        Topology::Dedicated(Role::Server),
         SessionConfig::new(TIMEOUT, 3),
         link(20, 0.0),
         11,
@@ -327,7 +341,7 @@ fn a_missing_input_is_repeated_if_the_policy_says_so() {
         2,
     )
     .with_max_input(2);
-    let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 12);
+    let mut table = Table::new(Topology::Listen, config, link(20, 0.0), 12);
     table.script = |_, tick| vec![vec![(tick / 20) as u8]];
     let players @ [host, guest] = table.seat();
     table.play_to(&players, 105);
@@ -343,7 +357,7 @@ fn a_missing_input_is_repeated_if_the_policy_says_so() {
 #[test]
 fn without_kept_states_a_strict_game_saves_only_keyframes() {
     let config = SessionConfig::new(Mode::Strict, 2).with_kept_states(0);
-    let mut table = Table::new(Venue::Listen, config, link(10, 0.0), 13);
+    let mut table = Table::new(Topology::Listen, config, link(10, 0.0), 13);
     let players = table.seat::<2>();
     table.play_to(&players, 300);
     assert_eq!(table[players[0]].saves, 3);
@@ -352,7 +366,7 @@ fn without_kept_states_a_strict_game_saves_only_keyframes() {
 #[test]
 fn a_held_button_costs_a_few_bytes_a_tick_however_much_is_unacked() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(ROLLBACK, 2),
         link(100, 0.0),
         14,

@@ -3,14 +3,14 @@
 use senet_proto::lockstep::{EndReason, Mode, Player, Role, SeatKey, SessionConfig};
 
 use crate::machine::News;
-use crate::table::{MODES, ROLLBACK, Table, Venue, link, millis};
+use crate::table::{MODES, ROLLBACK, Table, Topology, link, millis};
 
 const SECOND: Role = Role::Returning(Player::new(1).unwrap());
 
 #[test]
 fn only_its_owner_gets_a_seat_back_even_under_a_new_host() {
-    for venue in [Venue::Dedicated(Role::Server), Venue::Relay] {
-        let mut table = Table::new(venue, SessionConfig::new(ROLLBACK, 3), link(20, 0.0), 1);
+    for topology in [Topology::Dedicated(Role::Server), Topology::Relay] {
+        let mut table = Table::new(topology, SessionConfig::new(ROLLBACK, 3), link(20, 0.0), 1);
         let players @ [first, victim, third] = table.seat();
         table.play_to(&players, 50);
         let stored = table
@@ -40,7 +40,7 @@ fn only_its_owner_gets_a_seat_back_even_under_a_new_host() {
 #[test]
 fn naming_the_owners_public_key_is_no_proof() {
     let mut table = Table::new(
-        Venue::Listen,
+        Topology::Listen,
         SessionConfig::new(ROLLBACK, 2),
         link(20, 0.0),
         2,
@@ -69,7 +69,7 @@ fn naming_the_owners_public_key_is_no_proof() {
 #[test]
 fn the_seat_of_a_player_that_crashed_is_kept_from_newcomers_for_a_while() {
     let config = SessionConfig::new(Mode::Strict, 2).with_seat_hold(millis(10_000));
-    let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 3);
+    let mut table = Table::new(Topology::Listen, config, link(20, 0.0), 3);
     let players @ [host, victim] = table.seat();
     table.play_to(&players, 50);
     table.net.remove(victim);
@@ -85,7 +85,7 @@ fn the_seat_of_a_player_that_crashed_is_kept_from_newcomers_for_a_while() {
 fn a_newcomer_whose_seating_dies_with_the_host_is_seated_by_the_next() {
     for mode in MODES {
         let config = SessionConfig::new(mode, 3).with_seats(4);
-        let mut table = Table::new(Venue::Mesh, config, link(30, 0.0), 4);
+        let mut table = Table::new(Topology::Mesh, config, link(30, 0.0), 4);
         let players @ [host, second, third] = table.seat();
         table.play_to(&players, 20);
         let (late, seat, old) = (

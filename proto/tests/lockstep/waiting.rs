@@ -2,18 +2,18 @@
 
 use senet_proto::lockstep::{Role, SessionConfig};
 
-use crate::table::{MODES, ROLLBACK, TIMEOUT, Table, Venue, link, millis};
+use crate::table::{MODES, ROLLBACK, TIMEOUT, Table, Topology, link, millis};
 
 #[test]
 fn a_crash_is_reported_within_500_ms_with_its_deadline_and_so_is_the_resumption() {
-    for venue in [
-        Venue::Relay,
-        Venue::Mesh,
-        Venue::Listen,
-        Venue::Dedicated(Role::Server),
+    for topology in [
+        Topology::Relay,
+        Topology::Mesh,
+        Topology::Listen,
+        Topology::Dedicated(Role::Server),
     ] {
         for (mode, seat) in MODES.into_iter().flat_map(|mode| [(mode, 0), (mode, 2)]) {
-            let mut table = Table::new(venue, SessionConfig::new(mode, 3), link(30, 0.02), 1);
+            let mut table = Table::new(topology, SessionConfig::new(mode, 3), link(30, 0.02), 1);
             let mut players = table.seat::<3>().to_vec();
             table.play_to(&players, 100);
             players.iter().for_each(|&id| table[id].waits.clear());
@@ -23,7 +23,7 @@ fn a_crash_is_reported_within_500_ms_with_its_deadline_and_so_is_the_resumption(
             let hosts = victim.program.room.is_authority();
             for &id in &players {
                 let case = format!(
-                    "{mode:?} on {venue:?}, seat {seat} at {crash:?}: {:?}",
+                    "{mode:?} on {topology:?}, seat {seat} at {crash:?}: {:?}",
                     table[id].waits
                 );
                 if mode == TIMEOUT && !hosts {
@@ -51,7 +51,7 @@ fn a_crash_is_reported_within_500_ms_with_its_deadline_and_so_is_the_resumption(
 fn a_player_that_stays_in_the_room_is_awaited_without_a_deadline_or_until_the_patience_ends() {
     for patience in [None, Some(millis(2000))] {
         let config = SessionConfig::new(ROLLBACK, 2).with_patience(patience);
-        let mut table = Table::new(Venue::Listen, config, link(20, 0.0), 2);
+        let mut table = Table::new(Topology::Listen, config, link(20, 0.0), 2);
         let players @ [host, guest] = table.seat();
         table.play_to(&players, 100);
         let stopped = table.net.now();

@@ -23,7 +23,7 @@ pub struct GameOptions {
     /// End after this many ticks [default: when you quit, or 1000 with --headless]
     #[arg(long, value_name = "N")]
     pub ticks: Option<u32>,
-    /// Decides the world, the bots and the link's luck
+    /// Decides the world, the bots and what the link loses
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
     /// Time to cross the simulated link, one way

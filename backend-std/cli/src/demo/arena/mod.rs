@@ -7,14 +7,14 @@ mod authority;
 mod bot;
 mod controls;
 mod end;
+mod endpoint;
 mod field;
 mod headless;
+mod local_match;
 mod meter;
 mod play;
 mod player;
 mod screen;
-mod station;
-mod venue;
 
 use std::time::Duration;
 

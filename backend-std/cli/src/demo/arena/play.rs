@@ -13,11 +13,11 @@ use senet_std::room::{EndReason, Refusal};
 
 use super::Seating;
 use super::controls::Switches;
+use super::endpoint::Endpoint;
+use super::local_match::{LocalMatch, dial};
 use super::meter::Meter;
 use super::player::Player;
 use super::screen::{Scene, draw};
-use super::station::Station;
-use super::venue::{Venue, dial};
 use crate::address::Address;
 use crate::demo::options::GameOptions;
 use crate::demo::terminal::{Key, Screen};
@@ -32,8 +32,8 @@ const PING_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Runs a server at `bind` with bots, and plays on it.
 pub fn host(seating: &Seating<'_>, bind: &Address, plan: Plan) -> Result<()> {
-    let venue = Venue::open(Instant::ZERO, bind, plan, seating.players - 1)?;
-    Session::new(seating.game, venue.address, Some(venue))?.run(seating.game)
+    let local_match = LocalMatch::open(Instant::ZERO, bind, plan, seating.players - 1)?;
+    Session::new(seating.game, local_match.address, Some(local_match))?.run(seating.game)
 }
 
 /// Plays on another process's server.
@@ -44,8 +44,8 @@ pub fn join(game: &GameOptions, server: &Address) -> Result<()> {
 struct Session {
     started: WallTime,
     server: SocketAddr,
-    venue: Option<Venue>,
-    you: Station<Player>,
+    local_match: Option<LocalMatch>,
+    you: Endpoint<Player>,
     switches: Switches,
     meter: Meter,
     /// The avatar as it was last shown. It is what the camera follows.
@@ -53,11 +53,15 @@ struct Session {
 }
 
 impl Session {
-    fn new(game: &GameOptions, server: SocketAddr, venue: Option<Venue>) -> Result<Self> {
+    fn new(
+        game: &GameOptions,
+        server: SocketAddr,
+        local_match: Option<LocalMatch>,
+    ) -> Result<Self> {
         Ok(Self {
             started: WallTime::now(),
             server,
-            venue,
+            local_match,
             you: dial(
                 Instant::ZERO,
                 server,
@@ -123,13 +127,13 @@ impl Session {
 
     fn service(&mut self, now: Instant) -> Result<()> {
         (self.you.service(now)).map_err(|error| explain(error, self.server))?;
-        self.venue
+        self.local_match
             .as_mut()
-            .map_or(Ok(()), |venue| venue.service(now))
+            .map_or(Ok(()), |local_match| local_match.service(now))
     }
 
     fn draw(&mut self, now: Instant, screen: &mut Screen) -> Result<()> {
-        let Station {
+        let Endpoint {
             host, end: player, ..
         } = &mut self.you;
         player.client_mut().set_prediction(self.switches.prediction);
@@ -154,13 +158,14 @@ impl Session {
     fn leave(&mut self) -> Result<()> {
         let now = self.now();
         self.you.set_conditions(Default::default());
-        match &mut self.venue {
-            Some(venue) => venue.close(),
+        match &mut self.local_match {
+            Some(local_match) => local_match.close(),
             None => self.you.end.game.leave(now),
         }
         while self.now() < now + GRACE_PERIOD {
             self.service(self.now())?;
-            if self.you.host.is_idle() && self.venue.as_ref().is_none_or(Venue::is_empty) {
+            if self.you.host.is_idle() && self.local_match.as_ref().is_none_or(LocalMatch::is_empty)
+            {
                 break;
             }
             thread::sleep(TURN);

@@ -36,7 +36,7 @@ pub struct Args {
     /// Time to cross the link, one way
     #[arg(long, value_name = "TIME", default_value = "10ms", value_parser = units::time)]
     delay: Duration,
-    /// Decides the payloads and the link's luck
+    /// Decides the payloads and what the link loses
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
     #[command(flatten)]

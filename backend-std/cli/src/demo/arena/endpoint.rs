@@ -14,7 +14,7 @@ use super::end::End;
 const BATCH: usize = 512;
 const MAX_DATAGRAM: usize = 4096;
 
-pub struct Station<E> {
+pub struct Endpoint<E> {
     pub host: Host<'static>,
     pub end: E,
     socket: UdpSocket,
@@ -24,12 +24,12 @@ pub struct Station<E> {
     outgoing: Link<SocketAddr>,
 }
 
-impl<E: End> Station<E> {
-    /// `open` gets the host, and a seed that nobody can guess. `luck` decides what the link loses.
+impl<E: End> Endpoint<E> {
+    /// `open` gets the host, and a seed that nobody can guess. `link_seed` decides what the link loses.
     pub fn new(
         socket: UdpSocket,
         config: Config,
-        luck: u64,
+        link_seed: u64,
         open: impl FnOnce(&mut Host<'static>, u64) -> Result<E>,
     ) -> Result<Self> {
         socket.set_nonblocking(true)?;
@@ -39,8 +39,8 @@ impl<E: End> Station<E> {
             inbox: host.inbox(),
             host,
             socket,
-            incoming: Link::new(Conditions::new(), luck),
-            outgoing: Link::new(Conditions::new(), !luck),
+            incoming: Link::new(Conditions::new(), link_seed),
+            outgoing: Link::new(Conditions::new(), !link_seed),
         })
     }
 

@@ -10,30 +10,30 @@ use senet_std::{Config, Instant};
 
 use super::authority::{Authority, SERVER_HOST};
 use super::bot::Bot;
+use super::endpoint::Endpoint;
 use super::player::Player;
-use super::station::Station;
 use crate::address::Address;
 
-pub struct Venue {
+pub struct LocalMatch {
     /// Where it listens.
     pub address: SocketAddr,
-    server: Station<Authority>,
-    bots: Vec<Station<Player>>,
+    server: Endpoint<Authority>,
+    bots: Vec<Endpoint<Player>>,
 }
 
-impl Venue {
+impl LocalMatch {
     pub fn open(now: Instant, bind: &Address, plan: Plan, bots: usize) -> Result<Self> {
         let socket =
             UdpSocket::bind(bind.resolve_one()?).map_err(|error| bind.bind_failure(&error))?;
         let address = socket.local_addr()?;
         let serve = |host: &mut _, seed| Authority::new(now, host, plan, seed);
-        let server = Station::new(socket, SERVER_HOST, plan.seed, serve)?;
+        let server = Endpoint::new(socket, SERVER_HOST, plan.seed, serve)?;
 
         let mut seeds = Rng::new(plan.seed);
         let add_bot = |_| {
-            let mut station = dial(now, address, HOST, plan.seed)?;
-            station.end.bot = Some(Bot::new(seeds.next_u64()));
-            Ok(station)
+            let mut endpoint = dial(now, address, HOST, plan.seed)?;
+            endpoint.end.bot = Some(Bot::new(seeds.next_u64()));
+            Ok(endpoint)
         };
         let bots = (0..bots).map(add_bot).collect::<Result<_>>()?;
         Ok(Self {
@@ -65,8 +65,8 @@ pub fn dial(
     now: Instant,
     mut server: SocketAddr,
     config: Config,
-    luck: u64,
-) -> Result<Station<Player>> {
+    link_seed: u64,
+) -> Result<Endpoint<Player>> {
     let (loopback, anywhere): (IpAddr, IpAddr) = match server {
         SocketAddr::V4(_) => (Ipv4Addr::LOCALHOST.into(), Ipv4Addr::UNSPECIFIED.into()),
         SocketAddr::V6(_) => (Ipv6Addr::LOCALHOST.into(), Ipv6Addr::UNSPECIFIED.into()),
@@ -81,7 +81,7 @@ pub fn dial(
     };
     let socket = UdpSocket::bind((local, 0))
         .with_context(|| format!("cannot open a socket toward {server}; check the network"))?;
-    Station::new(socket, config, luck, |host, seed| {
+    Endpoint::new(socket, config, link_seed, |host, seed| {
         Player::join(now, host, server, seed)
     })
 }
