@@ -80,6 +80,11 @@ build_programs() {
     programs=${CARGO_TARGET_DIR:-$PWD/target}/debug
 }
 
+# Gives the fuzz targets the workspace's versions. Only once, since a change makes another lane rebuild.
+lock_fuzz_versions() {
+    [[ -e fuzz/Cargo.lock ]] || cp Cargo.lock fuzz/
+}
+
 # Until the tests end, a background lane may get no CPU for minutes. Whatever can time out waits.
 wait_for_tests() {
     while [[ -e ${TESTS_RUNNING-} ]]; do sleep 1; done
