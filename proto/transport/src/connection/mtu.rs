@@ -83,6 +83,10 @@ impl MtuDiscovery {
         } else if self.flags.contains(Flags::UNANSWERED)
             && cx.clock.age(self.checked) >= STALLED_INTERVAL
         {
+            // What failed before a long silence may pass by now.
+            if cx.clock.age(self.checked) >= INTERVAL {
+                (self.too_long, self.failures) = (0, 0);
+            }
             // The small PING was lost too, and acks of data keep another from following.
             self.checked = cx.clock.stamp();
             cx.wakeups.raise(Due::PING);
