@@ -161,11 +161,7 @@ impl Draw {
         let count = self.between(1.0, 32.9) as usize;
         let spread = self.one_of([scenario.round_trip, scenario.warm_up / 2]);
         scenario.flows = self.flows(Flow::Download, count, spread);
-        // With less, and no queue to show it, a flow cannot tell a crowd from heavy random loss.
-        let rate = scenario.bottleneck.rate.unwrap_or(0) as f64;
-        if rate / 8.0 * scenario.round_trip.as_secs_f64() >= 6.0 * PACKET * count as f64 {
-            self.police(&mut scenario.bottleneck);
-        }
+        self.police(&mut scenario.bottleneck);
     }
 
     fn neighbour(&mut self, scenario: &mut Scenario) {

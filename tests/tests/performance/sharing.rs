@@ -67,6 +67,37 @@ fn thirty_two_downloads_outlive_a_queue_of_ten_datagrams() {
 }
 
 #[test]
+fn a_policed_crowd_does_not_take_its_own_loss_for_the_paths() {
+    for (count, stock_acks) in [(4, false), (24, false), (24, true)] {
+        let policer = Conditions::new().with_policer(3_000_000, 16_000);
+        let scenario = Scenario {
+            features: Features {
+                stock_acks,
+                ..Features::default()
+            },
+            ..Scenario::new(policer, vec![Flow::Download; count])
+        };
+        check(Rule::Crowd, scenario);
+    }
+}
+
+#[test]
+fn random_loss_is_told_from_congestion_through_jitter_and_lost_acks() {
+    for (queue, jitter, stock_acks) in [(50_000, 20, false), (6000, 20, false), (6000, 0, true)] {
+        let scenario = Scenario {
+            jitter: ms(jitter),
+            features: Features {
+                stock_acks,
+                ..Features::default()
+            },
+            length: secs(10),
+            ..Scenario::new(link(10, queue).with_loss(0.05), [Flow::Download])
+        };
+        check(Rule::RandomLoss, scenario);
+    }
+}
+
+#[test]
 fn a_download_stops_competing_once_it_knows_a_longer_route() {
     // A longer route looks like a neighbour's queue that no drain empties.
     let outcome = Scenario {

@@ -29,7 +29,7 @@ pub(super) trait Controller {
     /// Whether this flow is taking all of the link that it can get.
     fn fills_link(&self) -> bool;
 
-    fn allowance(&mut self, _: &Clock, signals: &Signals) -> Allowance {
+    fn allowance(&mut self, _: &Clock, signals: &Signals, _order: u32) -> Allowance {
         Allowance::window(self.window(signals), signals.mtu)
     }
 
@@ -42,6 +42,8 @@ pub(super) trait Controller {
     );
 
     fn on_sent(&mut self, _: &Clock, _: &Signals, _bytes: u32) {}
+
+    fn on_repair_sent(&mut self) {}
 
     fn on_limited(&mut self) {}
 
@@ -93,8 +95,8 @@ impl Controller for Selected {
         dispatch!(self.fills_link())
     }
 
-    fn allowance(&mut self, clock: &Clock, signals: &Signals) -> Allowance {
-        dispatch!(self.allowance(clock, signals))
+    fn allowance(&mut self, clock: &Clock, signals: &Signals, order: u32) -> Allowance {
+        dispatch!(self.allowance(clock, signals, order))
     }
 
     fn on_feedback(
@@ -109,6 +111,10 @@ impl Controller for Selected {
 
     fn on_sent(&mut self, clock: &Clock, signals: &Signals, bytes: u32) {
         dispatch!(self.on_sent(clock, signals, bytes));
+    }
+
+    fn on_repair_sent(&mut self) {
+        dispatch!(self.on_repair_sent());
     }
 
     fn on_limited(&mut self) {

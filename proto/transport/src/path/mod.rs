@@ -151,11 +151,12 @@ impl Path {
         self.signals.loss.per_mille()
     }
 
-    pub(crate) fn allowance(&mut self, clock: &Clock) -> Allowance {
+    /// `order` is the order that the next datagram will have.
+    pub(crate) fn allowance(&mut self, clock: &Clock, order: u32) -> Allowance {
         if let Some(until) = self.signals.limits.wait(clock) {
             return Allowance::nothing(until);
         }
-        let mut allowance = self.controller.allowance(clock, &self.signals);
+        let mut allowance = self.controller.allowance(clock, &self.signals, order);
         if let Some(pacing) = self.pacing.get()
             && let Some(until) = pacing.unreliable.until(clock)
         {
@@ -256,6 +257,7 @@ impl Path {
 
     pub(crate) fn on_repair_sent(&mut self, clock: &Clock, bytes: u32) {
         self.on_sent(clock, 0, bytes);
+        self.controller.on_repair_sent();
         if let Some(pacing) = self.pacing.get_mut() {
             pacing.redundancy.on_sent(bytes);
         }

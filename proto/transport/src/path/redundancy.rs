@@ -18,7 +18,7 @@ const LONGEST_PAUSE: u32 = 30 * SECOND;
 /// event set off therefore pause together.
 const FIRST_PAUSE: u32 = 2 * SECOND;
 const MOST_DOUBLINGS: u8 = 7;
-/// A queue counts from this much and three deviations.
+/// A queue counts from this much and three deviations, or two of a queue that varies widely.
 const LEAST_QUEUE: u32 = 3 * MILLISECOND;
 /// Without a queue, only a flow that spends this much in an interval is suspected, or one that
 /// loses a quarter of its datagrams.
@@ -109,15 +109,17 @@ impl Redundancy {
                     .loss
                     .per_mille()
                     .max(4 * u16::from(self.reported_loss));
-                if queue > LEAST_QUEUE + 3 * signals.rtt.deviation() {
+                let suspect_loss = match spends_much {
+                    true => LEAST_LOSS_PER_MILLE,
+                    false => SUSPECT_LOSS_PER_MILLE,
+                };
+                let deviation = signals.rtt.deviation();
+                let noise = LEAST_QUEUE + 2 * deviation + deviation.min(2 * LEAST_QUEUE);
+                // Sooner or later jitter passes any single test, so a late one is stricter.
+                let is_on_time = self.is_on_time(clock);
+                if queue > if is_on_time { noise } else { 2 * noise } {
                     self.pause(clock, State::Draining)
-                } else if loss
-                    >= if spends_much {
-                        LEAST_LOSS_PER_MILLE
-                    } else {
-                        SUSPECT_LOSS_PER_MILLE
-                    }
-                {
+                } else if loss >= suspect_loss && is_on_time {
                     self.pause(clock, State::Settling)
                 } else {
                     State::Lossy
@@ -136,6 +138,16 @@ impl Redundancy {
 
     fn is_pause_due(&self, clock: &Clock) -> bool {
         clock.age(self.first_loss) >= FIRST_PAUSE << self.doublings
+    }
+
+    /// Whether a doubling has only just passed. A later pause misses those of the other flows.
+    fn is_on_time(&self, clock: &Clock) -> bool {
+        let age = clock.age(self.first_loss);
+        let doublings = (age / FIRST_PAUSE)
+            .max(1)
+            .ilog2()
+            .min(MOST_DOUBLINGS.into());
+        age % (FIRST_PAUSE << doublings) < SHORTEST_PAUSE
     }
 
     fn pause(&mut self, clock: &Clock, state: State) -> State {

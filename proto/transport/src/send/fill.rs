@@ -10,7 +10,7 @@ use super::queue::{SendQueue, commit, fragment_len};
 use super::record::{Commands, Queued, QueuedFlags, Remainder, SentFlags, Source};
 use super::split::Unfinished;
 use crate::context::Context;
-use crate::features::{ADAPTIVE, FAST_PATHS};
+use crate::features::{ADAPTIVE, FAST_PATHS, PACING};
 use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::path::{Allowance, Path};
@@ -105,7 +105,12 @@ impl Fill<'_, '_, '_, '_> {
 
     fn resend(&mut self) -> Result<(), Stop> {
         while let Some(block) = self.flight.first_lost() {
-            let window = self.allowance.express_window;
+            // Sent ahead of the pace, a long one would meet the queue that has just dropped it.
+            let weight = self.cx.arena.pool[block].tail::<Commands>().weight();
+            let window = match PACING && weight > self.cx.params.room() / 2 {
+                true => self.allowance.window,
+                false => self.allowance.express_window,
+            };
             if !(self.flight.is_probing() && window > 0) && self.flight.bytes() >= window {
                 return Err(Stop::Congestion);
             }

@@ -123,7 +123,8 @@ impl Sender {
         {
             self.note_waiting(channels, cx);
         }
-        let (start, allowance) = (writer.position(), path.allowance(cx.clock));
+        let start = writer.position();
+        let allowance = path.allowance(cx.clock, self.flight.next_order());
         let mut copies = 0;
         if let Some(redundancy) = self.redundancy.get_mut() {
             copies = path.copies(cx.clock, cx.params.has(Extensions::CREDIT));

@@ -8,7 +8,11 @@ use super::round::Round;
 use crate::clock::{Clock, SECOND, Stamp};
 use crate::path::delay::Lowest;
 
+/// The lowest round trip is kept for both of these, to outlast a cycle of a neighbour's queue.
 const BASE_PERIOD: u32 = 8 * SECOND;
+const BASE_ROUNDS: u32 = 48;
+/// The window grows by at most this fraction in a round, for a shallow queue gives no warning.
+const GROWTH_DIVISOR: u32 = 8;
 /// Rounds without a queue before the step begins to double: Copa's velocity.
 const ROUNDS_TO_SPEED_UP: u8 = 3;
 const FUTILE_DRAINS_TO_COMPETE: u8 = 2;
@@ -55,12 +59,21 @@ impl Copa {
         }
     }
 
-    pub(super) fn on_sample(&mut self, clock: &Clock, sample: u32) {
-        self.base.update(clock, sample, BASE_PERIOD);
+    /// Whether a drain should empty the queue. Its window alone must then hold the flow back: a pace
+    /// from the queue's round trips would go on to leave the link idle.
+    pub(super) fn is_emptying(&self) -> bool {
+        self.phase != Phase::Growing && !self.is_competing()
     }
 
-    /// The reduction will shorten the queue, so a drain under way can show nothing.
-    pub(super) fn on_congestion(&mut self) {
+    pub(super) fn on_sample(&mut self, clock: &Clock, sample: u32) {
+        let period = BASE_PERIOD.max(sample.saturating_mul(BASE_ROUNDS));
+        self.base.update(clock, sample, period);
+    }
+
+    /// The reduction will shorten the queue, so a drain under way can show nothing. But a queue
+    /// that overflows before we have drained it is as good a sign of a neighbour as a futile drain.
+    pub(super) fn on_congestion(&mut self, at_queue: bool) {
+        self.futile_drains += u8::from(at_queue && !self.is_competing());
         self.phase = Phase::Growing;
     }
 
@@ -106,8 +119,10 @@ impl Copa {
                 let worked = self.delay(round.rtt) <= self.delay(self.rtt_before) / 2;
                 (self.rtt_before, self.lowest_at) = (round.rtt, clock.stamp());
                 if worked {
+                    // A neighbour may have backed off just then. If not, the next drain will work too.
+                    let kept = if self.is_competing() { window } else { drained };
                     self.futile_drains = 0;
-                    return drained;
+                    return kept;
                 }
                 self.futile_drains = self.futile_drains.saturating_add(1);
                 return if self.futile_drains == 1 {
@@ -129,7 +144,7 @@ impl Copa {
                     window.saturating_sub(queued).clamp(window / 4, window / 2),
                 );
             }
-            return ceiling.unwrap_or(window + window / 12);
+            return ceiling.unwrap_or(window + window / GROWTH_DIVISOR);
         }
         if queued > target {
             self.drain(
@@ -144,7 +159,7 @@ impl Copa {
             self.rounds = 0;
         }
         let velocity = self.rounds.saturating_sub(ROUNDS_TO_SPEED_UP).min(12);
-        let step = ((target / 4) << velocity).min(window.min(round.carried()) / 4);
+        let step = ((target / 4) << velocity).min(window.min(round.carried()) / GROWTH_DIVISOR);
         (window + step).min(ceiling.unwrap_or(u32::MAX))
     }
 
@@ -156,5 +171,5 @@ impl Copa {
 /// How many bytes may sit in the queue. It grows with the window, but more slowly, so the larger of
 /// two flows gives way first.
 fn target(window: u32, mtu: u32) -> u32 {
-    (window.isqrt() * mtu.isqrt()).max(2 * mtu)
+    (window.isqrt() * mtu.isqrt()).max(2 * mtu) - mtu
 }

@@ -2,7 +2,7 @@
 
 use super::round::Round;
 use super::share::Share;
-use crate::clock::MILLISECOND;
+use crate::clock::{MILLISECOND, SECOND};
 
 /// Times are in milliseconds here, and the curve is followed this far from its plateau.
 const LONGEST: u32 = 1 << 16;
@@ -25,7 +25,7 @@ impl Cubic {
     pub(super) fn reduce(&mut self, window: u32, round: &Round, beta: Share, mtu: u32) -> u32 {
         // After a flood, what got through is the better guess.
         let is_flood = round.lost > round.acked / 2 + 2 * mtu;
-        let window = if is_flood && !round.settling {
+        let window = if is_flood {
             round.acked.clamp(window / 3, window)
         } else {
             window
@@ -51,11 +51,11 @@ impl Cubic {
     }
 
     /// The largest window for the next round, after one of length `rtt` that showed no congestion.
-    /// It is at most a `step` more.
-    pub(super) fn grow(&mut self, window: u32, rtt: u32, step: u32, mtu: u32) -> Option<u32> {
+    pub(super) fn grow(&mut self, window: u32, rtt: u32, mtu: u32) -> Option<u32> {
         if self.plateau == 0 {
             return None;
         }
+        let step = window / (2 * SECOND / rtt).clamp(2, 8);
         self.time = self.time.saturating_add_unsigned(rtt.div_ceil(MILLISECOND));
         let alpha = if self.reno < self.plateau {
             mtu / 2

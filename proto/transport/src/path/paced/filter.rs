@@ -1,31 +1,26 @@
 //! Tells the path's own loss from congestion. Loss that does not fall when the rate falls is the
-//! path's, and only what exceeds it counts.
+//! path's, and only what exceeds it counts. Beyond the [`BUDGET`], that also takes [`Evidence`].
 
+use super::budget::BUDGET;
+use super::evidence::{Evidence, Finding};
 use super::queue::Queue;
-use super::round::Round;
+use super::round::{Counts, DATAGRAM, Round};
 use super::share::Share;
 
-/// The most loss that is tolerated on slight evidence. It bounds what a crowd can cause when each
-/// flow takes the others' overflow for the path's.
-const MOST_TOLERATED: Share = Share::ratio(1, 16);
-/// Loss beyond this is heavy, and is believed to be the path's only on strong evidence.
-const MOST_LIGHT_LOSS: Share = Share::ratio(1, 14);
-/// No crowd that keeps to [`MOST_TOLERATED`] loses this much.
-const CLEARLY_HEAVY_LOSS: Share = Share::ratio(9, 100);
+/// Slow start has not had time to learn the path's loss, and tolerates this much.
+const STARTING_LOSS: Share = Share::ratio(14, 100);
+/// Rarer loss could be that of a neighbour which is taking its share.
+const LEAST_LOSS: Share = Share::ratio(1, 400);
 /// More than this is a flood, or an outage.
-const MOST_LOSS: Share = Share::ratio(45, 100);
+const MOST_LOSS: Share = Share::ratio(40, 100);
+/// How much more than heavy loss is tolerated, besides a quarter of it.
+const HEADROOM: Share = Share::ratio(4, 100);
 
-/// How many reductions in a row must fail to end light loss, and heavy loss, before it is the path's.
-const FUTILE_FOR_LIGHT: u8 = 3;
-const FUTILE_FOR_HEAVY: u8 = 5;
-const LOSSES_TO_BELIEVE_HEAVY: u32 = 10;
-const LOSSES_TO_RAISE: u32 = 8;
-/// An estimate that has predicted this many losses well enough is checked afresh.
-const LOSSES_TO_CHECK: u32 = 48;
-const DATAGRAMS_TO_REFUTE_HEAVY: u8 = 64;
-/// A window that stays below this has gained nothing from tolerating heavy loss.
-const GAINFUL_DATAGRAMS: u32 = 6;
-const MOST_MISTAKES: u8 = 4;
+/// How many reductions in a row must fail to end the loss. Other evidence saves one.
+const FUTILE_REDUCTIONS: u8 = 3;
+/// The excess, or the shortfall, of losses that chance explains.
+const CHANCE: u32 = 4 * DATAGRAM;
+const LOSSES_REMEMBERED: u32 = 32 * DATAGRAM;
 
 /// The conditions in which a round ran.
 #[derive(Clone, Copy, Debug)]
@@ -33,22 +28,19 @@ pub(super) struct Load {
     pub(super) window: u32,
     pub(super) mtu: u32,
     pub(super) queue: Queue,
-    /// The window cannot be reduced much further.
-    pub(super) is_least: bool,
+    pub(super) recent_loss: Share,
+    pub(super) least_window: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     Clear,
-    /// More was lost than usual, but chance may explain it.
-    Doubtful,
     Congestion,
-    /// Reductions have been failing to end heavy loss. A sharp one will show whose it is.
-    Unrelieved,
     /// The last reductions were for loss that has proved to be the path's.
     PathLoss,
 }
 
+/// The traffic since the rate was last too high.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Zeroable)]
 struct Sample {
     carried: u32,
@@ -56,12 +48,11 @@ struct Sample {
 }
 
 impl Sample {
-    fn add(&mut self, round: &Round) {
-        if self.carried > u32::MAX / 4 {
+    fn add(&mut self, counts: Counts) {
+        if self.carried > u32::MAX / 4 || self.lost > LOSSES_REMEMBERED {
             (self.carried, self.lost) = (self.carried / 2, self.lost / 2);
         }
-        self.carried = self.carried.saturating_add(round.carried());
-        self.lost = self.lost.saturating_add(round.lost);
+        (self.carried, self.lost) = (self.carried + counts.carried, self.lost + counts.lost);
     }
 
     fn loss(&self) -> Share {
@@ -71,203 +62,194 @@ impl Sample {
 
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(super) struct LossFilter {
-    /// The bytes lost beyond what is tolerated: a cumulative sum that stops at zero.
-    excess: u32,
     /// The window at the last congestion.
     congested_window: u32,
     sample: Sample,
+    /// The losses beyond what is tolerated, and those short of half the path's: cumulative sums that
+    /// stop at zero.
+    excess: u16,
+    shortfall: u16,
     path_loss: Share,
+    evidence: Evidence,
     futile_reductions: u8,
-    /// How often heavy loss was wrongly believed. Each time doubles the evidence needed.
-    mistakes: u8,
 }
 
 impl LossFilter {
-    /// Slow start gets the benefit of the doubt.
-    pub(super) fn new() -> Self {
-        Self {
-            path_loss: MOST_TOLERATED.times(1, 2),
-            ..bytemuck::zeroed()
+    pub(super) fn is_random(&self) -> bool {
+        self.evidence.is_random()
+    }
+
+    pub(super) fn has_path_loss(&self) -> bool {
+        self.path_loss > Share::NONE
+    }
+
+    pub(super) fn sends_pairs(&self) -> bool {
+        self.evidence.sends_pairs()
+    }
+
+    /// Decides on pairs for the next round.
+    pub(super) fn plan(&mut self, load: Load, slow_start: bool) {
+        let has_cause = self.has_path_loss()
+            || self.futile_reductions > 0
+            || slow_start && load.recent_loss > Share::NONE;
+        self.evidence.plan(load, has_cause);
+    }
+
+    /// Whether a round of slow start, which need not be over, has lost too much.
+    pub(super) fn is_flood(&self, counts: Counts) -> bool {
+        let tolerated = self.tolerated_at_start().of(counts.carried);
+        u32::from(self.excess) + counts.lost > tolerated + CHANCE * 3 / 4 + deviation(tolerated)
+    }
+
+    /// Takes a round after which slow start goes on.
+    pub(super) fn on_starting_round(&mut self, round: &Round, counts: Counts, load: Load) {
+        self.evidence.on_round(round, counts, load, false);
+        let tolerated = self.tolerated_at_start().of(counts.carried);
+        self.excess = accumulate(self.excess, counts.lost, tolerated);
+        self.sample.add(counts);
+    }
+
+    /// What slow start lost before its last round was lost at lower rates, and is the path's.
+    pub(super) fn end_slow_start(&mut self, load: Load) {
+        (self.congested_window, self.excess) = (load.window, 0);
+        if self.sample.lost > 2 * DATAGRAM && load.queue != Queue::Standing {
+            self.raise_estimate();
         }
     }
 
-    /// From now on only loss that has been seen is tolerated.
-    pub(super) fn end_slow_start(&mut self, mtu: u32) {
-        let seen = if self.sample.lost > 2 * mtu {
-            self.sample.loss()
-        } else {
-            Share::NONE
-        };
-        self.path_loss = self.path_loss.min(seen);
-    }
+    pub(super) fn judge(&mut self, round: &Round, counts: Counts, load: Load) -> Verdict {
+        let (tolerated, margin) = (self.tolerated().of(counts.carried), self.margin(load));
+        self.excess = accumulate(self.excess, counts.lost, tolerated);
+        // A round that stalled may end before its losses are known.
+        if counts.carried >= load.window / load.mtu * DATAGRAM / 2 {
+            let expected = self.path_loss.of(counts.carried);
+            self.shortfall = accumulate(self.shortfall, expected / 2, counts.lost);
+        }
 
-    /// Whether a round that is not yet over has lost too much already.
-    pub(super) fn is_exceeded(&self, round: &Round, window: u32, mtu: u32) -> bool {
-        round.lost > 0 && self.excess_after(round) > self.margin(window, mtu)
-    }
-
-    /// The last `datagrams` have all arrived.
-    pub(super) fn on_clean_run(&mut self, datagrams: u8) {
-        if datagrams >= DATAGRAMS_TO_REFUTE_HEAVY {
-            (self.path_loss, self.mistakes) = (self.path_loss.min(MOST_LIGHT_LOSS), 0);
-            if self.sample.loss() > MOST_LIGHT_LOSS {
-                self.restart(0);
+        let limit = self.congested_window;
+        let is_at_limit = (limit - limit / 5..limit + limit / 4).contains(&load.window);
+        let finding = self.evidence.on_round(round, counts, load, is_at_limit);
+        if finding != Finding::Nothing {
+            if finding == Finding::Congestion {
+                self.lower_estimate();
             }
+            (self.congested_window, self.excess) = (load.window, 0);
+            self.restart();
+            return Verdict::Congestion;
         }
-    }
-
-    pub(super) fn judge(&mut self, round: &Round, load: Load) -> Verdict {
-        let margin = self.margin(load.window, load.mtu);
-        self.excess = self.excess_after(round);
         // With a queue the link is busy, so backing off costs nothing, and a neighbour will.
-        if self.excess > margin || load.queue == Queue::Standing && round.lost > 0 {
+        if self.excess > margin || load.queue == Queue::Standing && counts.lost > 0 {
             self.excess = self.excess.min(margin / 2);
-            return self.on_excess(round, load);
+            return self.on_excess(counts, load);
         }
-        self.sample.add(round);
-        self.lower_estimate(load.mtu);
-        if self.has_backed_off(load, 5) && self.sample.lost >= LOSSES_TO_RAISE * load.mtu {
-            let before = self.tolerated();
-            self.path_loss = self.path_loss.max(self.sample.loss().min(MOST_LIGHT_LOSS));
-            if self.tolerated() > before.times(3, 2) {
-                return Verdict::PathLoss;
+        self.sample.add(counts);
+        if u32::from(self.shortfall) > CHANCE {
+            self.lower_estimate();
+            self.evidence.forget();
+            if self.sample.lost == 0 {
+                self.path_loss = Share::NONE;
             }
+            self.restart();
         }
-        let doubt = margin.saturating_sub(4 * load.mtu) / 5 + load.mtu / 2;
-        if self.excess > doubt {
-            Verdict::Doubtful
-        } else {
-            Verdict::Clear
-        }
+        Verdict::Clear
     }
 
-    pub(super) fn believes_heavy_loss(&self) -> bool {
-        self.path_loss > MOST_LIGHT_LOSS
+    fn on_excess(&mut self, counts: Counts, load: Load) -> Verdict {
+        let is_empty = load.queue == Queue::Empty;
+        let before = core::mem::replace(&mut self.congested_window, load.window);
+        let is_least = load.window <= load.least_window.max(load.mtu / 2) * 5 / 4;
+        let has_backed_off = is_least || load.window < before - before / 12;
+        let was_futile =
+            has_backed_off && load.queue != Queue::Standing || is_empty && !self.is_random();
+        self.futile_reductions = match was_futile {
+            true => self.futile_reductions.saturating_add(1),
+            false => 0,
+        };
+        // The last two of them are the sample, for an earlier one may just have been too small.
+        let needed = FUTILE_REDUCTIONS - u8::from(is_empty || self.is_random());
+        if self.futile_reductions < needed - 1 {
+            self.sample = Sample::default();
+            return Verdict::Congestion;
+        }
+        self.sample.add(counts);
+        if self.futile_reductions >= needed
+            && (is_empty || self.sample.loss() >= LEAST_LOSS)
+            && self.raise_estimate()
+        {
+            (self.excess, self.shortfall) = (0, 0);
+            return Verdict::PathLoss;
+        }
+        Verdict::Congestion
+    }
+
+    /// Returns whether much more is tolerated now.
+    fn raise_estimate(&mut self) -> bool {
+        let (before, loss) = (self.tolerated(), self.sample.loss());
+        if self.is_random() {
+            self.path_loss = self.path_loss.max(loss.min(MOST_LOSS));
+        } else if loss < MOST_LOSS {
+            self.path_loss = self.path_loss.max(loss.min(BUDGET));
+        }
+        self.tolerated() > before.times(5, 4)
+    }
+
+    fn lower_estimate(&mut self) {
+        self.shortfall = 0;
+        self.path_loss = match self.path_loss.times(1, 2) {
+            loss if loss < LEAST_LOSS => Share::NONE,
+            loss => loss,
+        };
+    }
+
+    fn restart(&mut self) {
+        (self.sample, self.futile_reductions) = (Sample::default(), 0);
     }
 
     fn tolerated(&self) -> Share {
-        match self.believes_heavy_loss() {
-            true => self.path_loss.times(3, 2),
-            false => self.path_loss.times(2, 1).min(MOST_TOLERATED),
-        }
-    }
-
-    /// The excess that chance explains: four datagrams, and three deviations of a window's losses.
-    fn margin(&self, window: u32, mtu: u32) -> u32 {
-        match self.path_loss {
-            Share::NONE => 0,
-            _ => 4 * mtu + 3 * self.tolerated().of(window).isqrt() * mtu.isqrt(),
-        }
-    }
-
-    fn excess_after(&self, round: &Round) -> u32 {
-        self.excess
-            .saturating_add(round.lost)
-            .saturating_sub(self.tolerated().of(round.carried()))
-    }
-
-    /// Whether our rate is a `fraction` below what last congested the link, so that a loss should
-    /// not be ours.
-    fn has_backed_off(&self, load: Load, fraction: u32) -> bool {
-        load.queue != Queue::Standing
-            && load.window < self.congested_window - self.congested_window / fraction
-    }
-
-    fn on_excess(&mut self, round: &Round, load: Load) -> Verdict {
-        let has_queue = load.queue == Queue::Standing;
-        if self.believes_heavy_loss() && load.window < GAINFUL_DATAGRAMS * load.mtu && !has_queue {
-            (self.path_loss, self.mistakes) =
-                (MOST_LIGHT_LOSS, (self.mistakes + 1).min(MOST_MISTAKES));
-        }
-        let was_futile = self.has_backed_off(load, 12)
-            || load.is_least && !has_queue
-            || load.queue == Queue::Empty;
-        let futile = if was_futile {
-            self.futile_reductions.saturating_add(1)
-        } else {
-            0
+        let most = match self.is_random() {
+            true => self.path_loss.times(5, 4).plus(HEADROOM),
+            false => BUDGET,
         };
-        let is_first = core::mem::replace(&mut self.congested_window, load.window) == 0;
-        // One reduction may just have been too small.
-        if futile <= 1 {
-            if !is_first {
-                self.restart(futile);
-            }
-            return Verdict::Congestion;
-        }
-        self.futile_reductions = futile;
-        self.sample.add(round);
-        let (loss, before) = (self.sample.loss(), self.tolerated());
-        if loss > MOST_LOSS && self.sample.lost >= 6 * load.mtu {
-            self.restart(1);
-            return Verdict::Congestion;
-        }
-        if futile >= FUTILE_FOR_LIGHT {
-            let believed = if self.is_heavy_loss_proved(load) {
-                loss
-            } else {
-                loss.min(MOST_LIGHT_LOSS)
-            };
-            self.path_loss = self.path_loss.max(believed);
-        }
-        if self.tolerated() > before {
-            self.restart(0);
-            self.excess = 0;
-            Verdict::PathLoss
-        } else if before >= MOST_TOLERATED
-            && loss > CLEARLY_HEAVY_LOSS
-            && load.queue != Queue::Empty
-        {
-            Verdict::Unrelieved
-        } else {
-            Verdict::Congestion
+        self.path_loss.times(2, 1).min(most)
+    }
+
+    fn tolerated_at_start(&self) -> Share {
+        match self.is_random() {
+            true => STARTING_LOSS.max(self.sample.loss().times(5, 4)),
+            false => STARTING_LOSS,
         }
     }
 
-    fn is_heavy_loss_proved(&self, load: Load) -> bool {
-        let losses = self.sample.lost / load.mtu;
-        let beyond = self
-            .sample
-            .lost
-            .saturating_sub(MOST_TOLERATED.of(self.sample.carried))
-            / load.mtu;
-        losses >= LOSSES_TO_BELIEVE_HEAVY << self.mistakes
-            && match load.queue {
-                Queue::Empty => true,
-                Queue::Unknown => {
-                    self.futile_reductions >= FUTILE_FOR_HEAVY
-                        && beyond.saturating_pow(2) >= 3 * losses
-                }
-                Queue::Likely | Queue::Standing => false,
-            }
-    }
-
-    /// All that is lost is at least the path's loss, so an estimate that predicts three deviations
-    /// more is wrong.
-    fn lower_estimate(&mut self, mtu: u32) {
-        let (loss, expected) = (
-            self.sample.loss(),
-            self.path_loss.of(self.sample.carried) / mtu,
-        );
-        let missing = expected.saturating_sub(self.sample.lost.div_ceil(mtu));
-        let worth_pursuing = if self.futile_reductions > FUTILE_FOR_LIGHT {
-            MOST_LIGHT_LOSS
-        } else {
-            CLEARLY_HEAVY_LOSS
-        };
-        if missing > expected / 3 && missing > (10 * expected).isqrt() {
-            self.path_loss = match loss {
-                Share::NONE => Share::NONE,
-                _ => loss.times(5, 4).max(self.path_loss.times(1, 2)),
-            };
-            self.restart(0);
-        } else if expected >= LOSSES_TO_CHECK && loss <= self.tolerated().max(worth_pursuing) {
-            self.restart(0);
+    /// The excess that chance explains, with three deviations of a window's losses.
+    fn margin(&self, load: Load) -> u16 {
+        if !self.has_path_loss() {
+            return 0;
         }
+        let losses = self.tolerated().of(load.window / load.mtu * DATAGRAM);
+        (CHANCE + 3 * deviation(losses)).min((u16::MAX - 1).into()) as u16
     }
+}
 
-    fn restart(&mut self, futile_reductions: u8) {
-        (self.sample, self.futile_reductions) = (Sample::default(), futile_reductions);
+/// The standard deviation of a number of `losses` that come at random.
+fn deviation(losses: u32) -> u32 {
+    losses.isqrt() * DATAGRAM.isqrt()
+}
+
+fn accumulate(sum: u16, plus: u32, minus: u32) -> u16 {
+    let sum = (u32::from(sum) + plus).saturating_sub(minus);
+    sum.try_into().unwrap_or(u16::MAX)
+}
+
+#[cfg(test)]
+impl Load {
+    pub(super) fn of(datagrams: u32, queue: Queue) -> Self {
+        Self {
+            window: datagrams * 1000,
+            mtu: 1000,
+            queue,
+            recent_loss: Share::NONE,
+            least_window: 0,
+        }
     }
 }
 
@@ -275,40 +257,19 @@ impl LossFilter {
 mod tests {
     use super::*;
 
-    const MTU: u32 = 1000;
-
-    /// A filter whose slow start met no loss.
-    fn clean() -> LossFilter {
-        let mut filter = LossFilter::new();
-        filter.end_slow_start(MTU);
-        filter
-    }
-
     fn judge(filter: &mut LossFilter, datagrams: u32, lost: u32, queue: Queue) -> Verdict {
-        let round = Round {
-            acked: (datagrams - lost) * MTU,
-            lost: lost * MTU,
-            ..bytemuck::zeroed()
-        };
-        filter.judge(
-            &round,
-            Load {
-                window: datagrams * MTU,
-                mtu: MTU,
-                queue,
-                is_least: false,
-            },
-        )
+        let counts = Counts::of(datagrams, lost, 0);
+        filter.judge(&bytemuck::zeroed(), counts, Load::of(datagrams, queue))
     }
 
-    fn lose_two_percent_while_slowing(filter: &mut LossFilter, queue: Queue) -> [Verdict; 4] {
-        [400, 300, 200, 100].map(|window| judge(filter, window, window / 50, queue))
+    fn lose_while_slowing(filter: &mut LossFilter, percent: u32, queue: Queue) -> [Verdict; 4] {
+        [400, 300, 200, 100].map(|window| judge(filter, window, window * percent / 100, queue))
     }
 
     #[test]
     fn loss_that_outlasts_three_reductions_is_tolerated_until_it_ends() {
-        let mut filter = clean();
-        let verdicts = lose_two_percent_while_slowing(&mut filter, Queue::Unknown);
+        let mut filter = bytemuck::zeroed();
+        let verdicts = lose_while_slowing(&mut filter, 2, Queue::Unknown);
         assert_eq!(verdicts[..3], [Verdict::Congestion; 3]);
         assert_eq!(verdicts[3], Verdict::PathLoss);
         assert_eq!(judge(&mut filter, 400, 8, Queue::Unknown), Verdict::Clear);
@@ -326,8 +287,8 @@ mod tests {
 
     #[test]
     fn loss_at_a_standing_queue_or_at_one_rate_is_always_congestion() {
-        let mut filter = clean();
-        let verdicts = lose_two_percent_while_slowing(&mut filter, Queue::Standing);
+        let mut filter = bytemuck::zeroed();
+        let verdicts = lose_while_slowing(&mut filter, 2, Queue::Standing);
         assert_eq!(verdicts, [Verdict::Congestion; 4]);
         for _ in 0..100 {
             assert_eq!(
@@ -335,5 +296,12 @@ mod tests {
                 Verdict::Congestion
             );
         }
+    }
+
+    #[test]
+    fn futile_reductions_alone_excuse_no_more_than_the_budget() {
+        let mut filter = bytemuck::zeroed();
+        lose_while_slowing(&mut filter, 20, Queue::Unknown);
+        assert_eq!(filter.tolerated(), BUDGET);
     }
 }

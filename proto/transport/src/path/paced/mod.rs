@@ -1,24 +1,26 @@
 //! The paced controller: Copa's use of delay, under Cubic's response to loss.
 //!
 //! Once a round trip, [`Copa`] proposes a window from the queueing delay. [`Cubic`] caps it once a
-//! loss has shown congestion, and [`LossFilter`] says which losses do.
+//! loss has shown congestion, and [`LossFilter`] says which losses do. [`LossBudget`] bounds
+//! the result on both sides.
 
+mod budget;
 mod copa;
 mod cubic;
+mod evidence;
 mod filter;
 mod pacer;
 mod queue;
-mod restraint;
 mod round;
 mod share;
 mod shedder;
 
+use self::budget::{BUDGET, LossBudget};
 use self::copa::Copa;
 use self::cubic::Cubic;
 use self::filter::{Load, LossFilter, Verdict};
 use self::pacer::Pacer;
 use self::queue::{Queue, QueueWatch};
-use self::restraint::Restraint;
 use self::round::{Round, Rounds};
 use self::share::Share;
 use self::shedder::Shedder;
@@ -31,11 +33,10 @@ const INITIAL_DATAGRAMS: u32 = 8;
 const LARGEST_WINDOW: u32 = 64 << 20;
 /// What a reduction keeps of the window: Cubic's own share.
 const BETA: Share = Share::ratio(7, 10);
-/// Beside a flow that fills the queue, this makes up for what draining gives away. For a small
-/// window it leaves less to chance.
+/// Beside a flow that fills the queue, this makes up for what draining gives away.
 const GENTLE_BETA: Share = Share::ratio(8, 10);
-const SHARP_BETA: Share = Share::ratio(1, 2);
-const SMALL_DATAGRAMS: u32 = 6;
+const TINY_DATAGRAMS: u32 = 4;
+const NOTABLE_LOSS: Share = Share::ratio(1, 100);
 /// Below this round trip, timers are too coarse to set the rate, and the window does.
 const SHORTEST_PACED_RTT: u32 = 5 * MILLISECOND;
 
@@ -49,7 +50,7 @@ enum Limit {
     /// In a long queue the round trip lags behind the pace, and pace alone would oscillate.
     Both,
     /// At a full queue, only a datagram that follows an ack is sure of a place. A flow of a few
-    /// datagrams that kept its own pace would be locked out.
+    /// datagrams that kept its own pace would be locked out. One of less than a datagram sends in trains.
     Acks,
 }
 
@@ -63,7 +64,7 @@ pub(super) struct Paced {
     queue: QueueWatch,
     cubic: Cubic,
     filter: LossFilter,
-    restraint: Restraint,
+    budget: LossBudget,
     shedder: Shedder,
     /// The longest datagram that has been acked lately.
     longest: u16,
@@ -79,7 +80,6 @@ impl Paced {
     pub(super) fn new(mtu: u32) -> Self {
         Self {
             window: INITIAL_DATAGRAMS * mtu,
-            filter: LossFilter::new(),
             slow_start: true,
             was_full: true,
             ..bytemuck::zeroed()
@@ -88,7 +88,10 @@ impl Paced {
 
     fn set_pace(&mut self, signals: &Signals) {
         let rtt = signals.rtt.smoothed().min(signals.rtt.latest());
-        let window = self.copa.usable(self.window);
+        let window = match self.copa.is_emptying() {
+            true => self.window,
+            false => self.copa.usable(self.window),
+        };
         let bytes = if self.slow_start || rtt < SHORTEST_PACED_RTT {
             2 * window
         } else if self.limit == Limit::Acks {
@@ -101,20 +104,24 @@ impl Paced {
 
     /// Slow start holds at the first ack that shows a queue or too much loss, not a round later.
     fn grow_in_slow_start(&mut self, mtu: u32, acked: u32, sample: u32) {
-        if !self
-            .copa
-            .sees_queue(self.window, mtu, sample, self.rounds.lump(mtu))
-            && !self
-                .filter
-                .is_exceeded(self.rounds.so_far(), self.window, mtu)
-        {
+        let round = self.rounds.so_far();
+        if !round.follows_repairs {
+            self.queue.on_delay(sample.saturating_sub(self.copa.base()));
+        }
+        let is_flood = round.lost > 0 && self.filter.is_flood(round.counts(mtu));
+        if !is_flood && !self.sees_queue(mtu, sample, self.rounds.lump(mtu)) {
             self.window = self.window.saturating_add(acked).min(LARGEST_WINDOW);
         }
     }
 
-    fn end_slow_start(&mut self, mtu: u32) {
-        self.slow_start = false;
-        self.filter.end_slow_start(mtu);
+    fn sees_queue(&self, mtu: u32, rtt: u32, lump: u32) -> bool {
+        let lump = lump.saturating_add(self.in_jitter(rtt));
+        self.copa.sees_queue(self.window, mtu, rtt, lump)
+    }
+
+    /// The bytes of the window that only jitter delays, when the round trip is `rtt`.
+    fn in_jitter(&self, rtt: u32) -> u32 {
+        Share::ratio(self.queue.noise(), rtt).of(self.window)
     }
 
     fn on_round(&mut self, clock: &Clock, signals: &Signals, round: &Round, next_order: u32) {
@@ -125,85 +132,125 @@ impl Paced {
         }
         let (mtu, rtt) = (signals.mtu, signals.rtt.smoothed());
         self.longest = self.longest.saturating_sub(1);
-        self.restraint.on_round(round, mtu);
-        self.filter.on_clean_run(self.restraint.clean_run());
-        let queue = self.queue.on_round(
-            round,
-            self.copa.base(),
-            &signals.rtt,
-            self.restraint.has_heavy_loss() || self.filter.believes_heavy_loss(),
+        self.budget.on_round(round.counts(mtu));
+        let queue = self
+            .queue
+            .on_round(round, self.copa.base(), &signals.rtt, mtu);
+        let mut least_window = self.budget.least_window(queue, rtt, mtu);
+        // With less in flight, a lost ack costs a timeout and counts as a lost datagram.
+        if self.filter.is_random() && matches!(queue, Queue::Empty | Queue::Unknown) {
+            least_window = least_window.max(2 * mtu);
+        }
+        let mut load = Load {
+            window: self.window,
             mtu,
-        );
-        let least_window = self.restraint.least_window(queue, rtt, mtu);
-        let is_least = self.window <= least_window.max(mtu / 2) * 5 / 4;
+            queue,
+            recent_loss: self.budget.recent_loss(),
+            least_window,
+        };
 
-        let window = match self.filter.judge(
-            round,
-            Load {
-                window: self.window,
-                mtu,
-                queue,
-                is_least,
-            },
-        ) {
-            Verdict::Clear => self.grow(clock, round, rtt, mtu),
-            Verdict::Doubtful => self.window,
-            Verdict::Congestion
-                if queue == Queue::Standing || self.window < SMALL_DATAGRAMS * mtu =>
-            {
-                self.reduce(round, GENTLE_BETA, mtu, next_order)
-            }
-            Verdict::Congestion => self.reduce(round, BETA, mtu, next_order),
-            Verdict::Unrelieved => self.reduce(round, SHARP_BETA, mtu, next_order),
-            Verdict::PathLoss => {
-                self.cubic = Cubic::UNLIMITED;
-                self.window
-            }
+        let window = if self.slow_start {
+            self.after_starting_round(round, load, next_order)
+        } else if round.settling {
+            self.window
+        } else {
+            self.after_round(clock, round, load, rtt, next_order)
         };
         self.window = window.clamp(least_window, LARGEST_WINDOW);
-        let is_small = (mtu..INITIAL_DATAGRAMS * mtu).contains(&self.window);
+        load.window = self.window;
+        self.filter.plan(load, self.slow_start);
         self.limit = match queue {
-            Queue::Likely | Queue::Standing if is_small && self.restraint.has_loss() => Limit::Acks,
+            Queue::Likely | Queue::Standing if self.is_small_and_lossy(mtu) => Limit::Acks,
             Queue::Standing if rtt > self.copa.base() / 2 * 3 => Limit::Both,
             _ => Limit::Pace,
         };
     }
 
-    fn grow(&mut self, clock: &Clock, round: &Round, rtt: u32, mtu: u32) -> u32 {
-        let step = self.restraint.largest_step(self.window, rtt, mtu);
-        let ceiling = self.cubic.grow(self.window, rtt, step, mtu);
-        if self.slow_start
-            && self
-                .copa
-                .sees_queue(self.window, mtu, round.rtt, round.lump)
-        {
-            self.end_slow_start(mtu);
-        }
-        if self.slow_start || round.settling {
-            return self.window;
-        }
-        self.copa.steer(clock, round, self.window, ceiling, mtu)
+    fn is_small_and_lossy(&self, mtu: u32) -> bool {
+        self.window < INITIAL_DATAGRAMS * mtu && self.budget.recent_loss() > NOTABLE_LOSS
     }
 
-    fn reduce(&mut self, round: &Round, beta: Share, mtu: u32, next_order: u32) -> u32 {
-        self.rounds.settle(next_order);
-        self.copa.on_congestion();
-        let window = self.cubic.reduce(self.window, round, beta, mtu);
-        // Slow start's pace overflows a shallow queue well before the link is full.
-        if self.slow_start {
-            self.end_slow_start(mtu);
-            self.cubic = Cubic::UNLIMITED;
+    fn after_starting_round(&mut self, round: &Round, load: Load, next_order: u32) -> u32 {
+        let counts = round.counts(load.mtu);
+        let is_flood = self.filter.is_flood(counts);
+        self.slow_start = !is_flood && !self.sees_queue(load.mtu, round.rtt, round.lump);
+        match self.slow_start {
+            true => self.filter.on_starting_round(round, counts, load),
+            false => self.filter.end_slow_start(load),
         }
-        window
+        if !is_flood {
+            return self.window;
+        }
+        // Cubic gets no plateau, for this pace overflows a shallow queue before the link is full.
+        self.rounds.settle(next_order);
+        round.acked.clamp(self.window / 4, BETA.of(self.window))
+    }
+
+    fn after_round(
+        &mut self,
+        clock: &Clock,
+        round: &Round,
+        load: Load,
+        rtt: u32,
+        next_order: u32,
+    ) -> u32 {
+        let counts = round.counts(load.mtu);
+        let window = match self.filter.judge(round, counts, load) {
+            Verdict::Congestion if load.window > load.least_window => {
+                self.reduce(round, load, next_order)
+            }
+            Verdict::PathLoss => {
+                self.cubic = Cubic::UNLIMITED;
+                self.window
+            }
+            _ => self.grow(clock, round, rtt, load.mtu),
+        };
+        // At a standing queue every loss reduces the window, which is enough unless that is tiny.
+        let follows_cubic =
+            load.queue == Queue::Standing && self.window >= TINY_DATAGRAMS * load.mtu;
+        match self.filter.is_random() || follows_cubic {
+            true => window,
+            false => window.min(self.budget.largest_window(self.window, counts, load.mtu)),
+        }
+    }
+
+    fn grow(&mut self, clock: &Clock, round: &Round, rtt: u32, mtu: u32) -> u32 {
+        let mut ceiling = self.cubic.grow(self.window, rtt, mtu);
+        // No neighbour under Cubic can have a large window on such a path, so its curve spares none.
+        if self.filter.is_random() && self.filter.has_path_loss() {
+            ceiling = ceiling.map(|ceiling| ceiling.max(self.window + self.window / 16));
+        }
+        // The peer's credit held this round back, so it has not tested the window.
+        if round.carried() < self.window / 2 {
+            ceiling = Some(self.window);
+        }
+        let round = Round {
+            lump: round.lump.saturating_add(self.in_jitter(round.rtt)),
+            ..*round
+        };
+        self.copa.steer(clock, &round, self.window, ceiling, mtu)
+    }
+
+    fn reduce(&mut self, round: &Round, load: Load, next_order: u32) -> u32 {
+        let at_queue = load.queue == Queue::Standing;
+        self.rounds.settle(next_order);
+        self.copa.on_congestion(at_queue);
+        let beta = if at_queue { GENTLE_BETA } else { BETA };
+        self.cubic.reduce(self.window, round, beta, load.mtu)
     }
 }
 
 impl Controller for Paced {
     fn window(&self, signals: &Signals) -> u32 {
         let window = self.copa.usable(self.window);
+        // A datagram leaves while any of the window is free.
+        let to_nearest_datagram = window.saturating_sub(signals.mtu / 2).max(1);
         match self.limit {
-            Limit::Pace if !self.slow_start => window + window / 4,
-            Limit::Acks => window.saturating_sub(signals.mtu / 2).max(1),
+            _ if self.copa.is_emptying() => to_nearest_datagram,
+            Limit::Pace if !self.slow_start => {
+                window + window / 4 + window.min(self.rounds.lump(signals.mtu))
+            }
+            Limit::Acks => to_nearest_datagram,
             _ => window,
         }
     }
@@ -216,21 +263,37 @@ impl Controller for Paced {
         self.was_limited && self.was_full && !self.slow_start
     }
 
-    fn allowance(&mut self, clock: &Clock, signals: &Signals) -> Allowance {
-        let mut allowance = Allowance::window(self.window(signals), signals.mtu);
-        self.pacer.restrict(clock, signals.mtu, &mut allowance);
+    fn allowance(&mut self, clock: &Clock, signals: &Signals, order: u32) -> Allowance {
+        let (window, mtu) = (self.window(signals), signals.mtu);
+        if self.filter.sends_pairs() && evidence::is_second_of_pair(order) {
+            return Allowance::window(window + mtu, mtu);
+        }
+        let mut allowance = Allowance::window(window, mtu);
+        let in_trains = self.limit == Limit::Acks && self.window < mtu;
+        self.pacer.restrict(clock, mtu, in_trains, &mut allowance);
         allowance
     }
 
     fn on_sent(&mut self, clock: &Clock, signals: &Signals, bytes: u32) {
         // A game's frame is a burst after a pause, and should not be spread out.
-        let burst = if self.was_limited && self.was_full {
-            0
-        } else {
-            INITIAL_DATAGRAMS / 2 * signals.mtu
+        let lump = self.rounds.lump(signals.mtu);
+        let burst = match self.was_limited && self.was_full {
+            true if self.slow_start => lump,
+            true => 0,
+            false => lump.saturating_add(INITIAL_DATAGRAMS / 2 * signals.mtu),
         };
-        let burst = burst + self.rounds.lump(signals.mtu);
+        let bytes = match self.is_small_and_lossy(signals.mtu) {
+            true => pacer::dither(clock, bytes),
+            false => bytes,
+        };
         self.pacer.on_sent(clock, bytes, burst);
+        if self.filter.sends_pairs() && self.pacer.allows_burst(clock, signals.mtu) {
+            self.rounds.on_burst();
+        }
+    }
+
+    fn on_repair_sent(&mut self) {
+        self.rounds.on_repair_sent();
     }
 
     fn on_limited(&mut self) {
@@ -274,7 +337,7 @@ impl Controller for Paced {
     fn on_interval(&mut self, clock: &Clock, signals: &Signals, interval: &Interval) {
         self.queue.on_interval(
             interval.rtt,
-            self.was_limited && self.restraint.is_crowded(),
+            self.was_limited && self.budget.recent_loss() > BUDGET,
         );
         self.shedder.on_interval(clock, signals, interval);
     }

@@ -4,9 +4,10 @@ use crate::clock::Clock;
 use crate::path::{Allowance, Meter};
 
 const FRACTION_BITS: u32 = 16;
-/// Datagrams that are due closer together than this leave in batches, to save system calls. Others
-/// leave in pairs, which the shallowest queue holds.
+/// Datagrams that are due closer together than this leave in batches, to save system calls.
 const SHORTEST_GAP: u32 = 60;
+/// How many datagrams of a train may run ahead of the pace.
+const TRAIN_LEAD: u32 = 2;
 
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(super) struct Pacer {
@@ -15,6 +16,8 @@ pub(super) struct Pacer {
     time_per_byte: u32,
     /// Nothing has been sent since sending was last allowed.
     offered: bool,
+    /// Nothing has been sent since sending was last refused.
+    refused: bool,
 }
 
 impl Pacer {
@@ -31,8 +34,20 @@ impl Pacer {
         ((u64::from(bytes) * u64::from(self.time_per_byte)) >> FRACTION_BITS) as u32
     }
 
-    /// Takes from `allowance` what is not yet due.
-    pub(super) fn restrict(&mut self, clock: &Clock, mtu: u32, allowance: &mut Allowance) {
+    /// Whether another datagram may leave at once.
+    pub(super) fn allows_burst(&self, clock: &Clock, mtu: u32) -> bool {
+        self.time_for(mtu) < SHORTEST_GAP || !self.meter.is_ahead(clock, 0)
+    }
+
+    /// Takes from `allowance` what is not yet due. A flow `in_trains` sends a few datagrams early, and
+    /// then waits for all of them.
+    pub(super) fn restrict(
+        &mut self,
+        clock: &Clock,
+        mtu: u32,
+        in_trains: bool,
+        allowance: &mut Allowance,
+    ) {
         // Time that went unused for another reason is not made up for.
         if core::mem::replace(&mut self.offered, true) {
             self.meter.release();
@@ -41,14 +56,14 @@ impl Pacer {
             return;
         }
         let gap = self.time_for(mtu);
-        let batch = if gap < SHORTEST_GAP {
-            Meter::BATCH
-        } else {
-            gap.min(Meter::BATCH)
+        let batch = match gap {
+            ..SHORTEST_GAP => Meter::BATCH,
+            _ if in_trains && !self.refused => TRAIN_LEAD * gap,
+            _ => 0,
         };
         if let Some(until) = self.meter.wait_beyond(clock, batch) {
             (allowance.window, allowance.more_at) = (0, until);
-            self.offered = false;
+            (self.offered, self.refused) = (false, true);
             if self.meter.is_ahead(clock, batch + 2 * gap) {
                 allowance.express_window = 0;
             }
@@ -57,8 +72,16 @@ impl Pacer {
 
     /// After a pause, `burst` bytes may leave at once.
     pub(super) fn on_sent(&mut self, clock: &Clock, bytes: u32, burst: u32) {
-        self.offered = false;
+        (self.offered, self.refused) = (false, false);
         self.meter
             .spend(clock, self.time_for(bytes), self.time_for(burst));
     }
+}
+
+/// From half to one and a half times `bytes`, at random. Steady gaps fall into step with a full queue
+/// or a policer, which then drops the same flow's datagrams again and again.
+pub(super) fn dither(clock: &Clock, bytes: u32) -> u32 {
+    const GOLDEN_RATIO: u32 = 0x9E37_79B1;
+    let random = clock.stamp().0.wrapping_mul(GOLDEN_RATIO) >> 16;
+    bytes / 2 + ((random * bytes) >> 16)
 }

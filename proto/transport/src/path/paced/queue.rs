@@ -4,17 +4,20 @@ use super::round::Round;
 use crate::clock::MILLISECOND;
 use crate::path::Rtt;
 
-/// Timers make this much of a difference between round trips.
-const LEAST_DELAY: u32 = MILLISECOND / 2;
-/// Datagrams this far apart meet independent jitter. Closer ones cannot overtake each other, which
-/// turns jitter into steady delay.
-const INDEPENDENT_GAP: u32 = 8 * MILLISECOND;
-/// A queue that has stood is thought likely for this many rounds.
-const MEMORY: u8 = 32;
+/// A round trip may be wrong by this much, for an ack echoes whole milliseconds.
+const LEAST_DELAY: u32 = MILLISECOND;
+/// About what a full datagram takes on a link of 1 Mbit/s.
+const SLOW_DATAGRAM: u32 = 11 * MILLISECOND;
+/// Round trips that differ by this much are more than a slow link explains.
+const SLOW_JITTER: u32 = 8 * MILLISECOND;
+/// A queue must have been this long for its absence to show. It is well below CoDel's target.
+const VISIBLE_DELAY: u32 = 2 * MILLISECOND;
+/// A round of fewer datagrams says little about its lowest round trip.
+const FEW_DATAGRAMS: u32 = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Queue {
-    /// It has stood before, so it would show now.
+    /// It has shown before, so it would show now.
     Empty,
     /// A policer has none, and a short one hides in the jitter.
     Unknown,
@@ -27,10 +30,10 @@ pub(super) struct QueueWatch {
     /// The lowest round trip of any datagram. It follows a rise slowly.
     floor: u32,
     jitter: u16,
+    /// The longest queue so far, in units of [`LEAST_DELAY`].
+    longest: u8,
     /// Counts up for a round with a queue and down for one without, from 0 to 3.
     raised_rounds: u8,
-    /// One more than the rounds since the queue stood, or zero if it never has.
-    since_standing: u8,
 }
 
 impl QueueWatch {
@@ -43,59 +46,62 @@ impl QueueWatch {
         };
     }
 
-    /// `base` is the lowest recent round trip of a full datagram. Under `heavy_loss` every round
-    /// loses something, so to take jitter for a queue would stall the flow, and only a clear one counts.
-    pub(super) fn on_round(
-        &mut self,
-        round: &Round,
-        base: u32,
-        rtt: &Rtt,
-        heavy_loss: bool,
-        mtu: u32,
-    ) -> Queue {
-        if round.rtt > 0 {
-            self.count(round, base, rtt, heavy_loss, mtu);
+    /// A datagram has waited for `delay`. One late ack is no queue, so each adds only a step.
+    pub(super) fn on_delay(&mut self, delay: u32) {
+        if delay > u32::from(self.longest) * LEAST_DELAY + LEAST_DELAY / 2 {
+            self.longest = self.longest.saturating_add(1);
         }
-        let delay = rtt.smoothed().saturating_sub(base);
-        match (self.raised_rounds, self.since_standing) {
-            (2.., _) => Queue::Standing,
-            (0, 1..) if delay < 2 * LEAST_DELAY => Queue::Empty,
-            (_, 1..=MEMORY) => Queue::Likely,
-            _ if !heavy_loss && delay > LEAST_DELAY + 3 * u32::from(self.jitter) => Queue::Likely,
+    }
+
+    /// The part of a round trip that heavy jitter may account for.
+    pub(super) fn noise(&self) -> u32 {
+        4 * u32::from(self.jitter).saturating_sub(SLOW_JITTER)
+    }
+
+    /// `base` is the lowest recent round trip of a full datagram.
+    pub(super) fn on_round(&mut self, round: &Round, base: u32, rtt: &Rtt, mtu: u32) -> Queue {
+        // The floor may be that of a short datagram, which crosses a slow link sooner.
+        let base = match self.floor {
+            0 => base,
+            floor => base.min(floor + SLOW_DATAGRAM),
+        };
+        let [least, usual] = [round.rtt, rtt.smoothed()].map(|rtt| rtt.saturating_sub(base));
+        let gap = round.rtt / (round.acked / mtu).max(1);
+        let jitter = self.update_jitter(rtt.step(), gap, least);
+        let has_few = round.acked < FEW_DATAGRAMS * mtu;
+        if !has_few {
+            self.on_delay(least);
+        }
+
+        let is_likely = usual > LEAST_DELAY + jitter * 9 / 2;
+        let is_raised = is_likely && least > LEAST_DELAY + 2 * jitter;
+        if round.rtt > 0 {
+            self.raised_rounds = match is_raised {
+                true => (self.raised_rounds + 1).min(3),
+                false => self.raised_rounds.saturating_sub(1),
+            };
+        }
+        let longest = u32::from(self.longest) * LEAST_DELAY;
+        // On a slow link, a queue of a few datagrams varies as much as it is long.
+        let is_slow = gap > SLOW_JITTER || has_few;
+        match self.raised_rounds {
+            0 if longest >= VISIBLE_DELAY && usual < VISIBLE_DELAY.min(longest / 4) => Queue::Empty,
+            2.. if is_raised || round.rtt == 0 => Queue::Standing,
+            _ if is_likely || is_slow && usual > SLOW_DATAGRAM => Queue::Likely,
             _ => Queue::Unknown,
         }
     }
 
-    fn count(&mut self, round: &Round, base: u32, rtt: &Rtt, heavy_loss: bool, mtu: u32) {
-        // A queue moves in waves, so it shows less from one sample to the next than jitter does.
-        let datagrams = round.acked / mtu;
-        let is_sparse = round.rtt / INDEPENDENT_GAP >= datagrams;
-        let seen = if is_sparse {
-            rtt.deviation().min(rtt.step() * 3 / 4)
-        } else {
-            rtt.deviation()
-        };
-        let seen = seen.min(u16::MAX.into());
-        let jitter = u32::from(self.jitter).max(seen);
-        // The floor may be that of a short datagram, which crosses a slow link sooner.
-        let level = match self.floor {
-            0 => base,
-            floor => base.min(floor + floor / 7),
-        } + LEAST_DELAY;
-        let is_raised = round.rtt > level + 2 * jitter
-            && rtt.smoothed() > level + jitter * if heavy_loss { 9 } else { 6 } / 2;
-        if !is_raised || datagrams < 16 {
-            let weight = if seen == jitter { 4 } else { 32 };
-            self.jitter = (((weight - 1) * u32::from(self.jitter) + seen) / weight) as u16;
-        }
-        self.raised_rounds = match is_raised {
-            true => (self.raised_rounds + 1).min(3),
-            false => self.raised_rounds.saturating_sub(1),
-        };
-        self.since_standing = match self.since_standing {
-            _ if self.raised_rounds >= 2 => 1,
-            0 => 0,
-            rounds => rounds.saturating_add(1),
-        };
+    /// Jitter is the `step` from one round trip to the next. Datagrams cannot overtake each other, so
+    /// where the `gap` between them is short it turns into steady delay, and must not be forgotten.
+    fn update_jitter(&mut self, step: u32, gap: u32, least_delay: u32) -> u32 {
+        let before = u32::from(self.jitter);
+        let would_show = gap >= before * 3 / 2 || least_delay < LEAST_DELAY + before / 4;
+        self.jitter = match step >= before {
+            true => (3 * before + step) / 4,
+            false if would_show => (31 * before + step) / 32,
+            false => before,
+        } as u16;
+        before.max(step)
     }
 }

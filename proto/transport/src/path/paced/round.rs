@@ -1,15 +1,39 @@
 //! Sums acks and losses over rounds. A round lasts until a datagram sent in it is acked.
 
+use super::evidence::is_second_of_pair;
 use crate::clock::{Clock, MILLISECOND, Stamp};
 use crate::path::Feedback;
 
 /// Acks this close together arrived in one lump.
 const LUMP_SPAN: u32 = MILLISECOND;
+/// A full datagram, in [`Counts`].
+pub(super) const DATAGRAM: u32 = 256;
+
+/// A round's traffic in fractions of a datagram, which is how chance counts it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Counts {
+    pub(super) carried: u32,
+    pub(super) lost: u32,
+    /// Those of the lost that were the second of a pair.
+    pub(super) lost_seconds: u32,
+}
+
+#[cfg(test)]
+impl Counts {
+    pub(super) fn of(carried: u32, lost: u32, lost_seconds: u32) -> Self {
+        Self {
+            carried: carried * DATAGRAM,
+            lost: lost * DATAGRAM,
+            lost_seconds: lost_seconds * DATAGRAM,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(super) struct Round {
     pub(super) acked: u32,
     pub(super) lost: u32,
+    pub(super) lost_seconds: u32,
     /// The lowest round trip of a full datagram, or zero.
     pub(super) rtt: u32,
     /// What seems queued but is not: a program that runs once a frame acks in lumps, and what waits
@@ -17,13 +41,27 @@ pub(super) struct Round {
     pub(super) lump: u32,
     /// Data had to wait for the window or the pace.
     pub(super) limited: bool,
-    /// Its acks are for what was sent before a loss reduced the window.
+    /// Its acks and losses are for what was sent before a loss reduced the window.
     pub(super) settling: bool,
+    /// The pace allowed several datagrams at once.
+    pub(super) had_burst: bool,
+    /// Repairs have been sent, so an ack may be late for having waited for one.
+    pub(super) follows_repairs: bool,
 }
 
 impl Round {
     pub(super) fn carried(&self) -> u32 {
         self.acked.saturating_add(self.lost)
+    }
+
+    pub(super) fn counts(&self, mtu: u32) -> Counts {
+        let count =
+            |bytes: u32| (bytes / mtu).min(1 << 17) * DATAGRAM + bytes % mtu * DATAGRAM / mtu;
+        Counts {
+            carried: count(self.carried()),
+            lost: count(self.lost),
+            lost_seconds: count(self.lost_seconds).min(count(self.lost)),
+        }
     }
 }
 
@@ -51,9 +89,21 @@ impl Rounds {
         self.current.limited = true;
     }
 
+    pub(super) fn on_burst(&mut self) {
+        self.current.had_burst = true;
+    }
+
+    pub(super) fn on_repair_sent(&mut self) {
+        self.current.follows_repairs = true;
+    }
+
     pub(super) fn on_lost(&mut self, bytes: u32, order: u32) {
-        if is_from(order, self.answered_order) {
-            self.current.lost = self.current.lost.saturating_add(bytes);
+        let round = &mut self.current;
+        if round.settling || is_from(order, self.answered_order) {
+            round.lost = round.lost.saturating_add(bytes);
+            if is_second_of_pair(order) {
+                round.lost_seconds = round.lost_seconds.saturating_add(bytes);
+            }
         }
     }
 
@@ -82,18 +132,17 @@ impl Rounds {
         if !is_from(newest, self.ends_at_order) {
             return None;
         }
-        let mut round = Round {
+        let round = Round {
             lump: self.lump(mtu),
             ..self.current
         };
-        if round.settling {
-            round.acked = feedback.bytes;
-        } else {
+        if !round.settling {
             // It must stay near, for orders wrap.
             self.answered_order = self.ends_at_order.wrapping_sub(1 << 24);
         }
         self.current = Round {
             lump: self.current.lump / 2,
+            follows_repairs: self.current.follows_repairs,
             ..bytemuck::zeroed()
         };
         self.ends_at_order = next_order;

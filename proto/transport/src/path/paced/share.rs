@@ -21,6 +21,10 @@ impl Share {
         Self::ratio(self.0 as u32 * numerator / denominator, WHOLE)
     }
 
+    pub(super) const fn plus(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+
     pub(super) const fn complement(self) -> Self {
         Self(!self.0)
     }
