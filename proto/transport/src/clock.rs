@@ -38,6 +38,7 @@ pub(crate) struct Stamp(pub(crate) u32);
 
 /// A deadline that may be unset, and is so when all zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
+#[repr(C, packed(4))]
 pub(crate) struct Deadline(
     /// The complement of the time, so that a sooner one is greater and "never" is zero.
     u64,

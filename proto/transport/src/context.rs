@@ -1,10 +1,10 @@
 //! What the parts of one connection are lent for the length of a call.
 
 use crate::clock::Clock;
+use crate::counters::{Counters, LossCounters};
 use crate::memory::Arena;
 use crate::params::Params;
 use crate::settings::Settings;
-use crate::stats::Counters;
 use crate::wakeups::{Timer, Wakeups};
 
 /// What a host has for all its connections.
@@ -21,6 +21,7 @@ pub(crate) struct Context<'a, 'm> {
     pub(crate) params: &'a mut Params,
     pub(crate) wakeups: &'a mut Wakeups,
     pub(crate) counters: &'a mut Counters,
+    pub(crate) losses: &'a mut LossCounters,
     pub(crate) slot: u16,
 }
 

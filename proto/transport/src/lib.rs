@@ -32,6 +32,7 @@ mod compression;
 mod config;
 mod connection;
 mod context;
+mod counters;
 mod engine;
 mod error;
 mod event;

@@ -1,7 +1,5 @@
 //! Counters of traffic, and of everything that was dropped.
 
-use crate::features::IfStats;
-
 /// Why something was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -103,6 +101,16 @@ impl Drops {
             .map(|&(cause, _)| (cause, self.get(cause)));
         counts.filter(|&(_, count)| count > 0)
     }
+
+    pub(crate) fn count(&mut self, cause: DropCause, count: u32) {
+        self.0[cause as usize] = self.0[cause as usize].saturating_add(count);
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        for (sum, count) in self.0.iter_mut().zip(other.0) {
+            *sum = sum.saturating_add(count);
+        }
+    }
 }
 
 /// What one connection, or a whole host, has done so far.
@@ -138,85 +146,6 @@ pub struct Stats {
     pub pings_answered: u64,
     /// What was dropped, and why.
     pub drops: Drops,
-}
-
-impl Stats {
-    pub(crate) fn add(&mut self, other: &Self) {
-        self.bytes_sent += other.bytes_sent;
-        self.bytes_received += other.bytes_received;
-        self.datagrams_sent += other.datagrams_sent;
-        self.datagrams_received += other.datagrams_received;
-        self.messages_sent += other.messages_sent;
-        self.messages_received += other.messages_received;
-        self.resends += other.resends;
-        self.resent_bytes += other.resent_bytes;
-        self.repeated_bytes += other.repeated_bytes;
-        self.repairs_sent += other.repairs_sent;
-        self.datagrams_rebuilt += other.datagrams_rebuilt;
-        self.pings_sent += other.pings_sent;
-        self.pings_answered += other.pings_answered;
-        for (sum, count) in self.drops.0.iter_mut().zip(other.drops.0) {
-            *sum = sum.saturating_add(count);
-        }
-    }
-}
-
-/// [`Stats`] that are kept only with the feature `stats`.
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(crate) struct Counters(IfStats<Stats>);
-
-impl Counters {
-    pub(crate) fn get(&self) -> Stats {
-        self.0.get().copied().unwrap_or_default()
-    }
-
-    pub(crate) fn update(&mut self, update: impl FnOnce(&mut Stats)) {
-        self.0.get_mut().map(update);
-    }
-
-    pub(crate) fn dropped(&mut self, cause: DropCause) {
-        self.dropped_many(cause, 1);
-    }
-
-    pub(crate) fn dropped_many(&mut self, cause: DropCause, count: u32) {
-        self.update(|stats| {
-            stats.drops.0[cause as usize] = stats.drops.0[cause as usize].saturating_add(count)
-        });
-    }
-
-    pub(crate) fn sent(&mut self, len: usize) {
-        self.update(|stats| {
-            stats.datagrams_sent += 1;
-            stats.bytes_sent += len as u64;
-        });
-    }
-
-    pub(crate) fn received(&mut self, len: usize) {
-        self.update(|stats| {
-            stats.datagrams_received += 1;
-            stats.bytes_received += len as u64;
-        });
-    }
-
-    pub(crate) fn message_sent(&mut self) {
-        self.update(|stats| stats.messages_sent += 1);
-    }
-
-    /// Counts a message if the program has now `taken` all of it.
-    pub(crate) fn message_received(&mut self, taken: bool) {
-        self.update(|stats| stats.messages_received += u64::from(taken));
-    }
-
-    pub(crate) fn resent(&mut self, commands: u8, payload_len: u16) {
-        self.update(|stats| {
-            stats.resends += u64::from(commands);
-            stats.resent_bytes += u64::from(payload_len);
-        });
-    }
-
-    pub(crate) fn repeated(&mut self, payload_len: u16) {
-        self.update(|stats| stats.repeated_bytes += u64::from(payload_len));
-    }
 }
 
 #[cfg(test)]

@@ -37,6 +37,7 @@ impl KeepAlive {
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C, packed(4))]
 pub(super) struct Liveness {
     /// The start of the silence that can end the connection. For one that rests it lies ahead.
     silent_since: Instant,
@@ -121,7 +122,7 @@ impl Liveness {
     pub(super) fn on_sent(&mut self, cx: &mut Context<'_, '_>, wants_ack: bool, has_data: bool) {
         self.is_busy |= has_data;
         self.is_awaiting |= wants_ack;
-        if wants_ack && self.silent_since > cx.clock.now {
+        if wants_ack && cx.clock.now < { self.silent_since } {
             self.time_silence(cx, cx.clock.now);
         }
     }

@@ -3,6 +3,7 @@
 //! It knows nothing of other connections, or of what its commands are wrapped in.
 
 mod close;
+mod cold;
 mod control;
 mod dial;
 mod liveness;
@@ -15,10 +16,11 @@ mod slot;
 mod writer;
 
 pub(crate) use close::Close;
+pub(crate) use cold::Cold;
 pub(crate) use control::Control;
 pub(crate) use negotiation::Agreement;
 pub(crate) use peer::{Notice, Peer};
 pub(crate) use reader::{read_answer, read_commands};
 pub(crate) use session::{Identity, State};
-pub(crate) use slot::Connection;
+pub(crate) use slot::{Channels, Connection};
 pub(crate) use writer::{Holds, Written, write_commands, write_connect};

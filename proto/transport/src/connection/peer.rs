@@ -1,6 +1,7 @@
 //! A connection's life: opening, timers, closing, and what the program does with it.
 
 use super::close::{Close, CloseFrame};
+use super::cold::ColdParts;
 use super::control::Control;
 use super::negotiation::Agreement;
 use super::session::LastPing;
@@ -12,11 +13,12 @@ use crate::error::{InboxTooSmall, SendError};
 use crate::event::{DisconnectReason, Event};
 use crate::id::{MessageId, PeerId};
 use crate::log::note;
+use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::path::{Feedback, Path};
 use crate::receive::{Inbound, Receiver};
 use crate::rng::Rng;
-use crate::send::{Outbound, SendQueue, Sender};
+use crate::send::{Outbound, SendQueue, Sender, Streams};
 use crate::settings::Timeouts;
 use crate::wakeups::{Due, Timer};
 use crate::wire::reset::Query;
@@ -42,8 +44,10 @@ pub(crate) struct Peer<'a, 'm> {
     pub(super) session: &'a mut Session,
     pub(super) sender: &'a mut Sender,
     pub(super) receiver: &'a mut Receiver,
+    pub(super) cold: &'a mut ColdParts,
     pub(super) outbound: &'a mut [Outbound],
     pub(super) inbound: &'a mut [Inbound],
+    pub(super) streams: &'a mut Streams,
 }
 
 impl<'a, 'm> Peer<'a, 'm> {
@@ -89,7 +93,7 @@ impl<'a, 'm> Peer<'a, 'm> {
             false => session.liveness.set_timeouts(cx, settings.timeouts),
         }
         cx.params
-            .set_mtu(cx.params.agreed_mtu, session.mtu.get().is_none());
+            .set_mtu(cx.params.agreed_mtu, self.cold.mtu.get().is_none());
         self.sender.set_credit(cx, agreement.credit);
         self.receiver.open(settings);
         self.path.open(
@@ -162,7 +166,7 @@ impl<'a, 'm> Peer<'a, 'm> {
         }
         let (session, cx) = (&mut *self.session, &mut self.cx);
         (session.state, session.close) = (State::Closing, Close::silent(reason, data));
-        self.sender.abandon(self.outbound, cx);
+        self.sender.abandon(self.outbound, self.streams, cx);
         cx.wakeups.clear(Due::PING | Due::PROBE | Due::QUERY);
         cx.wakeups.stop(Timer::Ping);
         cx.start(
@@ -180,7 +184,7 @@ impl<'a, 'm> Peer<'a, 'm> {
             return;
         }
         let (session, cx) = (&mut *self.session, &mut self.cx);
-        self.sender.abandon(self.outbound, cx);
+        self.sender.abandon(self.outbound, self.streams, cx);
         self.receiver.abandon(self.inbound, cx);
         cx.wakeups.reset();
         // A dial has nobody to tell.
@@ -275,11 +279,14 @@ impl<'a, 'm> Peer<'a, 'm> {
     fn end_if_stuck(&mut self) {
         let (session, cx) = (&mut *self.session, &self.cx);
         let (stalled, oversize) = (self.sender.is_stalled(), self.sender.is_stuck_on_oversize());
-        if session.mtu.get_mut().is_some_and(|mtu| {
-            session
-                .liveness
-                .outlasts_timeout(mtu.stuck_for(cx.clock, stalled, oversize))
-        }) {
+        session.doubts_mtu |= stalled;
+        if session.doubts_mtu
+            && self.cold.mtu.get_mut().is_some_and(|mtu| {
+                session
+                    .liveness
+                    .outlasts_timeout(mtu.stuck_for(cx.clock, stalled, oversize))
+            })
+        {
             self.end(Close::abrupt(DisconnectReason::MtuTooLarge, 0));
         }
     }
@@ -342,6 +349,37 @@ impl<'a, 'm> Peer<'a, 'm> {
             State::Open => Ok((&mut self.sender.queue, self.outbound, &mut self.cx)),
             _ => Err(SendError::NotConnected),
         }
+    }
+
+    /// Adds a message to the open run, if it can join that. Only an open connection has one, and nothing
+    /// else about the connection changes.
+    pub(crate) fn join_run(
+        &mut self,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Option<MessageId> {
+        self.sender
+            .queue
+            .join_run(&mut self.cx, channel, delivery, payload)
+    }
+
+    pub(crate) fn begin_stream(
+        &mut self,
+        channel: u8,
+        total: usize,
+    ) -> Result<MessageId, SendError> {
+        self.queue()?;
+        self.sender
+            .queue
+            .begin_stream(self.outbound, self.streams, &mut self.cx, channel, total)
+    }
+
+    pub(crate) fn write_stream(&mut self, channel: u8, bytes: &[u8]) -> Result<usize, SendError> {
+        self.queue()?;
+        self.sender
+            .queue
+            .write_stream(self.outbound, self.streams, &mut self.cx, channel, bytes)
     }
 
     /// The host's own bandwidth limit leaves nothing for this peer now.

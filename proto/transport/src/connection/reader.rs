@@ -43,11 +43,14 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
                     .map_or((), |dialler| (dialler.read_answer)(peer, datagram));
             }
             State::Open | State::Draining | State::Closing => {}
-            _ => return peer.cx.counters.dropped(DropCause::NotConnected),
+            _ => return peer.cx.losses.dropped(DropCause::NotConnected),
         }
     }
     let sent_time = datagram.header.sent_time;
-    let is_too_late = sent_time.is_some_and(|time| peer.receiver.is_too_late(peer.cx.clock, time));
+    let is_too_late = sent_time.is_some_and(|time| {
+        peer.receiver
+            .is_too_late(&peer.cold.marks, peer.cx.clock, time)
+    });
     let mut reader = Reader {
         peer,
         sent_time,
@@ -61,7 +64,7 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
     };
     match reader.read(datagram.commands, sink) {
         Ok(()) => {}
-        Err(Halt::Dropped(cause)) => reader.peer.cx.counters.dropped(cause),
+        Err(Halt::Dropped(cause)) => reader.peer.cx.losses.dropped(cause),
         Err(Halt::Ended) => return,
     }
     reader.finish();
@@ -87,7 +90,7 @@ pub(crate) fn read_answer(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) {
                 .owe_confirmation(&mut peer.cx, datagram.header.sent_time);
         }
         Ok(Answer::Refused(close)) => peer.end(close),
-        Err(cause) => peer.cx.counters.dropped(cause),
+        Err(cause) => peer.cx.losses.dropped(cause),
     }
 }
 
@@ -240,6 +243,7 @@ impl Reader<'_, '_, '_> {
             receiver,
             inbound,
             session,
+            cold,
             ..
         } = &mut *self.peer;
         let is_reliable = arrival.delivery.is_reliable();
@@ -249,10 +253,10 @@ impl Reader<'_, '_, '_> {
             0
         };
         let is_taken = if !session.state.carries_data() {
-            cx.counters.dropped(DropCause::NotConnected);
+            cx.losses.dropped(DropCause::NotConnected);
             false
         } else if !is_reliable {
-            receiver.accept_unreliable(inbound, cx, sink, arrival)
+            receiver.accept_unreliable(inbound, &mut cold.groups, cx, sink, arrival)
         } else if self.is_too_late {
             return Err(Halt::Dropped(DropCause::OutOfWindow));
         } else {
@@ -377,6 +381,7 @@ impl Reader<'_, '_, '_> {
 
     fn on_control_acked(&mut self, sequence: Sequence) -> Result<(), Halt> {
         let Peer {
+            cold,
             cx,
             path,
             session,
@@ -398,12 +403,14 @@ impl Reader<'_, '_, '_> {
         if let Some((time, _)) = answer.sent {
             session.liveness.put_off_ping(cx, cx.clock.age(time).max(1));
         }
-        cx.counters
-            .update(|stats| stats.pings_answered += u64::from(answer.is_ping));
-        if session
-            .mtu
-            .get_mut()
-            .is_some_and(|mtu| mtu.on_ack(cx, sequence) == Verdict::Changed)
+        if answer.is_ping {
+            cx.counters.ping_answered();
+        }
+        if session.doubts_mtu
+            && cold
+                .mtu
+                .get_mut()
+                .is_some_and(|mtu| mtu.on_ack(cx, sequence) == Verdict::Changed)
         {
             path.set_mtu(cx.params.mtu().into());
             sender.on_mtu_changed(cx, path);
@@ -522,6 +529,7 @@ impl Reader<'_, '_, '_> {
 
     fn finish(&mut self) {
         let Peer {
+            cold,
             cx,
             path,
             session,
@@ -530,7 +538,13 @@ impl Reader<'_, '_, '_> {
             ..
         } = &mut *self.peer;
         if let Some(sent_time) = self.sent_time.filter(|_| self.wanting_acks > 0) {
-            receiver.finish_datagram(cx, sent_time, self.wanting_acks, self.reliable_bytes);
+            receiver.finish_datagram(
+                &mut cold.marks,
+                cx,
+                sent_time,
+                self.wanting_acks,
+                self.reliable_bytes,
+            );
         }
         if !self.acks.is_empty() && session.state.carries_data() {
             session.dial.on_confirmed();

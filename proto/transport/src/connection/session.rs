@@ -4,9 +4,9 @@ use super::close::Close;
 use super::control::Control;
 use super::dial::Dial;
 use super::liveness::Liveness;
-use super::mtu::MtuDiscovery;
+
 use crate::address::{PackedAddress, PackedRoute};
-use crate::features::IfAdaptive;
+
 use crate::framing::Framing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
@@ -65,11 +65,13 @@ pub(super) struct Session {
     pub(super) owes_writable: bool,
     /// The program has heard of it, or will.
     pub(super) is_known: bool,
+    /// It has probed its MTU or been stalled. Until then the state for that is as new.
+    pub(super) doubts_mtu: bool,
     pub(super) dial: Dial,
     pub(super) identity: Identity,
     pub(super) liveness: Liveness,
     pub(super) control: Control,
-    pub(super) mtu: IfAdaptive<MtuDiscovery>,
+
     pub(super) close: Close,
 }
 

@@ -1,22 +1,28 @@
 //! A connection as it lies in its slot, and what can be seen of it without changing it.
 
+use super::cold::Cold;
 use super::peer::Peer;
 use super::session::{Identity, Session, State};
 use crate::audit::Audit;
 use crate::clock::Deadline;
 use crate::context::{Context, Resources};
 use crate::error::InvariantError;
-use crate::id::MessageId;
-use crate::options::Delivery;
+
+use crate::counters::Counters;
 use crate::params::Params;
 use crate::path::Path;
 use crate::receive::{Inbound, Receiver};
-use crate::send::{Outbound, Sender};
-use crate::stats::Counters;
+use crate::send::{Outbound, Sender, Streams};
 use crate::wakeups::{Due, Timer, Wakeups};
 
-/// All zeros is a free slot. What every call touches comes first, and the counts of rare
-/// events last.
+/// A connection's entries in the tables of channels.
+pub(crate) struct Channels<'a> {
+    pub(crate) outbound: &'a mut [Outbound],
+    pub(crate) inbound: &'a mut [Inbound],
+    pub(crate) streams: &'a mut Streams,
+}
+
+/// All zeros is a free slot. What every call touches comes first.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Connection {
@@ -35,8 +41,8 @@ impl Connection {
         &'a mut self,
         slot: u16,
         resources: &'a mut Resources<'m>,
-        outbound: &'a mut [Outbound],
-        inbound: &'a mut [Inbound],
+        cold: &'a mut Cold,
+        channels: Channels<'a>,
     ) -> Peer<'a, 'm> {
         let Self {
             session,
@@ -59,6 +65,7 @@ impl Connection {
             params,
             wakeups,
             counters,
+            losses: &mut cold.losses,
             slot,
         };
         Peer {
@@ -67,23 +74,11 @@ impl Connection {
             path,
             sender,
             receiver,
-            outbound,
-            inbound,
+            cold: &mut cold.parts,
+            outbound: channels.outbound,
+            inbound: channels.inbound,
+            streams: channels.streams,
         }
-    }
-
-    /// Adds a message to the open run, if it can join that. Only an open connection has one, and nothing
-    /// else about the connection changes.
-    pub(crate) fn join_run(
-        &mut self,
-        slot: u16,
-        resources: &mut Resources<'_>,
-        channel: u8,
-        delivery: Delivery,
-        payload: &[u8],
-    ) -> Option<MessageId> {
-        let Peer { mut cx, sender, .. } = self.peer(slot, resources, &mut [], &mut []);
-        sender.queue.join_run(&mut cx, channel, delivery, payload)
     }
 
     pub(crate) fn state(&self) -> State {
@@ -175,10 +170,12 @@ impl Connection {
         &self,
         resources: &Resources<'_>,
         outbound: &[Outbound],
+        streams: &Streams,
         inbound: &[Inbound],
         audit: &mut Audit,
     ) -> Result<(), InvariantError> {
-        self.sender.audit(outbound, &resources.arena, audit)?;
+        self.sender
+            .audit(outbound, streams, &resources.arena, audit)?;
         self.receiver
             .audit(inbound, &resources.arena, &resources.settings, audit)
     }

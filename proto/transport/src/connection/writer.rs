@@ -65,14 +65,16 @@ pub(crate) fn write_commands(
         session,
         sender,
         receiver,
+        cold,
         outbound,
         inbound,
+        ..
     } = peer;
     // While data is stalled, perhaps for its length, pings and acks must not share its fate.
-    let is_stalled = session.mtu.get().is_some() && sender.is_stalled();
+    let is_stalled = cold.mtu.get().is_some() && sender.is_stalled();
     let mut filled = Filled::default();
     if may_send_data && cx.wakeups.is_due(Due::DATA) && !(is_stalled && writer.position() > 0) {
-        filled = sender.fill(outbound, cx, path, &mut writer);
+        filled = sender.fill(outbound, &mut cold.redundancy, cx, path, &mut writer);
     }
     let has_data = filled.reliable || filled.unreliable;
     if has_data {
@@ -80,7 +82,7 @@ pub(crate) fn write_commands(
         if EXTENSIONS && receiver.owes_acks() && !is_stalled {
             receiver.write_acks(inbound, cx, &mut writer);
         }
-        if let Some(mtu) = session.mtu.get_mut() {
+        if let Some(mtu) = cold.mtu.get_mut() {
             mtu.on_sent(
                 cx,
                 writer.position() as u16 + u16::from(cx.params.overhead),
@@ -172,7 +174,7 @@ fn write_numbered(
 }
 
 fn write_ping(peer: &mut Peer<'_, '_>, writer: &mut Writer<'_>) -> Result<Sequence, BufferFull> {
-    peer.cx.counters.update(|stats| stats.pings_sent += 1);
+    peer.cx.counters.ping_sent();
     write_numbered(peer, Body::Ping, writer)
 }
 
@@ -222,8 +224,9 @@ fn write_alone(peer: &mut Peer<'_, '_>, buffer: &mut [u8], slack: usize) -> Opti
         });
     }
     // In a batch of shorter datagrams, the others wait for one of their own.
+    peer.session.doubts_mtu = true;
     let mtu = peer
-        .session
+        .cold
         .mtu
         .get_mut()
         .filter(|_| room >= peer.cx.params.agreed_room() as usize)?;
@@ -232,7 +235,7 @@ fn write_alone(peer: &mut Peer<'_, '_>, buffer: &mut [u8], slack: usize) -> Opti
             usize::from(mtu.next_probe(&peer.cx)? - u16::from(peer.cx.params.overhead)) + slack;
         buffer[..len].fill(0);
         let sequence = write_ping(peer, &mut Writer::new(buffer)).ok()?;
-        peer.session.mtu.get_mut()?.on_probe_sent(sequence);
+        peer.cold.mtu.get_mut()?.on_probe_sent(sequence);
         peer.ping();
         (written.len, written.holds) = (len, Holds::Padding);
     } else {

@@ -15,13 +15,14 @@ use crate::address::PackedRoute;
 use crate::config::Config;
 use crate::connection::{Peer, State, read_answer, write_connect};
 use crate::context::Resources;
+use crate::counters::{Counters, LossCounters};
 use crate::features::{FAST_PATHS, IfAdaptive, IfScale};
 use crate::framing::Opened;
 use crate::layers::Layers;
 use crate::memory::{AckRuns, Arena, Budget, Ledger};
 use crate::rng::{AddressHasher, Rng};
 use crate::settings::Settings;
-use crate::stats::{Counters, DropCause};
+use crate::stats::{DropCause, Stats};
 use crate::store::{Index, Pool, Queue, TimerHeap};
 use crate::time::Instant;
 use crate::wire::{BufferFull, Writer};
@@ -50,6 +51,7 @@ pub(crate) struct Engine<'m> {
     rng: Rng,
     /// What belongs to no present connection.
     counters: Counters,
+    losses: LossCounters,
 }
 
 impl<'m> Engine<'m> {
@@ -60,7 +62,9 @@ impl<'m> Engine<'m> {
             tables.queues.map(Queue::new);
         let slot_tables = SlotTables {
             slots: tables.slots,
+            cold: tables.cold,
             outbound: tables.outbound,
+            streams: tables.streams,
             inbound: tables.inbound,
             by_wire_id: Index::new(tables.by_wire_id),
             by_origin: IfScale::new(Index::new(tables.by_origin)),
@@ -91,6 +95,7 @@ impl<'m> Engine<'m> {
             uplink: IfAdaptive::new(Uplink::new(rate_limited)),
             rng,
             counters: bytemuck::zeroed(),
+            losses: bytemuck::zeroed(),
         }
     }
 
@@ -98,8 +103,14 @@ impl<'m> Engine<'m> {
         &self.slots
     }
 
-    pub(crate) fn counters(&self) -> &Counters {
-        &self.counters
+    /// The counts of all connections, past and present, and of what belonged to none.
+    pub(crate) fn stats(&self) -> Stats {
+        let (mut counters, mut losses) = (self.counters, self.losses);
+        for (slot, connection) in self.slots.occupied() {
+            counters.add(connection.counters());
+            losses.add(self.slots.losses(slot));
+        }
+        counters.with(&losses)
     }
 
     pub(crate) fn has_connections(&self) -> bool {
@@ -185,8 +196,8 @@ impl<'m> Engine<'m> {
 
     fn vacate(&mut self, slot: u16) {
         self.agenda.remove(slot);
-        self.counters
-            .update(|total| total.add(&self.slots.get(slot).counters().get()));
+        self.counters.add(self.slots.get(slot).counters());
+        self.losses.add(self.slots.losses(slot));
         self.slots.vacate(slot);
     }
 

@@ -6,6 +6,7 @@ use super::slots::Slots;
 use crate::address::{PackedAddress, PackedRoute};
 use crate::compression::Compression;
 use crate::connection::{Agreement, Control, Identity};
+use crate::counters::LossCounters;
 use crate::event::DisconnectReason;
 use crate::features::{SCALE, STATS};
 use crate::framing::Framing;
@@ -13,7 +14,7 @@ use crate::log::note;
 use crate::params::Extensions;
 use crate::rng::Rng;
 use crate::settings::Settings;
-use crate::stats::{Counters, DropCause};
+use crate::stats::DropCause;
 use crate::wire::{
     Body, CONTROL_CHANNEL, Checksum, Commands, Dialect, Header, MAX_WINDOW, MIN_WINDOW, NO_SLOT,
 };
@@ -33,7 +34,7 @@ pub(super) struct Surroundings<'a, 'm> {
     pub(super) settings: &'a Settings,
     pub(super) compression: &'a mut Compression<'m>,
     pub(super) rng: &'a mut Rng,
-    pub(super) counters: &'a mut Counters,
+    pub(super) losses: &'a mut LossCounters,
 }
 
 pub(super) struct Listener<'m> {
@@ -125,7 +126,7 @@ impl<'m> Listener<'m> {
         )
         .ok_or(DropCause::Malformed)?;
         if !self.handshakes.has_room() {
-            host.counters.dropped(DropCause::Refused);
+            host.losses.dropped(DropCause::Refused);
             return Ok(());
         }
 
@@ -149,7 +150,7 @@ impl<'m> Listener<'m> {
             // Without a newer dial to harm, the live connection's own CONNECT is answered like any other.
             // That connection ignores the answer, but a client that has rebooted to the same seed needs it.
             if previous.is_some_and(|previous| previous.connect_id == theirs.connect_id) {
-                host.counters.dropped(DropCause::Duplicate);
+                host.losses.dropped(DropCause::Duplicate);
                 return Ok(());
             }
             self.handshakes.forget(entry);
@@ -186,10 +187,10 @@ impl<'m> Listener<'m> {
             challenge: random as u16,
         };
         let (entry, evicts) = self.handshakes.begin(hash, &application);
-        host.counters
+        host.losses
             .dropped_many(DropCause::HandshakeEvicted, evicts.into());
         if let Err((reason, data)) = verdict {
-            self.refuse(host.counters, entry, reason, data);
+            self.refuse(host.losses, entry, reason, data);
         }
         self.handshakes.prompt(entry, datagram.len());
         Ok(())
@@ -219,9 +220,15 @@ impl<'m> Listener<'m> {
         })
     }
 
-    fn refuse(&mut self, counters: &mut Counters, entry: u16, reason: DisconnectReason, data: u32) {
+    fn refuse(
+        &mut self,
+        losses: &mut LossCounters,
+        entry: u16,
+        reason: DisconnectReason,
+        data: u32,
+    ) {
         note!(debug, "turned a client away: {}", reason.name());
-        counters.dropped(if reason == DisconnectReason::ServerFull {
+        losses.dropped(if reason == DisconnectReason::ServerFull {
             DropCause::ServerFull
         } else {
             DropCause::Refused
@@ -255,14 +262,14 @@ impl<'m> Listener<'m> {
         .next()
         .and_then(Result::ok);
         if !first.is_some_and(|first| first.channel == CONTROL_CHANNEL && first.body == expected) {
-            host.counters.dropped(DropCause::NotConnected);
+            host.losses.dropped(DropCause::NotConnected);
         } else if let Some(reason) = lacks_place(
             host.slots,
             host.settings,
             &identity.route.remote,
             predecessor,
         ) {
-            self.refuse(host.counters, entry, reason, 0);
+            self.refuse(host.losses, entry, reason, 0);
         } else {
             return Ok(true);
         }

@@ -5,14 +5,15 @@ use core::ops::Range;
 use crate::address::{PackedAddress, PackedRoute};
 use crate::audit::{Audit, ensure};
 use crate::config::Config;
-use crate::connection::{Connection, Identity, Peer, State};
+use crate::connection::{Channels, Cold, Connection, Identity, Peer, State};
 use crate::context::Resources;
+use crate::counters::LossCounters;
 use crate::error::{InvariantError, NoSuchPeer};
-use crate::features::{FAST_PATHS, IfScale};
+use crate::features::{FAST_PATHS, IfScale, IfStreaming};
 use crate::id::PeerId;
 use crate::receive::Inbound;
 use crate::rng::AddressHasher;
-use crate::send::Outbound;
+use crate::send::{Outbound, Stream};
 use crate::storage::Table;
 use crate::store::{Index, PerSlot, Queue};
 
@@ -32,7 +33,9 @@ pub(super) struct Slot {
 /// The tables that [`Slots`] is made of.
 pub(super) struct SlotTables<'m> {
     pub(super) slots: PerSlot<'m, Slot>,
+    pub(super) cold: PerSlot<'m, Cold>,
     pub(super) outbound: Table<'m, Outbound>,
+    pub(super) streams: Table<'m, IfStreaming<Stream>>,
     pub(super) inbound: Table<'m, Inbound>,
     pub(super) by_wire_id: Index<'m>,
     pub(super) by_origin: IfScale<Index<'m>>,
@@ -130,19 +133,40 @@ impl<'m> Slots<'m> {
         slot: u16,
         resources: &'a mut Resources<'m>,
     ) -> Peer<'a, 'm> {
-        let channels = self.channels_of(slot);
-        let SlotTables {
-            slots,
-            outbound,
-            inbound,
-            ..
-        } = &mut self.tables;
-        slots[usize::from(slot)].connection.peer(
-            slot,
-            resources,
-            &mut outbound[channels.clone()],
-            &mut inbound[channels],
-        )
+        self.lend(slot, self.channels_of(slot), resources)
+    }
+
+    pub(super) fn peer_without_channels<'a>(
+        &'a mut self,
+        slot: u16,
+        resources: &'a mut Resources<'m>,
+    ) -> Peer<'a, 'm> {
+        self.lend(slot, 0..0, resources)
+    }
+
+    fn lend<'a>(
+        &'a mut self,
+        slot: u16,
+        channels: Range<usize>,
+        resources: &'a mut Resources<'m>,
+    ) -> Peer<'a, 'm> {
+        let (tables, index) = (&mut self.tables, usize::from(slot));
+        // With nothing here that can panic, a call pays only for the tables that it uses.
+        let channels = Channels {
+            outbound: tables
+                .outbound
+                .get_mut(channels.clone())
+                .unwrap_or_default(),
+            inbound: tables.inbound.get_mut(channels.clone()).unwrap_or_default(),
+            streams: tables.streams.get_mut(channels).unwrap_or_default(),
+        };
+        tables.slots[index]
+            .connection
+            .peer(slot, resources, &mut tables.cold[index], channels)
+    }
+
+    pub(crate) fn losses(&self, slot: u16) -> &LossCounters {
+        self.tables.cold[usize::from(slot)].losses()
     }
 
     pub(super) fn hash(&self, address: &PackedAddress, wire_id: u16) -> u16 {
@@ -292,6 +316,7 @@ impl<'m> Slots<'m> {
     pub(super) fn vacate(&mut self, slot: u16) {
         let entry = &mut self.tables.slots[usize::from(slot)];
         entry.connection.clear();
+        bytemuck::write_zeroes(&mut self.tables.cold[usize::from(slot)]);
         (entry.generation, entry.listed) = (entry.generation.wrapping_add(1), State::Free);
         self.tables.free.push(slot);
     }
@@ -311,6 +336,7 @@ impl<'m> Slots<'m> {
             connection.audit(
                 resources,
                 &self.tables.outbound[channels.clone()],
+                &self.tables.streams[channels.clone()],
                 &self.tables.inbound[channels],
                 audit,
             )?;

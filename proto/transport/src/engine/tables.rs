@@ -5,10 +5,11 @@ use core::fmt;
 use super::handshakes::Handshake;
 use super::outbox::ShortDatagram;
 use super::slots::Slot;
-use crate::features::SCALE;
+use crate::connection::Cold;
+use crate::features::{IfStreaming, SCALE};
 use crate::memory::{AckRun, RUNS_PER_PEER};
 use crate::receive::Inbound;
-use crate::send::Outbound;
+use crate::send::{Outbound, Stream};
 use crate::storage::Table;
 use crate::store::{Cell, HeapEntry, IndexEntry, PerSlot, RECORD_LEN, lend_per_slot};
 
@@ -20,7 +21,9 @@ const FEW: usize = if SCALE { 2 } else { 1 };
 pub(crate) struct Tables<'m> {
     pub(super) cells: Table<'m, Cell>,
     pub(super) slots: PerSlot<'m, Slot>,
+    pub(super) cold: PerSlot<'m, Cold>,
     pub(super) outbound: Table<'m, Outbound>,
+    pub(super) streams: Table<'m, IfStreaming<Stream>>,
     pub(super) inbound: Table<'m, Inbound>,
     pub(super) outbox: Table<'m, ShortDatagram>,
     pub(super) timers: Table<'m, HeapEntry>,
@@ -42,7 +45,9 @@ impl Tables<'static> {
         Some(Self {
             cells: Table::zeroed(pool_bytes as usize / RECORD_LEN)?,
             slots: Table::zeroed(peers)?,
+            cold: Table::zeroed(peers)?,
             outbound: Table::zeroed(channels)?,
+            streams: Table::zeroed(channels)?,
             inbound: Table::zeroed(channels)?,
             outbox: Table::zeroed(super::outbox::Outbox::CAPACITY)?,
             timers: Table::zeroed(peers)?,
@@ -76,7 +81,9 @@ pub struct Memory<
     pool: [u8; POOL],
     slots: [Slot; PEERS],
     timers: [HeapEntry; PEERS],
+    cold: [Cold; PEERS],
     outbound: [[Outbound; CHANNELS]; PEERS],
+    streams: [[IfStreaming<Stream>; CHANNELS]; PEERS],
     inbound: [[Inbound; CHANNELS]; PEERS],
     handshakes: [Handshake; HANDSHAKES],
     outbox: [ShortDatagram; FEW],
@@ -120,7 +127,9 @@ impl<const PEERS: usize, const CHANNELS: usize, const POOL: usize, const HANDSHA
         Tables {
             cells: Table::Lent(cells.unwrap_or_default()),
             slots: lend_per_slot(&mut self.slots),
+            cold: lend_per_slot(&mut self.cold),
             outbound: Table::Lent(self.outbound.as_flattened_mut()),
+            streams: Table::Lent(self.streams.as_flattened_mut()),
             inbound: Table::Lent(self.inbound.as_flattened_mut()),
             outbox: Table::Lent(&mut self.outbox),
             timers: Table::Lent(&mut self.timers),
@@ -154,5 +163,20 @@ impl<const PEERS: usize, const CHANNELS: usize, const POOL: usize, const HANDSHA
             formatter,
             "Memory<{PEERS}, {CHANNELS}, {POOL}, {HANDSHAKES}>"
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_idle_slot_with_two_channels_takes_a_kibibyte_at_most() {
+        let all = (size_of::<Memory<9, 2, 0>>() - size_of::<Memory<1, 2, 0>>()) / 8;
+        let cold = size_of::<Cold>() + 2 * size_of::<IfStreaming<Stream>>();
+        // Like the pool, these are lent to whoever needs them.
+        let shared = RUNS_PER_PEER * size_of::<AckRun>();
+        assert!(all - cold - shared <= 1024, "{all} - {cold} - {shared}");
+        assert!(cold <= 256, "{cold}");
     }
 }

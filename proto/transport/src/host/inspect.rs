@@ -206,17 +206,14 @@ impl<A: Address> Host<'_, A> {
 impl<A: Address> Host<'_, A> {
     /// One connection's counters.
     pub fn peer_stats(&self, peer: PeerId) -> Option<crate::Stats> {
-        Some(self.connection(peer).ok()?.counters().get())
+        let slots = self.engine.slots();
+        let slot = slots.slot_of(peer).ok()?;
+        Some(slots.get(slot).counters().with(slots.losses(slot)))
     }
 
     /// The counters of all connections, past and present, and of what belonged to none. This visits
     /// every connection.
     pub fn stats(&self) -> crate::Stats {
-        let mut total = self.engine.counters().get();
-        self.engine
-            .slots()
-            .occupied()
-            .for_each(|(_, connection)| total.add(&connection.counters().get()));
-        total
+        self.engine.stats()
     }
 }

@@ -112,10 +112,7 @@ impl<'m, A: Address> Host<'m, A> {
         channel: u8,
         total: usize,
     ) -> Result<MessageId, SendError> {
-        self.with_peer(peer, |peer| {
-            peer.queue()
-                .and_then(|(queue, channels, cx)| queue.begin_stream(channels, cx, channel, total))
-        })
+        self.with_peer(peer, |peer| peer.begin_stream(channel, total))
     }
 
     /// Adds to the channel's stream as much of `bytes` as there is room for, and returns how much
@@ -127,10 +124,7 @@ impl<'m, A: Address> Host<'m, A> {
         channel: u8,
         bytes: &[u8],
     ) -> Result<usize, SendError> {
-        self.with_peer(peer, |peer| {
-            peer.queue()
-                .and_then(|(queue, channels, cx)| queue.write_stream(channels, cx, channel, bytes))
-        })
+        self.with_peer(peer, |peer| peer.write_stream(channel, bytes))
     }
 
     /// Lets a channel's messages go before those of channels with a lower priority. All start at 0,

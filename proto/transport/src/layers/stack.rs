@@ -100,7 +100,7 @@ impl Layers<'_> {
             (Ok(opened), None) => read_commands(peer, opened, sink),
             (Ok(opened), Some(keys)) => keys.read_unsealed(peer, opened),
             (Err(DropCause::WrongSession), _) => return Outcome::OtherSession,
-            (Err(cause), _) => peer.cx.counters.dropped(*cause),
+            (Err(cause), _) => peer.cx.losses.dropped(*cause),
         }
         Outcome::Read
     }
@@ -277,7 +277,7 @@ impl Layers<'_> {
         )?;
         let len = Content::Repair(repair).emit(buffer);
         path.on_repair_sent(cx.clock, len as u32);
-        cx.counters.update(|stats| stats.repairs_sent += 1);
+        cx.losses.repair_sent();
         Some(Written {
             len,
             holds: Holds::Data,
@@ -369,16 +369,14 @@ fn read_content(
             read_enclosed(peer, compression, datagram, sink);
         }
         (Some(Content::Repair(repair)), Some(repairs)) => repairs.handle_repair(slot, repair),
-        _ => return peer.cx.counters.dropped(DropCause::Malformed),
+        _ => return peer.cx.losses.dropped(DropCause::Malformed),
     }
     while peer.state().is_live()
         && let Some(rebuilt) = repairs
             .as_mut()
             .and_then(|repairs| repairs.poll_rebuilt(slot))
     {
-        peer.cx
-            .counters
-            .update(|stats| stats.datagrams_rebuilt += 1);
+        peer.cx.losses.datagram_rebuilt();
         read_enclosed(peer, compression, rebuilt, sink);
     }
 }
@@ -398,6 +396,6 @@ fn read_enclosed(
             read_commands(peer, opened, sink)
         }
         Ok(_) => {}
-        Err(cause) => peer.cx.counters.dropped(cause),
+        Err(cause) => peer.cx.losses.dropped(cause),
     }
 }

@@ -201,7 +201,7 @@ impl Acks {
             .then(|| runs.allocate(run))
             .flatten()
         else {
-            cx.counters.dropped(DropCause::AckOverflow);
+            cx.losses.dropped(DropCause::AckOverflow);
             return 0;
         };
         match runs.get(self.last) {

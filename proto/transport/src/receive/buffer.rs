@@ -32,7 +32,7 @@ impl Buffer {
             arrival.delivery,
             arrival.payload,
         );
-        cx.counters.message_received(is_taken);
+        cx.counters.messages_received(is_taken.into());
         is_taken
     }
 
@@ -100,7 +100,7 @@ impl Buffer {
                     self.ready
                         .offer(sink, cx.clock.given(), channel, stored.delivery(), payload)
                 });
-        cx.counters.message_received(is_taken);
+        cx.counters.messages_received(is_taken.into());
         match is_taken {
             true => self.account.release(cx.arena, block),
             false => self.ready.push(pool, block),
@@ -178,7 +178,7 @@ impl Buffer {
             let (mut held, mut next) = (cx.arena.pool[first].tail::<Extent>().held, Some(first));
             while let Some(block) = next {
                 self.account.release_stuck(cx.arena, block);
-                cx.counters.dropped(DropCause::Closed);
+                cx.losses.dropped(DropCause::Closed);
                 next = held.pop(&mut cx.arena.pool);
             }
         }

@@ -16,7 +16,7 @@ struct Gap {
 
 /// The newest group, and the latest gaps before it. Whatever else is older counts as seen.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(super) struct Groups {
+pub(crate) struct Groups {
     newest: Sequence,
     gaps: [Gap; GAPS],
 }

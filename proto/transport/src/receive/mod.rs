@@ -14,6 +14,8 @@ mod unreliable;
 mod wrap_guard;
 
 pub(crate) use channel::Inbound;
+pub(crate) use groups::Groups;
 pub(crate) use ready::{Offered, Sink, Take};
 pub(crate) use receiver::Receiver;
 pub(crate) use record::{Arrival, Portion};
+pub(crate) use wrap_guard::Marks;

@@ -197,7 +197,8 @@ impl Ready {
                 Unread::new(next, u16::from_be_bytes(len).into(), unread.count - 1);
         }
         let (offset, total) = (extent.offset as usize, extent.total as usize);
-        cx.counters.message_received(offset + needed >= total);
+        cx.counters
+            .messages_received((offset + needed >= total).into());
         let event = match cx.settings.config.streams(extent.total) {
             true => Event::Piece {
                 peer,

@@ -6,7 +6,7 @@ use super::channel::Inbound;
 use super::groups::Groups;
 use super::ready::{Offered, Sink};
 use super::record::{Arrival, Extent, Fragments, Portion, Rejection};
-use super::wrap_guard::WrapGuard;
+use super::wrap_guard::{Marks, WrapGuard};
 use crate::audit::{Audit, ensure};
 use crate::clock::Clock;
 use crate::context::Context;
@@ -42,7 +42,6 @@ pub(crate) struct Receiver {
     has_partials: bool,
     /// A chip takes too few commands at a time to need it.
     guard: IfBatching<WrapGuard>,
-    groups: Groups,
 }
 
 impl Receiver {
@@ -52,10 +51,16 @@ impl Receiver {
 
     /// Whether the reliable commands of a datagram with `sent_time` may be from an earlier turn of
     /// their numbers.
-    pub(crate) fn is_too_late(&mut self, clock: &Clock, sent_time: u16) -> bool {
+    pub(crate) fn is_too_late(
+        &mut self,
+        marks: &IfBatching<Marks>,
+        clock: &Clock,
+        sent_time: u16,
+    ) -> bool {
         self.guard
             .get_mut()
-            .is_some_and(|guard| guard.refuses(clock, sent_time))
+            .zip(marks.get())
+            .is_some_and(|(guard, marks)| guard.refuses(marks, clock, sent_time))
     }
 
     /// The common case: hands `sink` the run of whole messages at the front of `bytes`, as far as it is in
@@ -109,8 +114,7 @@ impl Receiver {
             return None;
         }
         self.channels_used = self.channels_used.max(number + 1);
-        cx.counters
-            .update(|stats| stats.messages_received += u64::from(count));
+        cx.counters.messages_received(count);
         if !reliable {
             return Some((0, rest));
         }
@@ -190,7 +194,7 @@ impl Receiver {
                 self.buffer.account.forgo_reservation(cx, arrival.channel)
             }
             Ok(()) => {}
-            Err(Rejection::Dropped(cause)) => cx.counters.dropped(cause),
+            Err(Rejection::Dropped(cause)) => cx.losses.dropped(cause),
             Err(Rejection::Fatal(reason)) => return Err(reason),
         }
         Ok(outcome.map_or_else(
@@ -203,19 +207,20 @@ impl Receiver {
     pub(crate) fn accept_unreliable(
         &mut self,
         channels: &mut [Inbound],
+        groups: &mut Groups,
         cx: &mut Context<'_, '_>,
         sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
     ) -> bool {
         self.channels_used = self.channels_used.max(arrival.channel + 1);
         if channels[usize::from(arrival.channel)].is_paused() {
-            cx.counters.dropped(DropCause::NoRoom);
+            cx.losses.dropped(DropCause::NoRoom);
             return false;
         }
         self.has_partials |= arrival.fragment.is_some();
         loop {
             let outcome = match arrival.delivery {
-                Delivery::Unsequenced => self.accept_unsequenced(cx, sink, arrival),
+                Delivery::Unsequenced => self.accept_unsequenced(groups, cx, sink, arrival),
                 _ => channels[usize::from(arrival.channel)].accept_unreliable(
                     &mut self.buffer,
                     cx,
@@ -227,7 +232,7 @@ impl Receiver {
             // A fragment has just lost its own message, and a group number is spent.
             let can_retry = arrival.delivery == Delivery::Unreliable && arrival.fragment.is_none();
             if !(cause == DropCause::NoRoom && self.drop_partials(channels, cx) && can_retry) {
-                cx.counters.dropped(cause);
+                cx.losses.dropped(cause);
                 return false;
             }
         }
@@ -235,11 +240,12 @@ impl Receiver {
 
     fn accept_unsequenced(
         &mut self,
+        groups: &mut Groups,
         cx: &mut Context<'_, '_>,
         sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
     ) -> Result<(), DropCause> {
-        self.groups.admit(arrival.unreliable)?;
+        groups.admit(arrival.unreliable)?;
         if arrival.len() > cx.settings.budget.max_unreliable {
             return Err(DropCause::TooLarge);
         }
@@ -325,14 +331,15 @@ impl Receiver {
     /// A datagram's `commands` that want acks, `len` bytes in all, have been dealt with.
     pub(crate) fn finish_datagram(
         &mut self,
+        marks: &mut IfBatching<Marks>,
         cx: &mut Context<'_, '_>,
         sent_time: u16,
         commands: u16,
         len: u16,
     ) {
         self.acks.on_datagram(cx, sent_time, len);
-        if let Some(guard) = self.guard.get_mut() {
-            guard.advance(cx.clock, sent_time, commands);
+        if let Some((guard, marks)) = self.guard.get_mut().zip(marks.get_mut()) {
+            guard.advance(marks, cx.clock, sent_time, commands);
         }
     }
 
@@ -489,7 +496,7 @@ impl Receiver {
         if self.buffer.ready.was_too_long() && next.is_some_and(|next| next.len > inbox_len) {
             while let Some(block) = self.buffer.ready.discard(&mut cx.arena.pool) {
                 self.buffer.account.release(cx.arena, block);
-                cx.counters.dropped(DropCause::TooLarge);
+                cx.losses.dropped(DropCause::TooLarge);
             }
         }
     }

@@ -352,7 +352,7 @@ impl ReliableOrder {
     pub(super) fn abandon(&mut self, buffer: &mut Buffer, cx: &mut Context<'_, '_>) {
         if let Some(block) = self.assembly.take() {
             buffer.account.release_stuck(cx.arena, block);
-            cx.counters.dropped(DropCause::Closed);
+            cx.losses.dropped(DropCause::Closed);
         }
     }
 }

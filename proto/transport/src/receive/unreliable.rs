@@ -215,7 +215,7 @@ impl UnreliableOrder {
             buffer.account.release(cx.arena, block);
             next = ahead.pop(&mut cx.arena.pool);
         }
-        cx.counters.dropped(DropCause::Incomplete);
+        cx.losses.dropped(DropCause::Incomplete);
     }
 }
 

@@ -12,37 +12,47 @@ const COMMANDS_PER_MARK: u16 = 2048;
 /// Sent times can be compared over half their turn of 65 s.
 const MEMORY: u32 = 15 * SECOND;
 
+/// The two marks, older first: when their datagrams came, and their sent times.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(super) struct WrapGuard {
-    /// The two marks, older first: when their datagrams came, and their sent times.
+pub(crate) struct Marks {
     arrived: [Stamp; 2],
     sent_times: [Sequence; 2],
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(super) struct WrapGuard {
+    /// The commands since the last mark.
     commands: u16,
-    /// How many of them are set, counting from the newer.
-    marks: u8,
+    /// How many marks are set, counting from the newer.
+    set: u8,
 }
 
 impl WrapGuard {
     /// Whether a datagram's reliable commands must be refused. Every datagram is shown here, so that
     /// no mark grows old unnoticed.
-    pub(super) fn refuses(&mut self, clock: &Clock, sent_time: u16) -> bool {
-        if self.marks > 0 && clock.age(self.arrived[usize::from(self.marks == 1)]) > MEMORY {
-            self.marks -= 1;
+    pub(super) fn refuses(&mut self, marks: &Marks, clock: &Clock, sent_time: u16) -> bool {
+        if self.set > 0 && clock.age(marks.arrived[usize::from(self.set == 1)]) > MEMORY {
+            self.set -= 1;
         }
-        self.marks == 2 && self.sent_times[0].is_after(Sequence(sent_time))
+        self.set == 2 && marks.sent_times[0].is_after(Sequence(sent_time))
     }
 
     /// A datagram that was not refused has brought `commands`.
-    pub(super) fn advance(&mut self, clock: &Clock, sent_time: u16, commands: u16) {
+    pub(super) fn advance(
+        &mut self,
+        marks: &mut Marks,
+        clock: &Clock,
+        sent_time: u16,
+        commands: u16,
+    ) {
         self.commands = self.commands.saturating_add(commands);
         // What lay waiting while the program was away may have been sent at any time.
         if self.commands >= COMMANDS_PER_MARK && !clock.just_resumed() {
-            *self = Self {
-                arrived: [self.arrived[1], clock.stamp()],
-                sent_times: [self.sent_times[1], Sequence(sent_time)],
-                commands: 0,
-                marks: (self.marks + 1).min(2),
+            *marks = Marks {
+                arrived: [marks.arrived[1], clock.stamp()],
+                sent_times: [marks.sent_times[1], Sequence(sent_time)],
             };
+            (self.commands, self.set) = (0, (self.set + 1).min(2));
         }
     }
 }

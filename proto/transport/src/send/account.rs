@@ -33,6 +33,7 @@ pub(super) enum Asking {
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C, packed(4))]
 pub(super) struct Account {
     /// The payload that is unsent or unacked.
     bytes: u64,
@@ -347,7 +348,7 @@ impl Account {
             "a peer is charged for its outgoing records",
         )?;
         ensure(
-            (messages, bytes) == (self.messages, self.bytes),
+            (messages, bytes) == (self.messages, self.bytes()),
             "a peer's queue depth is that of its records",
         )
     }

@@ -2,7 +2,7 @@
 
 use super::record::{Commands, Queued, QueuedFlags};
 use super::schedule::{Front, Place, Scheduled};
-use super::stream::Stream;
+use super::stream::Status;
 use crate::clock::Clock;
 use crate::features::IfStreaming;
 use crate::store::{Block, Key, List, Pool, Records};
@@ -33,7 +33,7 @@ pub(crate) struct Outbound {
     /// The receiver's position is known to have come this far.
     position: Sequence,
     place: Place,
-    pub(super) stream: IfStreaming<Stream>,
+    pub(super) stream: IfStreaming<Status>,
 }
 
 impl Scheduled for Outbound {
@@ -52,12 +52,14 @@ impl Outbound {
     }
 
     pub(super) fn has_open_stream(&self) -> bool {
-        self.stream.get().is_some_and(Stream::is_open)
+        self.stream.get().is_some_and(|stream| stream.is_open)
     }
 
     /// Whether part of a stream has been acked, and nothing of the rest has been written.
     pub(super) fn has_dry_stream(&self) -> bool {
-        self.stream.get().is_some_and(Stream::is_between_pieces)
+        self.stream
+            .get()
+            .is_some_and(|stream| stream.is_between_pieces)
             && !self.has_backlog()
             && self.oldest().is_none()
     }

@@ -480,7 +480,7 @@ pub(super) fn resend(
         Some(split) => split.write(pool, block, room, cx.params.has(Extensions::PARTS), writer)?,
         None => write_reliable(pool, block, writer)?,
     }
-    cx.counters.resent(commands.count, commands.payload_len);
+    cx.losses.resent(commands.count, commands.payload_len);
     flight.relaunch(cx, block);
     Ok(())
 }

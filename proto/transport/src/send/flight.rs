@@ -37,7 +37,7 @@ pub(super) struct Losses {
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-#[repr(C)]
+#[repr(C, packed(4))]
 pub(super) struct Flight {
     /// Records in the order of their last sending.
     log: List,

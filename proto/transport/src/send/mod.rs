@@ -19,5 +19,7 @@ mod stream;
 pub(crate) use acks::AckBatch;
 pub(crate) use channel::{Outbound, STOCK_FRAGMENTS};
 pub(crate) use queue::{Request, SendQueue};
+pub(crate) use redundancy::Redundancy;
 pub(crate) use sender::{Filled, Sender};
 pub(crate) use shared::SharedPayload;
+pub(crate) use stream::{Stream, Streams};

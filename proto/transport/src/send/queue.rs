@@ -17,7 +17,7 @@ use super::shared::SharedPayload;
 use super::stream::Stream;
 use crate::context::Context;
 use crate::error::SendError;
-use crate::features::{FAST_PATHS, IfBatching, PACING};
+use crate::features::{FAST_PATHS, IfBatching, IfStreaming, PACING};
 use crate::id::MessageId;
 use crate::options::{Delivery, SendOptions};
 use crate::params::{Extensions, Params};
@@ -484,19 +484,27 @@ impl SendQueue {
     fn discard(&mut self, cx: &mut Context<'_, '_>, block: Block, cause: DropCause) {
         let record = &cx.arena.pool[block];
         let (count, len) = unsent(record);
-        cx.counters.dropped_many(cause, count);
+        cx.losses.dropped_many(cause, count);
         self.account
             .note_gone(cx.clock, record.node.key.channel, len);
         self.account.release(cx.arena, block);
     }
 
     /// Drops all that `channel` has queued.
-    pub(super) fn abandon_channel(&mut self, channel: &mut Outbound, cx: &mut Context<'_, '_>) {
+    pub(super) fn abandon_channel(
+        &mut self,
+        channel: &mut Outbound,
+        stream: &mut IfStreaming<Stream>,
+        cx: &mut Context<'_, '_>,
+    ) {
         while let Some(block) = channel.first_queued() {
             self.withdraw(channel, cx, block, DropCause::Closed);
         }
-        if let Some(block) = channel.stream.get().and_then(Stream::filling) {
-            self.discard(cx, block, DropCause::Closed);
+        if channel.has_open_stream() {
+            let stream = core::mem::replace(stream, bytemuck::zeroed());
+            if let Some(block) = stream.get().and_then(Stream::filling) {
+                self.discard(cx, block, DropCause::Closed);
+            }
         }
         bytemuck::write_zeroes(channel);
     }

@@ -18,7 +18,7 @@ const LONGEST_GAP: u32 = 20 * MILLISECOND;
 const BURST: u32 = 100 * MILLISECOND;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(super) struct Redundancy {
+pub(crate) struct Redundancy {
     budget: Meter,
     last: Stamp,
 }
@@ -55,7 +55,7 @@ impl Redundancy {
         {
             let commands: &mut Commands = pool[block].tail_mut();
             commands.copies += 1;
-            cx.counters.repeated(commands.payload_len);
+            cx.losses.repeated(commands.payload_len);
             next = pool[block].node.next.some();
         }
         let bytes = (writer.position() - before) as u32;

@@ -8,7 +8,7 @@ use super::flow_control::FlowControl;
 use super::queue::{SendQueue, unsent};
 use super::record::{Commands, Queued, QueuedFlags, SentFlags, Source};
 use super::redundancy::Redundancy;
-use super::stream::Stream;
+use super::stream::{Streams, fillings};
 use crate::audit::{Audit, ensure};
 use crate::clock::{Clock, Deadline, MILLISECOND, Stamp};
 use crate::context::Context;
@@ -54,7 +54,6 @@ pub(crate) struct Sender {
     has_oversize: bool,
     /// Whether the last datagram left more to send, and when that was.
     overflowed: IfScale<(bool, Stamp)>,
-    redundancy: IfPacing<Redundancy>,
 }
 
 impl Sender {
@@ -113,6 +112,7 @@ impl Sender {
     pub(crate) fn fill(
         &mut self,
         channels: &mut [Outbound],
+        redundancy: &mut IfPacing<Redundancy>,
         cx: &mut Context<'_, '_>,
         path: &mut Path,
         writer: &mut Writer<'_>,
@@ -126,7 +126,7 @@ impl Sender {
         let start = writer.position();
         let allowance = path.allowance(cx.clock, self.flight.next_order());
         let mut copies = 0;
-        if let Some(redundancy) = self.redundancy.get_mut() {
+        if let Some(redundancy) = redundancy.get_mut() {
             copies = path.copies(cx.clock, cx.params.has(Extensions::CREDIT));
             if copies > 0
                 && !self.backlogged
@@ -180,7 +180,7 @@ impl Sender {
         }
         if reliable_bytes > 0 {
             self.flight.keep_timed(cx, path.rtt());
-            if let Some(redundancy) = self.redundancy.get().filter(|_| copies > 0) {
+            if let Some(redundancy) = redundancy.get().filter(|_| copies > 0) {
                 redundancy.rearm(&self.flight, cx, copies);
             }
         }
@@ -451,8 +451,17 @@ impl Sender {
     }
 
     /// Drops all that is unsent or unacked. Receipts stay, for they are events.
-    pub(crate) fn abandon(&mut self, channels: &mut [Outbound], cx: &mut Context<'_, '_>) {
-        for channel in channels.iter_mut().take(self.queue.channels_used()) {
+    pub(crate) fn abandon(
+        &mut self,
+        channels: &mut [Outbound],
+        streams: &mut Streams,
+        cx: &mut Context<'_, '_>,
+    ) {
+        for (channel, stream) in channels
+            .iter_mut()
+            .zip(streams)
+            .take(self.queue.channels_used())
+        {
             while let Some(block) = channel.oldest() {
                 let commands: Commands = *cx.arena.pool[block].tail();
                 if let (_, Some(finished)) = self.pop_sent(channel, cx.arena, cx.clock, block) {
@@ -461,11 +470,11 @@ impl Sender {
                     } else {
                         commands.count
                     };
-                    cx.counters.dropped_many(DropCause::Closed, unacked.into());
+                    cx.losses.dropped_many(DropCause::Closed, unacked.into());
                     self.queue.account.release(cx.arena, finished);
                 }
             }
-            self.queue.abandon_channel(channel, cx);
+            self.queue.abandon_channel(channel, stream, cx);
         }
         self.queue.abandon(cx);
         self.flight.clear();
@@ -479,6 +488,7 @@ impl Sender {
     pub(crate) fn audit(
         &self,
         channels: &[Outbound],
+        streams: &Streams,
         arena: &Arena<'_>,
         audit: &mut Audit,
     ) -> Result<(), InvariantError> {
@@ -486,11 +496,8 @@ impl Sender {
         let commands = |block: Block| pool[block].tail::<Commands>();
         let sent = || channels.iter().flat_map(|channel| channel.sent(pool));
         let queued = || {
-            channels.iter().flat_map(|channel| {
-                channel
-                    .queued(pool)
-                    .chain(channel.stream.get().and_then(Stream::filling))
-            })
+            let queued = channels.iter().flat_map(|channel| channel.queued(pool));
+            queued.chain(fillings(&streams[..channels.len()]))
         };
         audit.hold(
             sent()

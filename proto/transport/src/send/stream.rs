@@ -1,11 +1,30 @@
 //! A reliable message that is written bit by bit, and so can be longer than the pool.
 
 use super::record::{Queued, QueuedFlags, Remainder};
+use crate::features::IfStreaming;
 use crate::options::Delivery;
 use crate::store::{Block, Cursor, Pool};
 
+/// The streams of a connection's channels. They lie apart from those, which seldom have one.
+pub(crate) type Streams = [IfStreaming<Stream>];
+
+/// The pieces that are being written.
+pub(super) fn fillings(streams: &Streams) -> impl Iterator<Item = Block> {
+    streams.iter().filter_map(|stream| stream.get()?.filling())
+}
+
+/// What a channel itself knows of its stream.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-pub(super) struct Stream {
+pub(super) struct Status {
+    pub(super) is_open: bool,
+    /// Some of it has been written, and nothing of its next piece.
+    pub(super) is_between_pieces: bool,
+    /// A piece has found no room, and the program has not been told of room since.
+    pub(super) is_refused: bool,
+}
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub(crate) struct Stream {
     total: u32,
     written: u32,
     id: u32,
@@ -13,8 +32,6 @@ pub(super) struct Stream {
     filling: Block,
     /// The length of a piece. Zero if the message is a single one.
     fragment_len: u16,
-    /// A piece has found no room, and the program has not been told of room since.
-    pub(super) is_refused: bool,
 }
 
 impl Stream {
@@ -31,9 +48,12 @@ impl Stream {
         self.written < self.total
     }
 
-    /// Whether some of it has been written, and nothing of its next piece.
-    pub(super) fn is_between_pieces(&self) -> bool {
-        self.is_open() && self.written > 0 && self.filling().is_none()
+    pub(super) fn status(&self, is_refused: bool) -> Status {
+        Status {
+            is_open: self.is_open(),
+            is_between_pieces: self.is_open() && self.written > 0 && self.filling().is_none(),
+            is_refused,
+        }
     }
 
     pub(super) fn filling(&self) -> Option<Block> {

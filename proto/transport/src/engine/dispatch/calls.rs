@@ -81,13 +81,11 @@ impl<'m> Engine<'m> {
         payload: &[u8],
     ) -> Result<MessageId, SendError> {
         let slot = self.slots.slot_of(id)?;
-        match self.slots.get_mut(slot).join_run(
-            slot,
-            &mut self.resources,
-            channel,
-            delivery,
-            payload,
-        ) {
+        match self
+            .slots
+            .peer_without_channels(slot, &mut self.resources)
+            .join_run(channel, delivery, payload)
+        {
             Some(message) => Ok(message),
             None => self.start_run(id, channel, delivery, payload),
         }

@@ -44,7 +44,7 @@ impl<'m> Engine<'m> {
             }
         };
         outcome
-            .inspect_err(|&cause| self.counters.dropped(cause))
+            .inspect_err(|&cause| self.losses.dropped(cause))
             .map_or(Received::Foreign, |()| Received::Enet)
     }
 
@@ -75,7 +75,7 @@ impl<'m> Engine<'m> {
             resources,
             layers,
             rng,
-            counters,
+            losses,
             ..
         } = self;
         (
@@ -85,7 +85,7 @@ impl<'m> Engine<'m> {
                 settings: &resources.settings,
                 compression: &mut layers.compression,
                 rng,
-                counters,
+                losses,
             },
         )
     }
@@ -208,7 +208,7 @@ impl<'m> Engine<'m> {
     fn accept(&mut self, entry: u16, predecessor: Option<u16>) -> Option<u16> {
         if let Some(slot) = predecessor {
             if self.with_peer(slot, |peer, layers| layers.vouches_for(peer)) {
-                self.counters.dropped(DropCause::Refused);
+                self.losses.dropped(DropCause::Refused);
                 return None;
             }
             self.end(slot, Close::abrupt(DisconnectReason::Replaced, 0));
@@ -219,7 +219,7 @@ impl<'m> Engine<'m> {
                 Some((connection.admission_deadline()?.time(), slot))
             });
             let (_, oldest) = applicants.min()?;
-            self.counters.dropped(DropCause::HandshakeEvicted);
+            self.losses.dropped(DropCause::HandshakeEvicted);
             self.end(oldest, Close::abrupt(DisconnectReason::ServerFull, 0));
         }
         let handshakes = &mut self.listener.handshakes;
@@ -299,7 +299,7 @@ impl<'m> Engine<'m> {
             .free_id(&self.slots, &route.remote, identity.wire_id)
             .filter(|_| is_welcome)
         else {
-            return self.with_peer(slot, |peer, _| peer.cx.counters.dropped(DropCause::Refused));
+            return self.with_peer(slot, |peer, _| peer.cx.losses.dropped(DropCause::Refused));
         };
         self.slots.reroute(config, slot, route, wire_id);
         note!(info, "peer {} moved to a new address", slot);

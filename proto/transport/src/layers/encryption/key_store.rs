@@ -148,13 +148,13 @@ impl<'m> KeyStore<'m> {
             return;
         }
         if peer.state() != State::Admitting || dialled && keys.is_keyed() {
-            return peer.cx.counters.dropped(DropCause::Unauthentic);
+            return peer.cx.losses.dropped(DropCause::Unauthentic);
         }
         if let Some((reason, data)) = find_disconnect(datagram).filter(|_| !keys.is_keyed()) {
             return peer.end(Close::silent(reason, data));
         }
         let Some(exchange) = KeyExchange::find(datagram) else {
-            return peer.cx.counters.dropped(DropCause::NotConnected);
+            return peer.cx.losses.dropped(DropCause::NotConnected);
         };
         // The key work is done once for a slot, however often the greeting comes.
         let session = match dialled {
@@ -168,7 +168,7 @@ impl<'m> KeyStore<'m> {
                 keys.user.set(None);
                 peer.advance_admission();
             }
-            None if dialled => peer.cx.counters.dropped(DropCause::Unauthentic),
+            None if dialled => peer.cx.losses.dropped(DropCause::Unauthentic),
             None => peer.end(MISMATCH),
         }
     }
@@ -196,7 +196,7 @@ impl<'m> KeyStore<'m> {
             Ok(opened) => opened,
             Err(OpenError::Forged) if is_elsewhere => return Outcome::Foreign,
             Err(error) => {
-                peer.cx.counters.dropped(if error == OpenError::Forged {
+                peer.cx.losses.dropped(if error == OpenError::Forged {
                     DropCause::Unauthentic
                 } else {
                     DropCause::Duplicate
@@ -212,7 +212,7 @@ impl<'m> KeyStore<'m> {
                 return Outcome::Verified;
             }
             Some(Content::Response(_)) => {
-                peer.cx.counters.dropped(DropCause::Duplicate);
+                peer.cx.losses.dropped(DropCause::Duplicate);
                 return Outcome::Read;
             }
             Some(Content::Challenge(&number)) => on_challenge(keys, peer, number),
@@ -236,7 +236,7 @@ impl<'m> KeyStore<'m> {
             (Some((reason, data)), false) => peer.end(Close::silent(reason, data)),
             // The server seals nothing else for a client that it has not admitted.
             (None, true) => peer.admit(),
-            (None, false) => peer.cx.counters.dropped(DropCause::NotConnected),
+            (None, false) => peer.cx.losses.dropped(DropCause::NotConnected),
         }
         peer.state() == State::Open
     }
@@ -308,7 +308,7 @@ fn on_challenge(keys: &mut Keys, peer: &mut Peer<'_, '_>, number: [u8; 8]) {
         peer.admit();
     }
     if !peer.state().carries_data() {
-        return peer.cx.counters.dropped(DropCause::NotConnected);
+        return peer.cx.losses.dropped(DropCause::NotConnected);
     }
     keys.roaming.on_challenge(number);
     peer.cx.wakeups.raise(Due::LAYER);
@@ -323,7 +323,7 @@ fn on_token(
     token: &[u8],
 ) {
     if peer.identity().dialled {
-        return peer.cx.counters.dropped(DropCause::Malformed);
+        return peer.cx.losses.dropped(DropCause::Malformed);
     }
     if peer.state() == State::Admitting {
         if let Some(refusal) = peer.refusal() {

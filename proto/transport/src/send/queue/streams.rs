@@ -4,10 +4,11 @@ use super::request::{Request, check};
 use super::{SendQueue, fragment_len};
 use crate::context::Context;
 use crate::error::SendError;
+use crate::features::IfStreaming;
 use crate::id::MessageId;
 use crate::options::{Delivery, SendOptions};
 use crate::send::channel::Outbound;
-use crate::send::stream::Stream;
+use crate::send::stream::{Stream, Streams};
 use crate::store::{Cell, Key, Kind, Space};
 use crate::wire::Sequence;
 
@@ -15,6 +16,7 @@ impl SendQueue {
     pub(crate) fn begin_stream(
         &mut self,
         channels: &mut [Outbound],
+        streams: &mut Streams,
         cx: &mut Context<'_, '_>,
         channel: u8,
         total: usize,
@@ -31,17 +33,17 @@ impl SendQueue {
         }
         let id = self.new_id();
         let is_single = total <= cx.params.fragment_len(true);
-        if let Some(stream) = channels[usize::from(channel)].stream.get_mut() {
-            *stream = Stream::new(
-                id.0,
-                total,
-                if is_single {
-                    0
-                } else {
-                    fragment_len(cx.params, true, total)
-                },
-            );
-        }
+        let stream = Stream::new(
+            id.0,
+            total,
+            if is_single {
+                0
+            } else {
+                fragment_len(cx.params, true, total)
+            },
+        );
+        channels[usize::from(channel)].stream = IfStreaming::new(stream.status(false));
+        streams[usize::from(channel)] = IfStreaming::new(stream);
         self.close_run();
         self.channels_used = self.channels_used.max(channel + 1);
         cx.counters.message_sent();
@@ -52,6 +54,7 @@ impl SendQueue {
     pub(crate) fn write_stream(
         &mut self,
         channels: &mut [Outbound],
+        streams: &mut Streams,
         cx: &mut Context<'_, '_>,
         channel: u8,
         bytes: &[u8],
@@ -61,27 +64,23 @@ impl SendQueue {
             .ok_or(SendError::NoSuchChannel {
                 channels: channels.len() as u8,
             })?;
-        let mut stream = *state
-            .stream
-            .get()
-            .filter(|stream| stream.is_open())
+        let (stream, status) = streams[usize::from(channel)]
+            .get_mut()
+            .zip(state.stream.get())
+            .filter(|(_, status)| status.is_open)
             .ok_or(SendError::NoStream)?;
-        let mut rest = bytes;
+        let (mut rest, mut is_refused) = (bytes, status.is_refused);
         while stream.is_open() && !rest.is_empty() {
-            stream.is_refused = stream.filling().is_none()
-                && self
-                    .begin_piece(channels, cx, channel, &mut stream)
-                    .is_err();
-            if stream.is_refused {
+            is_refused = stream.filling().is_none()
+                && self.begin_piece(channels, cx, channel, stream).is_err();
+            if is_refused {
                 break;
             }
             if let Some(block) = stream.fill(&mut cx.arena.pool, &mut rest) {
                 self.push(channels, cx, channel, block, self.next_id);
             }
         }
-        if let Some(stored) = channels[usize::from(channel)].stream.get_mut() {
-            *stored = stream;
-        }
+        channels[usize::from(channel)].stream = IfStreaming::new(stream.status(is_refused));
         match bytes.len() - rest.len() {
             0 if !bytes.is_empty() => Err(SendError::Full),
             taken => Ok(taken),
