@@ -115,9 +115,10 @@ impl Redundancy {
                 };
                 let deviation = signals.rtt.deviation();
                 let noise = LEAST_QUEUE + 2 * deviation + deviation.min(2 * LEAST_QUEUE);
-                // Sooner or later jitter passes any single test, so a late one is stricter.
+                // Sooner or later jitter passes any single test, so a late one of a light flow is stricter.
                 let is_on_time = self.is_on_time(clock);
-                if queue > if is_on_time { noise } else { 2 * noise } {
+                let is_suspect = is_on_time || spends_much;
+                if queue > if is_suspect { noise } else { 2 * noise } {
                     self.pause(clock, State::Draining)
                 } else if loss >= suspect_loss && is_on_time {
                     self.pause(clock, State::Settling)
