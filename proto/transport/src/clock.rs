@@ -94,19 +94,16 @@ pub(crate) struct Clock {
 
 impl Clock {
     /// One of the caller's times, on this clock.
-    #[inline]
     pub(crate) fn import(&self, given: Instant) -> Instant {
         Instant::from_micros(given.as_micros().saturating_add(self.lead))
     }
 
     /// One of this clock's times, on the caller's.
-    #[inline]
     pub(crate) fn export(&self, time: Instant) -> Instant {
         Instant::from_micros(time.as_micros().saturating_sub(self.lead))
     }
 
     /// The present on the caller's clock.
-    #[inline]
     pub(crate) fn given(&self) -> Instant {
         self.export(self.now)
     }

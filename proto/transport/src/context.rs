@@ -25,7 +25,22 @@ pub(crate) struct Context<'a, 'm> {
     pub(crate) slot: u16,
 }
 
-impl Context<'_, '_> {
+impl<'m> Context<'_, 'm> {
+    /// The same loan again. A common case gives this to what it calls out of line, so that its own
+    /// need never be built in memory.
+    pub(crate) fn reborrow(&mut self) -> Context<'_, 'm> {
+        Context {
+            arena: self.arena,
+            clock: self.clock,
+            settings: self.settings,
+            params: self.params,
+            wakeups: self.wakeups,
+            counters: self.counters,
+            losses: self.losses,
+            slot: self.slot,
+        }
+    }
+
     /// Sets `timer` to run out `micros` from now.
     pub(crate) fn start(&mut self, timer: Timer, micros: u32) {
         self.wakeups.set(timer, self.clock.deadline_in(micros));

@@ -42,7 +42,7 @@ impl Framing {
     }
 
     /// The common case, in which a datagram has only ENet's usual four bytes before its commands.
-    fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         FAST_PATHS
             && self.dialect == Dialect::Stock
             && !self.has_checksum()
@@ -83,6 +83,11 @@ impl Framing {
         }
     }
 
+    /// All that a [plain](Self::is_plain) datagram has before its commands.
+    pub(crate) fn plain_header(&self, sent_time: u16) -> [u8; Header::MAX_LEN] {
+        Header::plain(self.remote_slot, self.outgoing_session, sent_time)
+    }
+
     /// Finishes `datagram`, whose commands lie after [`overhead`](Self::overhead), and returns its
     /// length.
     pub(crate) fn seal(
@@ -98,7 +103,7 @@ impl Framing {
                 .is_some_and(|compression| compression.is_on())
             && let Some(header) = datagram.first_chunk_mut()
         {
-            *header = Header::plain(self.remote_slot, self.outgoing_session, sent_time);
+            *header = self.plain_header(sent_time);
             return datagram.len();
         }
         self.seal_any(datagram, sent_time, function, compression)
@@ -152,13 +157,17 @@ impl Framing {
         function: &Option<ChecksumFunction>,
         compression: &'a mut Compression<'_>,
     ) -> Result<Opened<'a>, DropCause> {
-        if self.is_plain()
-            && let Some((header, commands)) = Header::parse_plain(datagram)
-            && header.session == self.incoming_session
-        {
-            return Ok(Opened { header, commands });
+        match self.open_plain(datagram) {
+            Some(opened) => Ok(opened),
+            None => self.open_any(datagram, function, compression),
         }
-        self.open_any(datagram, function, compression)
+    }
+
+    /// As [`open`](Self::open), in the common case only.
+    pub(crate) fn open_plain<'a>(&self, datagram: &'a [u8]) -> Option<Opened<'a>> {
+        let (header, commands) = Header::parse_plain(datagram)?;
+        (self.is_plain() && header.session == self.incoming_session)
+            .then_some(Opened { header, commands })
     }
 
     // Out of line, which saves a plain datagram 30 instructions.

@@ -34,7 +34,6 @@ impl AddressHasher {
         Self(multipliers)
     }
 
-    #[inline]
     pub(crate) fn hash(&self, address: &PackedAddress, id: u16) -> u16 {
         let Some(multipliers) = self.0.get() else {
             return 0;

@@ -95,6 +95,12 @@ impl Wakeups {
         self.due_low & low | self.due_high & high != 0
     }
 
+    /// Whether `due` is, and nothing else.
+    pub(crate) fn is_only_due(&self, due: Due) -> bool {
+        let [low, high] = due.0.to_le_bytes();
+        self.due_low == low && self.due_high == high
+    }
+
     /// As [`is_due`](Self::is_due), and clears it.
     pub(crate) fn take(&mut self, due: Due) -> bool {
         let is_due = self.is_due(due);
@@ -129,9 +135,9 @@ impl Wakeups {
             .fold(Deadline::NEVER, |first, &next| first.or_sooner(next))
     }
 
-    /// The first deadline, unless that is known to be as it was at the last call.
-    pub(crate) fn take_change(&mut self) -> Option<Deadline> {
-        core::mem::take(&mut self.changed).then(|| self.first())
+    /// Whether the first deadline may have changed since the last call.
+    pub(crate) fn take_change(&mut self) -> bool {
+        core::mem::take(&mut self.changed)
     }
 
     /// Stops every timer, and drops all that is due.

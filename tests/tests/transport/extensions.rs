@@ -5,7 +5,9 @@ use std::sync::mpsc;
 use senet_proto::sim::Fate;
 use senet_proto::sim::{Echo, Network, Recorder};
 use senet_proto::wire::{Body, Dialect};
-use senet_proto::{Config, ConnectOptions, Delivery, DisconnectReason, SendError, SendOptions};
+use senet_proto::{
+    Config, ConnectOptions, Delivery, DisconnectReason, Host, Instant, SendError, SendOptions,
+};
 use senet_tests::{Cast, Close, Message, Setup, Side, datagram, ms, secs};
 
 use crate::{DELIVERIES, KIB, chip};
@@ -131,6 +133,46 @@ fn acks_wait_for_outgoing_data_without_inflating_the_round_trip() {
     };
     let (waiting, at_once) = (datagrams(Cast::SENET), datagrams(Cast::CLASSIC));
     assert!(waiting < at_once * 2 / 3, "{waiting} against {at_once}");
+}
+
+#[test]
+fn an_ack_that_was_to_ride_with_data_leaves_alone_if_that_has_to_wait() {
+    fn carry(now: Instant, from: &mut Host<'_, ()>, to: &mut Host<'_, ()>) {
+        let mut outbox = [0; 1500];
+        while let Some(transmit) = from.poll_transmit(now, &mut outbox) {
+            to.handle_datagram(now, (), transmit.bytes);
+        }
+    }
+    let [mut client, mut server] = [1, 2].map(|seed| Host::new(Config::new(), seed).unwrap());
+    let to_server = client.connect(Instant::ZERO, (), 0).unwrap();
+    let now = Instant::ZERO + ms(100);
+    for now in [Instant::ZERO, now] {
+        carry(now, &mut client, &mut server);
+        carry(now, &mut server, &mut client);
+    }
+    let to_client = server.peers().next().unwrap();
+    // These are lost, so the window stays full.
+    server
+        .send(to_client, 0, Delivery::Reliable, &[0; 100 * KIB])
+        .unwrap();
+    while server.poll_transmit(now, &mut [0; 1500]).is_some() {}
+
+    server
+        .send(to_client, 0, Delivery::Reliable, &[0; KIB])
+        .unwrap();
+    client
+        .send(to_server, 0, Delivery::Reliable, b"input")
+        .unwrap();
+    for (wait, unacked) in [(0, 1), (19, 1), (20, 0)] {
+        carry(now + ms(wait), &mut client, &mut server);
+        server.handle_timeout(now + ms(wait));
+        carry(now + ms(wait), &mut server, &mut client);
+        assert_eq!(
+            client.peer(to_server).unwrap().queued_messages,
+            unacked,
+            "after {wait} ms"
+        );
+    }
 }
 
 #[test]

@@ -129,6 +129,7 @@ impl Liveness {
 
     /// The peer has pinged. Returns whether that serves this end too, as it does if this end is idle
     /// and would ping no more often. Between equals it is the client that pings.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn on_ping(
         &mut self,
         cx: &mut Context<'_, '_>,
@@ -163,19 +164,15 @@ impl Liveness {
         false
     }
 
-    /// Data is about to leave. A ping that is nearly due goes with it, and saves a datagram.
-    pub(super) fn ping_with_data(&mut self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
+    /// Whether a ping is so nearly due that it should go with data that leaves now, and save a datagram.
+    pub(super) fn would_ping_with_data(&self, cx: &Context<'_, '_>) -> bool {
         let interval = self.timeouts.interval;
-        if cx
-            .wakeups
+        cx.wakeups
             .get(Timer::Ping)
             .is_due(cx.clock.now.after(interval / 8))
             && self.pings == 0
             && interval <= Timeouts::LONGEST_WATCHFUL
             && cx.params.has(Extensions::KEEP_ALIVE)
-        {
-            self.request_ping(cx, rtt);
-        }
     }
 
     /// Whether a ping has been neither answered nor followed up.

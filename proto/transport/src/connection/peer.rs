@@ -18,7 +18,7 @@ use crate::params::Extensions;
 use crate::path::{Feedback, Path};
 use crate::receive::{Inbound, Receiver};
 use crate::rng::Rng;
-use crate::send::{Outbound, SendQueue, Sender, Streams};
+use crate::send::{Outbound, SendQueue, Sender, StreamTable};
 use crate::settings::Timeouts;
 use crate::wakeups::{Due, Timer};
 use crate::wire::reset::Query;
@@ -47,10 +47,25 @@ pub(crate) struct Peer<'a, 'm> {
     pub(super) cold: &'a mut ColdParts,
     pub(super) outbound: &'a mut [Outbound],
     pub(super) inbound: &'a mut [Inbound],
-    pub(super) streams: &'a mut Streams,
+    pub(super) streams: &'a mut StreamTable<'m>,
 }
 
 impl<'a, 'm> Peer<'a, 'm> {
+    /// See [`Context::reborrow`].
+    pub(crate) fn reborrow(&mut self) -> Peer<'_, 'm> {
+        Peer {
+            cx: self.cx.reborrow(),
+            path: self.path,
+            session: self.session,
+            sender: self.sender,
+            receiver: self.receiver,
+            cold: self.cold,
+            outbound: self.outbound,
+            inbound: self.inbound,
+            streams: self.streams,
+        }
+    }
+
     pub(crate) fn state(&self) -> State {
         self.session.state
     }
@@ -166,7 +181,7 @@ impl<'a, 'm> Peer<'a, 'm> {
         }
         let (session, cx) = (&mut *self.session, &mut self.cx);
         (session.state, session.close) = (State::Closing, Close::silent(reason, data));
-        self.sender.abandon(self.outbound, self.streams, cx);
+        self.sender.abandon(self.outbound, self.streams.of(cx), cx);
         cx.wakeups.clear(Due::PING | Due::PROBE | Due::QUERY);
         cx.wakeups.stop(Timer::Ping);
         cx.start(
@@ -184,7 +199,7 @@ impl<'a, 'm> Peer<'a, 'm> {
             return;
         }
         let (session, cx) = (&mut *self.session, &mut self.cx);
-        self.sender.abandon(self.outbound, self.streams, cx);
+        self.sender.abandon(self.outbound, self.streams.of(cx), cx);
         self.receiver.abandon(self.inbound, cx);
         cx.wakeups.reset();
         // A dial has nobody to tell.
@@ -370,21 +385,34 @@ impl<'a, 'm> Peer<'a, 'm> {
         total: usize,
     ) -> Result<MessageId, SendError> {
         self.queue()?;
-        self.sender
-            .queue
-            .begin_stream(self.outbound, self.streams, &mut self.cx, channel, total)
+        self.sender.queue.begin_stream(
+            self.outbound,
+            self.streams.of(&self.cx),
+            &mut self.cx,
+            channel,
+            total,
+        )
     }
 
     pub(crate) fn write_stream(&mut self, channel: u8, bytes: &[u8]) -> Result<usize, SendError> {
         self.queue()?;
-        self.sender
-            .queue
-            .write_stream(self.outbound, self.streams, &mut self.cx, channel, bytes)
+        self.sender.queue.write_stream(
+            self.outbound,
+            self.streams.of(&self.cx),
+            &mut self.cx,
+            channel,
+            bytes,
+        )
     }
 
-    /// The host's own bandwidth limit leaves nothing for this peer now.
-    pub(crate) fn defer_data(&mut self) {
-        self.sender.defer(self.outbound, &mut self.cx);
+    /// The host's own bandwidth limit leaves nothing for this peer now. Returns whether it has data to send.
+    pub(crate) fn defer_data(&mut self) -> bool {
+        let has_data = self.cx.wakeups.is_due(Due::DATA);
+        if has_data {
+            self.sender.defer(self.outbound, &mut self.cx);
+            self.receiver.time_acks(&mut self.cx);
+        }
+        has_data
     }
 
     pub(crate) fn mark_sendable(&mut self) {

@@ -7,7 +7,7 @@ use super::mtu::Verdict;
 use super::peer::Peer;
 use super::session::State;
 use crate::event::DisconnectReason;
-use crate::features::{BATCHING, EXTENSIONS, FAST_PATHS};
+use crate::features::{BATCHING, EXTENSIONS};
 use crate::framing::Opened;
 use crate::options::Delivery;
 use crate::params::Extensions;
@@ -15,7 +15,8 @@ use crate::path::Feedback;
 use crate::receive::{Arrival, Portion, Sink};
 use crate::send::AckBatch;
 use crate::stats::DropCause;
-use crate::wire::extension::{AckSummary, Extension};
+use crate::wire::extension::{self, AckSummary, Extension};
+use crate::wire::run;
 use crate::wire::{self, Body, CONTROL_CHANNEL, Carrier, Command, Commands, ParseError, Sequence};
 
 /// The most commands that the ranges of one datagram may make us look up.
@@ -46,28 +47,24 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
             _ => return peer.cx.losses.dropped(DropCause::NotConnected),
         }
     }
-    let sent_time = datagram.header.sent_time;
-    let is_too_late = sent_time.is_some_and(|time| {
-        peer.receiver
-            .is_too_late(&peer.cold.marks, peer.cx.clock, time)
-    });
-    let mut reader = Reader {
-        peer,
-        sent_time,
-        is_too_late,
-        acks: bytemuck::zeroed(),
-        ranged_acks: 0,
-        wanting_acks: 0,
-        reliable_bytes: 0,
-        close_reason: None,
-        keep_alive: None,
-    };
-    match reader.read(datagram.commands, sink) {
-        Ok(()) => {}
-        Err(Halt::Dropped(cause)) => reader.peer.cx.losses.dropped(cause),
-        Err(Halt::Ended) => return,
+    Reader::new(peer, datagram.header.sent_time).read(datagram.commands, sink);
+}
+
+/// As [`read_commands`], with no call in the common cases: a datagram of nothing but messages that are in
+/// turn, the next fragment of a long one, or a keep-alive.
+pub(crate) fn read_routine(peer: &mut Peer<'_, '_>, datagram: Opened<'_>, sink: &mut Sink<'_>) {
+    if peer.state() != State::Open || peer.session.owes_connected {
+        return read_commands(&mut peer.reborrow(), &datagram, sink);
     }
-    reader.finish();
+    let mut reader = Reader::new(peer, datagram.header.sent_time);
+    let rest = reader
+        .read_in_turn(datagram.commands, sink)
+        .unwrap_or(datagram.commands);
+    if rest.is_empty() || reader.read_keep_alive(rest) {
+        return reader.finish_receiving();
+    }
+    let (peer, sums) = (&mut reader.peer.reborrow(), reader.sums);
+    Reader { peer, sums }.read(rest, sink);
 }
 
 #[cold]
@@ -94,9 +91,13 @@ pub(crate) fn read_answer(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>) {
     }
 }
 
-/// What one datagram's commands add up to.
 struct Reader<'p, 'a, 'm> {
     peer: &'p mut Peer<'a, 'm>,
+    sums: Sums,
+}
+
+/// What one datagram's commands add up to.
+struct Sums {
     sent_time: Option<u16>,
     /// Its reliable numbers may be from an earlier turn.
     is_too_late: bool,
@@ -110,15 +111,42 @@ struct Reader<'p, 'a, 'm> {
     keep_alive: Option<KeepAlive>,
 }
 
-impl Reader<'_, '_, '_> {
-    fn read(&mut self, mut bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Halt> {
+impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
+    fn new(peer: &'p mut Peer<'a, 'm>, sent_time: Option<u16>) -> Self {
+        let is_too_late = sent_time.is_some_and(|time| {
+            peer.receiver
+                .is_too_late(&peer.cold.marks, peer.cx.clock, time)
+        });
+        let sums = Sums {
+            sent_time,
+            is_too_late,
+            acks: bytemuck::zeroed(),
+            ranged_acks: 0,
+            wanting_acks: 0,
+            reliable_bytes: 0,
+            close_reason: None,
+            keep_alive: None,
+        };
+        Self { peer, sums }
+    }
+
+    /// Acts on `bytes`, which end the datagram, and draws the conclusions.
+    fn read(&mut self, mut bytes: &[u8], sink: &mut Sink<'_>) {
         while !bytes.is_empty() {
-            bytes = match self.deliver_run(bytes, sink) {
-                Some(rest) => rest,
-                None => self.read_command(bytes, sink)?,
+            let read = self
+                .read_in_turn(bytes, sink)
+                .map_or_else(|| self.read_command(bytes, sink), Ok);
+            bytes = match read {
+                Ok(rest) => rest,
+                Err(Halt::Dropped(cause)) => {
+                    self.peer.cx.losses.dropped(cause);
+                    break;
+                }
+                Err(Halt::Ended) => return,
             };
         }
-        Ok(())
+        self.finish_receiving();
+        self.finish_acks();
     }
 
     /// Acts on the first command of `bytes`, and returns what is left.
@@ -133,15 +161,13 @@ impl Reader<'_, '_, '_> {
         } = match Command::parse(&mut fields) {
             Ok(command) => command,
             // The padding of a PING that probes the MTU.
-            Err(ParseError::UnknownKind(0)) if self.wanting_acks > 0 => return Ok(&[]),
+            Err(ParseError::UnknownKind(0)) if self.sums.wanting_acks > 0 => return Ok(&[]),
             Err(_) => return Err(MALFORMED),
         };
         match body {
             Body::Data(carrier, payload) => {
                 let arrival = self.arrival(channel, sequence, unsequenced, &carrier, payload)?;
-                if !self.append_fragment(&arrival) {
-                    return self.on_data(&arrival, fields.rest(), sink);
-                }
+                return self.on_data(&arrival, fields.rest(), sink);
             }
             Body::Ack {
                 sequence,
@@ -153,8 +179,10 @@ impl Reader<'_, '_, '_> {
         Ok(fields.rest())
     }
 
-    /// Returns what is left of `bytes`, if messages at their front have gone straight to `sink`.
-    fn deliver_run<'d>(&mut self, bytes: &'d [u8], sink: &mut Sink<'_>) -> Option<&'d [u8]> {
+    /// Returns what is left of `bytes`, if data at their front was simply next: messages that have gone
+    /// straight to `sink`, or a fragment that has been added to its message.
+    #[inline(always)]
+    fn read_in_turn<'d>(&mut self, bytes: &'d [u8], sink: &mut Sink<'_>) -> Option<&'d [u8]> {
         let Peer {
             cx,
             receiver,
@@ -162,14 +190,36 @@ impl Reader<'_, '_, '_> {
             session,
             ..
         } = &mut *self.peer;
-        let sent_time = self.sent_time.filter(|_| !self.is_too_late);
-        let (wanting_acks, rest) = (BATCHING && session.state.carries_data())
-            .then(|| receiver.deliver_run(inbound, cx, sink, bytes, sent_time))??;
+        if !(BATCHING && session.state.carries_data()) {
+            return None;
+        }
+        let sent_time = self.sums.sent_time.filter(|_| !self.sums.is_too_late);
+        let (wanting_acks, rest) = match run::peek(bytes) {
+            Some(kind) => receiver.deliver_run(inbound, cx, sink, kind, bytes, sent_time)?,
+            None => (1, receiver.append_fragment(inbound, cx, bytes, sent_time?)?),
+        };
         if wanting_acks > 0 {
-            self.wanting_acks += u16::from(wanting_acks);
-            self.reliable_bytes += (bytes.len() - rest.len()) as u16;
+            self.sums.wanting_acks += u16::from(wanting_acks);
+            self.sums.reliable_bytes += (bytes.len() - rest.len()) as u16;
         }
         Some(rest)
+    }
+
+    /// Returns whether `bytes` are just a senet end's keep-alive and its PING, and have been read.
+    fn read_keep_alive(&mut self, bytes: &[u8]) -> bool {
+        let (Some((body, sequence)), Some(sent_time), true) = (
+            extension::split_keep_alive(bytes),
+            self.sums.sent_time,
+            self.peer.cx.params.has(Extensions::KEEP_ALIVE),
+        ) else {
+            return false;
+        };
+        self.on_ping(KeepAlive::parse(body));
+        self.peer
+            .receiver
+            .owe_control_ack(&mut self.peer.cx, sequence, sent_time, false);
+        self.sums.wanting_acks += 1;
+        true
     }
 
     fn arrival<'d>(
@@ -209,28 +259,6 @@ impl Reader<'_, '_, '_> {
         })
     }
 
-    /// Returns whether `arrival` was simply the next fragment of a message, and has been added to that.
-    fn append_fragment(&mut self, arrival: &Arrival<'_>) -> bool {
-        let Peer {
-            cx,
-            receiver,
-            inbound,
-            session,
-            ..
-        } = &mut *self.peer;
-        let is_appended = FAST_PATHS
-            && session.state.carries_data()
-            && !self.is_too_late
-            && self
-                .sent_time
-                .is_some_and(|sent_time| receiver.append_fragment(inbound, cx, arrival, sent_time));
-        if is_appended {
-            self.wanting_acks += 1;
-            self.reliable_bytes += arrival.weight();
-        }
-        is_appended
-    }
-
     /// Returns what is left of `rest`, the commands after this one, of which some may be taken with it.
     fn on_data<'d>(
         &mut self,
@@ -248,7 +276,7 @@ impl Reader<'_, '_, '_> {
         } = &mut *self.peer;
         let is_reliable = arrival.delivery.is_reliable();
         let sent_time = if is_reliable {
-            self.sent_time.ok_or(MALFORMED)?
+            self.sums.sent_time.ok_or(MALFORMED)?
         } else {
             0
         };
@@ -257,11 +285,11 @@ impl Reader<'_, '_, '_> {
             false
         } else if !is_reliable {
             receiver.accept_unreliable(inbound, &mut cold.groups, cx, sink, arrival)
-        } else if self.is_too_late {
+        } else if self.sums.is_too_late {
             return Err(Halt::Dropped(DropCause::OutOfWindow));
         } else {
-            self.wanting_acks += 1;
-            self.reliable_bytes += arrival.weight();
+            self.sums.wanting_acks += 1;
+            self.sums.reliable_bytes += arrival.weight();
             match receiver.accept_reliable(inbound, cx, sink, arrival, sent_time) {
                 Ok(is_taken) => is_taken,
                 Err(reason) => return Err(self.reject(reason)),
@@ -275,8 +303,8 @@ impl Reader<'_, '_, '_> {
             return Ok(rest);
         };
         if is_reliable {
-            self.wanting_acks += u16::from(followers.count);
-            self.reliable_bytes += followers.bytes.len() as u16;
+            self.sums.wanting_acks += u16::from(followers.count);
+            self.sums.reliable_bytes += followers.bytes.len() as u16;
         }
         Ok(&rest[followers.bytes.len()..])
     }
@@ -327,22 +355,24 @@ impl Reader<'_, '_, '_> {
         sequence: Sequence,
         sent_time: u16,
     ) -> Result<(), Halt> {
-        self.acks
+        self.sums
+            .acks
             .echo(self.peer.cx.clock, self.peer.path.rtt(), sent_time, 0);
         self.on_acked(channel, sequence)
     }
 
     fn read_ranged_acks(&mut self, body: &[u8]) -> Result<(), Halt> {
         let (summary, ranges) = AckSummary::parse(body).map_err(|_| MALFORMED)?;
-        if !self
-            .peer
-            .sender
-            .on_summary(&self.peer.cx, self.peer.path, &summary, &mut self.acks)
-        {
+        if !self.peer.sender.on_summary(
+            &self.peer.cx,
+            self.peer.path,
+            &summary,
+            &mut self.sums.acks,
+        ) {
             return Err(Halt::Dropped(DropCause::OutOfWindow));
         }
         for range in ranges {
-            self.ranged_acks += u32::from(range.count);
+            self.sums.ranged_acks += u32::from(range.count);
             if range.count == 0 {
                 let Peer {
                     cx,
@@ -353,8 +383,8 @@ impl Reader<'_, '_, '_> {
                 let channel = outbound
                     .get_mut(usize::from(range.channel))
                     .ok_or(MALFORMED)?;
-                sender.on_ack_through(channel, cx, range.last, &mut self.acks);
-            } else if self.ranged_acks <= MOST_RANGED_ACKS || range.count == 1 {
+                sender.on_ack_through(channel, cx, range.last, &mut self.sums.acks);
+            } else if self.sums.ranged_acks <= MOST_RANGED_ACKS || range.count == 1 {
                 for back in (0..range.count).rev() {
                     self.on_acked(range.channel, range.last.minus(back.into()))?;
                 }
@@ -372,7 +402,7 @@ impl Reader<'_, '_, '_> {
             ..
         } = &mut *self.peer;
         match outbound.get_mut(usize::from(number)) {
-            Some(channel) => sender.on_ack(channel, cx, number, sequence, &mut self.acks),
+            Some(channel) => sender.on_ack(channel, cx, number, sequence, &mut self.sums.acks),
             None if number == CONTROL_CHANNEL => self.on_control_acked(sequence)?,
             None => return Err(MALFORMED),
         }
@@ -399,7 +429,9 @@ impl Reader<'_, '_, '_> {
         let Some(answer) = session.control.on_ack(cx, sequence) else {
             return Ok(());
         };
-        self.acks.on_control(cx.clock, answer.sent, answer.skipped);
+        self.sums
+            .acks
+            .on_control(cx.clock, answer.sent, answer.skipped);
         if let Some((time, _)) = answer.sent {
             session.liveness.put_off_ping(cx, cx.clock.age(time).max(1));
         }
@@ -431,15 +463,49 @@ impl Reader<'_, '_, '_> {
             }
             _ if !params.has(Extensions::all()) => return Err(MALFORMED),
             Extension::KEEP_ALIVE if params.has(Extensions::KEEP_ALIVE) => {
-                self.keep_alive = KeepAlive::parse(extension.body)
+                self.sums.keep_alive = KeepAlive::parse(extension.body)
             }
             Extension::PART if params.has(Extensions::PARTS) => {
                 self.on_part(extension.body, sink)?
             }
-            Extension::CLOSE_REASON => self.close_reason = extension.body.first().copied(),
+            Extension::CLOSE_REASON => self.sums.close_reason = extension.body.first().copied(),
             _ => {}
         }
         Ok(())
+    }
+
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn on_ping(&mut self, keep_alive: Option<KeepAlive>) {
+        let Peer {
+            cx,
+            path,
+            session,
+            sender,
+            ..
+        } = &mut *self.peer;
+        let serves_us = session.liveness.on_ping(
+            cx,
+            path.rtt(),
+            keep_alive,
+            session.identity.dialled,
+            // One that waits for credit must ping, since only an ack brings more.
+            sender.queue.depth().0 > 0 || sender.has_unacked(),
+        );
+        if let Some(KeepAlive {
+            round_trip: round_trip @ 1..,
+            ..
+        }) = keep_alive.filter(|_| serves_us)
+        {
+            path.on_feedback(
+                cx.clock,
+                Feedback {
+                    sample: Some(round_trip),
+                    ..Feedback::default()
+                },
+                sender.next_order(),
+            );
+        }
+        session.control.announce_bandwidth(cx);
     }
 
     fn on_control(
@@ -453,41 +519,15 @@ impl Reader<'_, '_, '_> {
             path,
             session,
             sender,
-            receiver,
             ..
         } = &mut *self.peer;
         let (sent_time, dialled) = (
-            self.sent_time.filter(|_| ack_wanted),
+            self.sums.sent_time.filter(|_| ack_wanted),
             session.identity.dialled,
         );
         match *body {
             Body::Ping if session.state == State::Closing => {}
-            Body::Ping => {
-                let keep_alive = self.keep_alive.filter(|_| EXTENSIONS);
-                let serves_us = session.liveness.on_ping(
-                    cx,
-                    path.rtt(),
-                    keep_alive,
-                    dialled,
-                    // One that waits for credit must ping, since only an ack brings more.
-                    sender.queue.depth().0 > 0 || sender.has_unacked(),
-                );
-                if let Some(KeepAlive {
-                    round_trip: round_trip @ 1..,
-                    ..
-                }) = keep_alive.filter(|_| serves_us)
-                {
-                    path.on_feedback(
-                        cx.clock,
-                        Feedback {
-                            sample: Some(round_trip),
-                            ..Feedback::default()
-                        },
-                        sender.next_order(),
-                    );
-                }
-                session.control.announce_bandwidth(cx);
-            }
+            Body::Ping => self.on_ping(self.sums.keep_alive.filter(|_| EXTENSIONS)),
             Body::BandwidthLimit(bandwidth) => {
                 path.set_bandwidth(&cx.settings.config, bandwidth, u32::MAX);
                 sender.mark_sendable(cx);
@@ -497,6 +537,7 @@ impl Reader<'_, '_, '_> {
                 let frame =
                     sent_time.map_or(CloseFrame::None, |time| CloseFrame::Ack(sequence, time));
                 let reason = self
+                    .sums
                     .close_reason
                     .filter(|_| EXTENSIONS)
                     .map_or(DisconnectReason::Remote, DisconnectReason::heard);
@@ -510,50 +551,56 @@ impl Reader<'_, '_, '_> {
             Body::VerifyConnect(theirs)
                 if dialled && theirs.connect_id == session.identity.framing.connect_id =>
             {
-                session.dial.owe_confirmation(cx, self.sent_time);
+                session.dial.owe_confirmation(cx, self.sums.sent_time);
                 // What follows is the offer, which has been read before.
                 return Err(Halt::Dropped(DropCause::Duplicate));
             }
             _ => return Err(MALFORMED),
         }
         if let Some(sent_time) = sent_time {
+            let Peer { cx, receiver, .. } = &mut *self.peer;
             // Such a ping rode with data, and its ack may wait a little for a ride too.
             let may_wait = matches!(body, Body::Ping)
-                && self.keep_alive.is_none()
+                && self.sums.keep_alive.is_none()
                 && cx.params.has(Extensions::KEEP_ALIVE);
             receiver.owe_control_ack(cx, sequence, sent_time, EXTENSIONS && may_wait);
-            self.wanting_acks += 1;
+            self.sums.wanting_acks += 1;
         }
         Ok(())
     }
 
-    fn finish(&mut self) {
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn finish_receiving(&mut self) {
         let Peer {
-            cold,
-            cx,
-            path,
-            session,
-            sender,
-            receiver,
-            ..
+            cx, receiver, cold, ..
         } = &mut *self.peer;
-        if let Some(sent_time) = self.sent_time.filter(|_| self.wanting_acks > 0) {
+        if let Some(sent_time) = self.sums.sent_time.filter(|_| self.sums.wanting_acks > 0) {
             receiver.finish_datagram(
                 &mut cold.marks,
                 cx,
                 sent_time,
-                self.wanting_acks,
-                self.reliable_bytes,
+                self.sums.wanting_acks,
+                self.sums.reliable_bytes,
             );
         }
-        if !self.acks.is_empty() && session.state.carries_data() {
+    }
+
+    fn finish_acks(&mut self) {
+        let Peer {
+            cx,
+            path,
+            session,
+            sender,
+            ..
+        } = &mut *self.peer;
+        if !self.sums.acks.is_empty() && session.state.carries_data() {
             session.dial.on_confirmed();
             session.liveness.on_heard(cx, sender.has_unacked());
-            if self.acks.has_data() {
+            if self.sums.acks.has_data() {
                 session.liveness.put_off_ping(cx, 0);
             }
             session.control.announce_bandwidth(cx);
-            sender.finish_acks(cx, path, &self.acks);
+            sender.finish_acks(cx, path, &self.sums.acks);
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::cold::Cold;
 use super::peer::Peer;
 use super::session::{Identity, Session, State};
-use crate::audit::Audit;
+use crate::audit::{Audit, ensure};
 use crate::clock::Deadline;
 use crate::context::{Context, Resources};
 use crate::error::InvariantError;
@@ -12,14 +12,14 @@ use crate::counters::Counters;
 use crate::params::Params;
 use crate::path::Path;
 use crate::receive::{Inbound, Receiver};
-use crate::send::{Outbound, Sender, Streams};
+use crate::send::{Outbound, Sender, StreamTable, Streams};
 use crate::wakeups::{Due, Timer, Wakeups};
 
-/// A connection's entries in the tables of channels.
-pub(crate) struct Channels<'a> {
+/// A connection's channels, and where their streams are.
+pub(crate) struct Channels<'a, 'm> {
     pub(crate) outbound: &'a mut [Outbound],
     pub(crate) inbound: &'a mut [Inbound],
-    pub(crate) streams: &'a mut Streams,
+    pub(crate) streams: &'a mut StreamTable<'m>,
 }
 
 /// All zeros is a free slot. What every call touches comes first.
@@ -42,7 +42,7 @@ impl Connection {
         slot: u16,
         resources: &'a mut Resources<'m>,
         cold: &'a mut Cold,
-        channels: Channels<'a>,
+        channels: Channels<'a, 'm>,
     ) -> Peer<'a, 'm> {
         let Self {
             session,
@@ -141,8 +141,8 @@ impl Connection {
         self.wakeups.first()
     }
 
-    /// Its first deadline, unless that is as it was at the last call.
-    pub(crate) fn take_deadline_change(&mut self) -> Option<Deadline> {
+    /// Whether its deadline may have changed since the last call.
+    pub(crate) fn take_deadline_change(&mut self) -> bool {
         self.wakeups.take_change()
     }
 
@@ -174,6 +174,12 @@ impl Connection {
         inbound: &[Inbound],
         audit: &mut Audit,
     ) -> Result<(), InvariantError> {
+        ensure(
+            !self.receiver.owes_acks()
+                || self.wants_to_send()
+                || self.wakeups.get(Timer::Ack).is_set(),
+            "every owed ack has a time to leave",
+        )?;
         self.sender
             .audit(outbound, streams, &resources.arena, audit)?;
         self.receiver

@@ -2,7 +2,7 @@
 
 use super::peer::{CLOSE_TIMEOUT, Peer};
 use super::session::State;
-use crate::features::EXTENSIONS;
+use crate::features::{ADAPTIVE, EXTENSIONS};
 use crate::send::Filled;
 use crate::wakeups::Due;
 use crate::wire::{Body, BufferFull, Sequence, Writer};
@@ -49,38 +49,88 @@ pub(crate) fn write_commands(
     {
         return write_alone(peer, buffer, slack);
     }
-    if EXTENSIONS && may_send_data && peer.cx.wakeups.is_due(Due::DATA) {
+    if EXTENSIONS
+        && may_send_data
+        && peer.cx.wakeups.is_due(Due::DATA)
+        && peer.session.liveness.would_ping_with_data(&peer.cx)
+    {
         peer.session
             .liveness
-            .ping_with_data(&mut peer.cx, peer.path.rtt());
+            .request_ping(&mut peer.cx, peer.path.rtt());
     }
     let room = (buffer.len() - slack).min(peer.cx.params.room() as usize);
     let mut writer = Writer::new(&mut buffer[..room]);
-    let mut wants_ack =
+    let wants_ack =
         peer.cx.wakeups.is_due(SHARED) && write_control(peer, &mut writer).unwrap_or(false);
 
+    // While data is stalled, perhaps for its length, pings and acks must not share its fate.
+    let is_stalled = ADAPTIVE && peer.sender.is_stalled();
+    let Peer {
+        cx,
+        path,
+        sender,
+        cold,
+        outbound,
+        ..
+    } = peer;
+    let mut filled = Filled::default();
+    if may_send_data && cx.wakeups.is_due(Due::DATA) && !(is_stalled && writer.position() > 0) {
+        filled = sender.fill(outbound, &mut cold.redundancy, cx, path, &mut writer);
+    }
+    finish(peer, &mut writer, filled, wants_ack, is_stalled)
+}
+
+/// The common cases of [`write_commands`]: only acks are due, or only data that is one run.
+/// Returns the length, or `None` if it has written nothing.
+pub(crate) fn write_routine(peer: &mut Peer<'_, '_>, buffer: &mut [u8]) -> Option<usize> {
+    let room = buffer.len().min(peer.cx.params.room() as usize);
+    let mut writer = Writer::new(&mut buffer[..room]);
     let Peer {
         cx,
         path,
         session,
         sender,
         receiver,
-        cold,
         outbound,
         inbound,
         ..
     } = peer;
-    // While data is stalled, perhaps for its length, pings and acks must not share its fate.
-    let is_stalled = cold.mtu.get().is_some() && sender.is_stalled();
-    let mut filled = Filled::default();
-    if may_send_data && cx.wakeups.is_due(Due::DATA) && !(is_stalled && writer.position() > 0) {
-        filled = sender.fill(outbound, &mut cold.redundancy, cx, path, &mut writer);
+    if cx.wakeups.is_only_due(Due::ACK) && !session.dial.is_unconfirmed() {
+        receiver.write_acks(inbound, &mut cx.reborrow(), &mut writer);
+        return Some(writer.position()).filter(|&len| len > 0);
+    } else if !cx.wakeups.is_only_due(Due::DATA)
+        || sender.is_stalled()
+        || session.liveness.would_ping_with_data(cx)
+    {
+        return None;
     }
+    let filled = sender.fill_with_run(outbound, cx, path, &mut writer)?;
+    finish(peer, &mut writer, filled, false, false).map(|written| written.len)
+}
+
+/// Lets owed acks ride with any data that was `filled` in, and notes what the datagram holds.
+#[cfg_attr(not(target_os = "none"), inline(always))]
+fn finish(
+    peer: &mut Peer<'_, '_>,
+    writer: &mut Writer<'_>,
+    filled: Filled,
+    mut wants_ack: bool,
+    is_stalled: bool,
+) -> Option<Written> {
+    let Peer {
+        cx,
+        session,
+        sender,
+        receiver,
+        cold,
+        inbound,
+        ..
+    } = peer;
     let has_data = filled.reliable || filled.unreliable;
     if has_data {
         receiver.on_data_sent(cx.clock);
         if EXTENSIONS && receiver.owes_acks() && !is_stalled {
-            receiver.write_acks(inbound, cx, &mut writer);
+            receiver.write_acks(inbound, &mut cx.reborrow(), writer);
         }
         if let Some(mtu) = cold.mtu.get_mut() {
             mtu.on_sent(
@@ -90,6 +140,9 @@ pub(crate) fn write_commands(
                 filled.unreliable,
             );
         }
+    }
+    if EXTENSIONS && receiver.owes_acks() {
+        receiver.time_acks(&mut cx.reborrow());
     }
     wants_ack |= filled.reliable;
     if wants_ack {

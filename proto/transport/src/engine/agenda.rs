@@ -30,6 +30,7 @@ impl<'m> Agenda<'m> {
     }
 
     /// Puts `slot` where its connection now belongs.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn update(&mut self, slot: u16, connection: &mut Connection) {
         if connection.wants_to_send() {
             self.sending.push(slot);
@@ -38,10 +39,15 @@ impl<'m> Agenda<'m> {
             self.eventful.push(slot);
             self.news = 2;
         }
-        match connection.take_deadline_change() {
-            Some(Deadline::NEVER) => self.timers.clear(slot),
-            Some(deadline) => self.timers.set(slot, deadline.time()),
-            None => {}
+        if connection.take_deadline_change() {
+            self.retime(slot, connection);
+        }
+    }
+
+    fn retime(&mut self, slot: u16, connection: &Connection) {
+        match connection.deadline() {
+            Deadline::NEVER => self.timers.clear(slot),
+            deadline => self.timers.set(slot, deadline.time()),
         }
     }
 

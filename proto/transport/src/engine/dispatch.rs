@@ -21,6 +21,7 @@ use crate::framing::Opened;
 use crate::layers::Layers;
 use crate::memory::{AckRuns, Arena, Budget, Ledger};
 use crate::rng::{AddressHasher, Rng};
+use crate::send::StreamTable;
 use crate::settings::Settings;
 use crate::stats::{DropCause, Stats};
 use crate::store::{Index, Pool, Queue, TimerHeap};
@@ -64,7 +65,7 @@ impl<'m> Engine<'m> {
             slots: tables.slots,
             cold: tables.cold,
             outbound: tables.outbound,
-            streams: tables.streams,
+            streams: StreamTable(tables.streams),
             inbound: tables.inbound,
             by_wire_id: Index::new(tables.by_wire_id),
             by_origin: IfScale::new(Index::new(tables.by_origin)),
@@ -138,6 +139,7 @@ impl<'m> Engine<'m> {
     }
 
     /// Sees to all that follows from a change to the connection in `slot`.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn reschedule(&mut self, slot: u16) {
         match self
             .slots

@@ -9,11 +9,11 @@ use crate::connection::{Channels, Cold, Connection, Identity, Peer, State};
 use crate::context::Resources;
 use crate::counters::LossCounters;
 use crate::error::{InvariantError, NoSuchPeer};
-use crate::features::{FAST_PATHS, IfScale, IfStreaming};
+use crate::features::{FAST_PATHS, IfScale};
 use crate::id::PeerId;
 use crate::receive::Inbound;
 use crate::rng::AddressHasher;
-use crate::send::{Outbound, Stream};
+use crate::send::{Outbound, StreamTable};
 use crate::storage::Table;
 use crate::store::{Index, PerSlot, Queue};
 
@@ -35,7 +35,7 @@ pub(super) struct SlotTables<'m> {
     pub(super) slots: PerSlot<'m, Slot>,
     pub(super) cold: PerSlot<'m, Cold>,
     pub(super) outbound: Table<'m, Outbound>,
-    pub(super) streams: Table<'m, IfStreaming<Stream>>,
+    pub(super) streams: StreamTable<'m>,
     pub(super) inbound: Table<'m, Inbound>,
     pub(super) by_wire_id: Index<'m>,
     pub(super) by_origin: IfScale<Index<'m>>,
@@ -128,6 +128,7 @@ impl<'m> Slots<'m> {
         first..first + usize::from(self.get(slot).params().channels)
     }
 
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn peer<'a>(
         &'a mut self,
         slot: u16,
@@ -144,6 +145,7 @@ impl<'m> Slots<'m> {
         self.lend(slot, 0..0, resources)
     }
 
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn lend<'a>(
         &'a mut self,
         slot: u16,
@@ -151,14 +153,11 @@ impl<'m> Slots<'m> {
         resources: &'a mut Resources<'m>,
     ) -> Peer<'a, 'm> {
         let (tables, index) = (&mut self.tables, usize::from(slot));
-        // With nothing here that can panic, a call pays only for the tables that it uses.
+
         let channels = Channels {
-            outbound: tables
-                .outbound
-                .get_mut(channels.clone())
-                .unwrap_or_default(),
-            inbound: tables.inbound.get_mut(channels.clone()).unwrap_or_default(),
-            streams: tables.streams.get_mut(channels).unwrap_or_default(),
+            outbound: &mut tables.outbound[channels.clone()],
+            inbound: &mut tables.inbound[channels],
+            streams: &mut tables.streams,
         };
         tables.slots[index]
             .connection
@@ -336,7 +335,7 @@ impl<'m> Slots<'m> {
             connection.audit(
                 resources,
                 &self.tables.outbound[channels.clone()],
-                &self.tables.streams[channels.clone()],
+                &self.tables.streams.0[channels.clone()],
                 &self.tables.inbound[channels],
                 audit,
             )?;

@@ -2,6 +2,8 @@
 
 /// What is left for the engine to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
+// A tag of a word, since copying a byte that was just stored as part of one stalls the processor.
+#[repr(u64)]
 pub(crate) enum Outcome {
     /// It was the connection's, and has been dealt with.
     Read,

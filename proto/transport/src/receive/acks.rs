@@ -80,8 +80,23 @@ impl Acks {
         summary.unacked_bytes = summary.unacked_bytes.saturating_add(len);
         if summary.unacked_bytes >= BYTES_WORTH_AN_ACK || summary.advertised.units < AMPLE_CREDIT {
             cx.wakeups.raise(Due::ACK);
-        } else if !cx.wakeups.get(Timer::Ack).is_set() && !cx.wakeups.is_due(Due::ACK) {
+        } else if !cx.wakeups.get(Timer::Ack).is_set() && !cx.wakeups.is_due(Due::ACK | Due::DATA) {
             cx.start(Timer::Ack, summary.rhythm.ack_delay(cx.clock));
+        }
+    }
+
+    /// Acks that were to ride with data that was due have had no timer. Starts that, if they are still owed.
+    pub(super) fn keep_timed(&self, cx: &mut Context<'_, '_>) {
+        if let Some(summary) = self
+            .summary
+            .get()
+            .filter(|_| !self.is_empty() && !cx.wakeups.is_due(Due::ACK))
+        {
+            let delay = summary.rhythm.ack_delay(cx.clock);
+            cx.keep_running(
+                Timer::Ack,
+                delay.saturating_sub(cx.clock.age(summary.arrived)),
+            );
         }
     }
 
@@ -130,6 +145,7 @@ impl Acks {
         channel.owed.open_run = self.push(cx, number, sequence, 1, sent_time);
     }
 
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn owe_cumulative(&mut self, cx: &mut Context<'_, '_>, channel: &mut Inbound, number: u8) {
         if !channel.owed.cumulative {
             channel.owed.cumulative = self.push(cx, number, Sequence(0), 0, 0) != 0;
@@ -150,7 +166,7 @@ impl Acks {
         if cx.params.has(Extensions::CREDIT) {
             return self.owe_cumulative(cx, channel, number);
         }
-        let followers = count - 1;
+        let (cx, followers) = (&mut cx.reborrow(), count - 1);
         self.owe(
             cx,
             channel,

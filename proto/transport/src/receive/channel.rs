@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::features::IfStreaming;
 use crate::stats::DropCause;
 use crate::store::Block;
-use crate::wire::{Sequence, run};
+use crate::wire::{ReliableFragment, Sequence, run};
 
 /// Which of its connection's owed acks are a channel's.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -84,11 +84,11 @@ impl Inbound {
         &mut self,
         buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
-        arrival: &Arrival<'_>,
+        fragment: &ReliableFragment<'_>,
     ) -> bool {
         let is_appended = !self.is_paused()
             && self.unreliable.partial().is_none()
-            && self.reliable.append_fragment(buffer, cx, arrival);
+            && self.reliable.append_fragment(buffer, cx, fragment);
         if is_appended {
             self.unreliable.restart();
         }
@@ -136,6 +136,7 @@ impl Inbound {
 
     /// Offers `take` the whole messages at the front of `bytes` for as long as they are in turn and it
     /// takes them. Returns how many it took, and what is left.
+    #[inline(always)]
     pub(super) fn deliver_run<'a>(
         &mut self,
         (reliable, number): (bool, u8),

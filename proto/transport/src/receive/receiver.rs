@@ -22,8 +22,8 @@ use crate::stats::DropCause;
 use crate::store::Pool;
 use crate::wakeups::Due;
 use crate::wire::extension::Credit;
-use crate::wire::run::{self, Followers};
-use crate::wire::{MIN_WINDOW, Writer};
+use crate::wire::run::Followers;
+use crate::wire::{MIN_WINDOW, ReliableFragment, Writer};
 
 /// A reservation takes only what comes in turn, so a loss wastes all that was sent on its credit.
 const MOST_RESERVED_CREDIT: u32 = 32 << 10;
@@ -67,15 +67,16 @@ impl Receiver {
     /// turn and nothing waits. Returns how many of them want acks, and what is left.
     ///
     /// Reliable ones need a `sent_time`.
+    #[inline(always)]
     pub(crate) fn deliver_run<'a>(
         &mut self,
         channels: &mut [Inbound],
         cx: &mut Context<'_, '_>,
         sink: &mut Sink<'_>,
+        (reliable, number): (bool, u8),
         bytes: &'a [u8],
         sent_time: Option<u16>,
     ) -> Option<(u8, &'a [u8])> {
-        let (reliable, number) = run::peek(bytes)?;
         let channel = channels.get_mut(usize::from(number))?;
         if !self.buffer.ready.can_offer(sink) || self.refusing || self.buffer.has_parked() {
             return None;
@@ -122,25 +123,27 @@ impl Receiver {
         Some((count, rest))
     }
 
-    /// The common case for a long message: takes a command of a valid channel if it is a reliable
-    /// fragment in turn, neither the first nor the last, and nothing waits. Returns whether it did.
-    pub(crate) fn append_fragment(
+    /// The common case for a long message: takes the command at the front of `bytes` if it is a reliable
+    /// fragment in turn, neither the first nor the last, and nothing waits. Returns what is left.
+    #[inline(always)]
+    pub(crate) fn append_fragment<'a>(
         &mut self,
         channels: &mut [Inbound],
         cx: &mut Context<'_, '_>,
-        arrival: &Arrival<'_>,
+        bytes: &'a [u8],
         sent_time: u16,
-    ) -> bool {
-        let channel = &mut channels[usize::from(arrival.channel)];
-        let is_appended = arrival.delivery.is_reliable()
-            && !self.refusing
-            && !self.buffer.has_parked()
-            && channel.append_fragment(&mut self.buffer, cx, arrival);
-        if is_appended {
-            self.acks
-                .owe_latest(cx, channel, arrival.channel, 1, sent_time);
+    ) -> Option<&'a [u8]> {
+        let (fragment, rest) = ReliableFragment::split(bytes)?;
+        let channel = channels.get_mut(usize::from(fragment.channel))?;
+        if self.refusing
+            || self.buffer.has_parked()
+            || !channel.append_fragment(&mut self.buffer, &mut cx.reborrow(), &fragment)
+        {
+            return None;
         }
-        is_appended
+        self.acks
+            .owe_latest(cx, channel, fragment.channel, 1, sent_time);
+        Some(rest)
     }
 
     /// Delivers, stores or drops a reliable command of a valid channel, and owes the ack that it has
@@ -329,6 +332,7 @@ impl Receiver {
     }
 
     /// A datagram's `commands` that want acks, `len` bytes in all, have been dealt with.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(crate) fn finish_datagram(
         &mut self,
         marks: &mut IfBatching<Marks>,
@@ -345,6 +349,11 @@ impl Receiver {
 
     pub(crate) fn owes_acks(&self) -> bool {
         !self.acks.is_empty()
+    }
+
+    /// Data has had its turn, or been put off. Acks that did not ride with it wait for their timer.
+    pub(crate) fn time_acks(&self, cx: &mut Context<'_, '_>) {
+        self.acks.keep_timed(cx);
     }
 
     pub(crate) fn on_data_sent(&mut self, clock: &Clock) {

@@ -13,7 +13,7 @@ use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::stats::DropCause;
 use crate::store::{Block, Key, Pool, Space};
-use crate::wire::{Fragment, Sequence};
+use crate::wire::{Fragment, ReliableFragment, Sequence};
 
 /// No sender is further ahead of its oldest unacked command than this.
 const REACH: u16 = 7 * 4096;
@@ -103,25 +103,25 @@ impl ReliableOrder {
         &mut self,
         buffer: &mut Buffer,
         cx: &mut Context<'_, '_>,
-        arrival: &Arrival<'_>,
+        fragment: &ReliableFragment<'_>,
     ) -> bool {
-        let (Some(block), len) = (self.assembly(), arrival.len()) else {
+        let (Some(block), len) = (self.assembly(), fragment.payload.len() as u32) else {
             return false;
         };
-        let is_next = arrival.sequence == self.position.plus(1)
+        let is_next = fragment.sequence == self.position.plus(1)
             && !self.amid_parts
-            && (arrival.offset(), arrival.total()) == (self.offset, self.total)
+            && (fragment.place.offset, fragment.place.total) == (self.offset, self.total)
             && len < self.lacking();
         if !is_next {
             return false;
         }
         if cx.arena.pool[block].head::<Stored>().is_reserved() {
-            buffer.account.note_progress(cx, arrival.channel, len);
-        } else if !self.pay_ordinarily(buffer, cx, arrival.channel, len, self.total) {
+            buffer.account.note_progress(cx, fragment.channel, len);
+        } else if !self.pay_ordinarily(buffer, cx, fragment.channel, len, self.total) {
             return false;
         }
-        record::append(&mut cx.arena.pool, block, arrival.payload);
-        (self.offset, self.position) = (self.offset + len, arrival.sequence);
+        record::append(&mut cx.arena.pool, block, fragment.payload);
+        (self.offset, self.position) = (self.offset + len, fragment.sequence);
         true
     }
 

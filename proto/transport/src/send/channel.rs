@@ -5,7 +5,7 @@ use super::schedule::{Front, Place, Scheduled};
 use super::stream::Status;
 use crate::clock::Clock;
 use crate::features::IfStreaming;
-use crate::store::{Block, Key, List, Pool, Records};
+use crate::store::{Block, Cell, Key, List, Pool, Records};
 use crate::wire::Sequence;
 
 /// A receiver takes numbers in the window of its position and the six after it.
@@ -66,6 +66,26 @@ impl Outbound {
 
     pub(super) fn first_queued(&self) -> Option<Block> {
         self.queue.first()
+    }
+
+    /// The first record, if it is a run that fits `room` and leaves too little for another run behind it,
+    /// and neither can have expired.
+    pub(super) fn lone_run(&self, pool: &Pool<'_>, room: usize) -> Option<Block> {
+        let len_of_run = |record: &Cell| {
+            let is_ageing = record
+                .head::<Queued>()
+                .is(QueuedFlags::EXPIRES | QueuedFlags::WAITED);
+            (record.node.kind.is_run() && !is_ageing)
+                .then(|| usize::from(record.tail::<Commands>().len))
+        };
+        let block = self.queue.first()?;
+        let left = room.checked_sub(len_of_run(&pool[block])?)?;
+        match pool[block].node.next.some() {
+            Some(next) => (left + 1..=room)
+                .contains(&len_of_run(&pool[next])?)
+                .then_some(block),
+            None => Some(block),
+        }
     }
 
     pub(super) fn queued(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {

@@ -95,6 +95,23 @@ impl Fill<'_, '_, '_, '_> {
         }
     }
 
+    /// As [`run`](Self::run), when `block` is the [lone run](Outbound::lone_run) of the only channel
+    /// that has any.
+    pub(super) fn run_once(&mut self, channels: &mut [Outbound], number: u8, block: Block) {
+        let channel = &mut channels[usize::from(number)];
+        match self.send_run(channel, block) {
+            Ok(()) => {
+                let front = channel.front(&self.cx.arena.pool);
+                self.outcome.is_full = front.is_some();
+                self.queue.schedule.advance(channels, None, number, front);
+            }
+            Err(stop) => {
+                self.note(stop);
+                channel.note_waiting(&mut self.cx.arena.pool, self.cx.clock);
+            }
+        }
+    }
+
     fn note(&mut self, stop: Stop) {
         self.outcome.is_full |= stop == Stop::DatagramFull;
         self.outcome.is_waiting |= stop != Stop::DatagramFull;
@@ -144,8 +161,19 @@ impl Fill<'_, '_, '_, '_> {
                 self.withdraw(channel, block, DropCause::Expired)
             }
             kind if !kind.is_run() => self.cut(channel, block),
-            _ if head.delivery().is_reliable() => self.send_reliable_run(channel, block),
-            _ => self.send_unreliable_run(channel, block),
+            _ => self.send_run(channel, block),
+        }
+    }
+
+    #[inline(always)]
+    fn send_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
+        match self.cx.arena.pool[block]
+            .head::<Queued>()
+            .delivery()
+            .is_reliable()
+        {
+            true => self.send_reliable_run(channel, block),
+            false => self.send_unreliable_run(channel, block),
         }
     }
 
@@ -168,6 +196,7 @@ impl Fill<'_, '_, '_, '_> {
         }
     }
 
+    #[inline(always)]
     fn send_reliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
         let record = &self.cx.arena.pool[block];
         let Commands {
@@ -205,6 +234,17 @@ impl Fill<'_, '_, '_, '_> {
         Ok(())
     }
 
+    /// Why the message of an unreliable command of `len` bytes is to be dropped, if it is.
+    fn vet_unreliable(&mut self, len: u32, is_first: bool) -> Result<Option<DropCause>, Stop> {
+        if !self.fits(len)? {
+            Ok(Some(DropCause::TooLarge))
+        } else if !self.allowance.unreliable {
+            Err(Stop::Blocked)
+        } else {
+            Ok((is_first && !self.path.admits_unreliable()).then_some(DropCause::Throttled))
+        }
+    }
+
     /// Leaves a record that has just been launched to [`resend`], which can split it.
     fn send_in_parts(&mut self, block: Block) -> Result<(), Stop> {
         self.flight.mark_lost(&mut self.cx.arena.pool, block);
@@ -212,6 +252,7 @@ impl Fill<'_, '_, '_, '_> {
         Ok(())
     }
 
+    #[inline(always)]
     fn send_unreliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
         let record = &self.cx.arena.pool[block];
         let (
@@ -224,12 +265,10 @@ impl Fill<'_, '_, '_, '_> {
             number,
         ) = (*record.tail(), record.node.key.channel);
         let is_unsequenced = record.head::<Queued>().delivery() == Delivery::Unsequenced;
-        if !self.fits(len.into())? {
-            return self.withdraw(channel, block, DropCause::TooLarge);
-        } else if !self.allowance.unreliable {
-            return Err(Stop::Blocked);
-        } else if !self.path.admits_unreliable() {
-            return self.withdraw(channel, block, DropCause::Throttled);
+        if let Some(cause) = self.vet_unreliable(len.into(), true)? {
+            self.queue
+                .withdraw(channel, &mut self.cx.reborrow(), block, cause);
+            return Ok(());
         }
         let (follows, first) = if is_unsequenced {
             (
@@ -396,12 +435,8 @@ impl Fill<'_, '_, '_, '_> {
         len: u32,
     ) -> Result<Result<crate::store::Cursor, DropCause>, Stop> {
         let (weight, is_first) = (source.overhead(false) + len, source.offset == 0);
-        if !self.fits(weight)? {
-            return Ok(Err(DropCause::TooLarge));
-        } else if !self.allowance.unreliable {
-            return Err(Stop::Blocked);
-        } else if is_first && !self.path.admits_unreliable() {
-            return Ok(Err(DropCause::Throttled));
+        if let Some(cause) = self.vet_unreliable(weight, is_first)? {
+            return Ok(Err(cause));
         }
         let message = &self.cx.arena.pool[source.message];
         let number = message.node.key.channel;

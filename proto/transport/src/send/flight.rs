@@ -7,7 +7,7 @@ use crate::clock::{Clock, Deadline, MILLISECOND};
 use crate::context::Context;
 use crate::error::InvariantError;
 use crate::features::IfAdaptive;
-use crate::params::{ACK_DELAY, Extensions, LONG_ACK_DELAY};
+use crate::params::{ACK_DELAY, Extensions, LONG_ACK_DELAY, Params};
 use crate::path::{Path, Rtt};
 use crate::store::{Block, List, Pool, Records};
 use crate::time::Instant;
@@ -168,24 +168,30 @@ impl Flight {
     }
 
     /// When the oldest record counts as lost, and whether a later one is known to have arrived.
-    fn verdict(&self, cx: &Context<'_, '_>, rtt: &Rtt) -> Option<(Instant, bool)> {
-        let commands: &Commands = cx.arena.pool[self.log.first()?].tail();
-        let sent = cx.clock.now.before(cx.clock.age(commands.time));
+    fn verdict(
+        &self,
+        pool: &Pool<'_>,
+        clock: &Clock,
+        params: &Params,
+        rtt: &Rtt,
+    ) -> Option<(Instant, bool)> {
+        let commands: &Commands = pool[self.log.first()?].tail();
+        let sent = clock.now.before(clock.age(commands.time));
         // Acks that keep coming for a long flight show a growing queue, not a loss.
-        let is_short = self.probes == 0 && self.bytes <= cx.params.room();
+        let is_short = self.probes == 0 && self.bytes <= params.room();
         let since = if is_short {
             sent
         } else {
             sent.max(self.quiet_since)
         };
-        let ack_delay = match cx.params.has(Extensions::CREDIT) {
+        let ack_delay = match params.has(Extensions::CREDIT) {
             true if self.acks_wait_long => LONG_ACK_DELAY,
             true => ACK_DELAY,
             false => 0,
         };
         let mut wait = rtt.timeout(self.probes, ack_delay);
         if self.probes > 0 {
-            wait = cx.params.back_off(wait, self.probes);
+            wait = params.back_off(wait, self.probes);
         }
         if !is_later(self.newest_acked, commands.order) {
             return Some((since.after(wait), false));
@@ -205,9 +211,10 @@ impl Flight {
     }
 
     /// Sets the timer after a sending, unless an earlier one has.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn keep_timed(&self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
         if !cx.wakeups.get(Timer::Loss).is_set()
-            && let Some((due, _)) = self.verdict(cx, rtt)
+            && let Some((due, _)) = self.verdict(&cx.arena.pool, cx.clock, cx.params, rtt)
         {
             cx.wakeups.set(Timer::Loss, Deadline::at(due));
         }
@@ -226,7 +233,7 @@ impl Flight {
     ) -> Losses {
         let mut losses = Losses::default();
         loop {
-            match self.verdict(cx, path.rtt()) {
+            match self.verdict(&cx.arena.pool, cx.clock, cx.params, path.rtt()) {
                 Some((due, overtaken)) if due <= cx.clock.now => {
                     losses.timed_out |= !overtaken;
                     losses.records += self.declare_lost(cx, path, credit, overtaken);

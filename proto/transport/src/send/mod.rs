@@ -22,4 +22,4 @@ pub(crate) use queue::{Request, SendQueue};
 pub(crate) use redundancy::Redundancy;
 pub(crate) use sender::{Filled, Sender};
 pub(crate) use shared::SharedPayload;
-pub(crate) use stream::{Stream, Streams};
+pub(crate) use stream::{Stream, StreamTable, Streams};

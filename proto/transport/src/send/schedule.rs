@@ -84,6 +84,12 @@ impl Schedule {
         self.link(channels, previous).checked_sub(1)
     }
 
+    /// The channel that has something queued, if no other has.
+    pub(super) fn only(&self, channels: &mut [impl Scheduled]) -> Option<u8> {
+        let channel = self.first.checked_sub(1)?;
+        (channels[usize::from(channel)].place().next == 0).then_some(channel)
+    }
+
     /// Lists a channel that has been given the message `id`, unless it has earlier ones.
     pub(super) fn wake(&mut self, channels: &mut [impl Scheduled], channel: u8, id: u32) {
         let place = channels[usize::from(channel)].place();

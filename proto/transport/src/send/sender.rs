@@ -17,7 +17,7 @@ use crate::features::{FAST_PATHS, IfPacing, IfScale};
 use crate::id::MessageId;
 use crate::memory::Arena;
 use crate::params::{Extensions, Params};
-use crate::path::Path;
+use crate::path::{Allowance, Path};
 use crate::stats::DropCause;
 use crate::store::{Block, Key, Kind, List, Pool, Space};
 use crate::wakeups::{Due, Timer};
@@ -118,9 +118,7 @@ impl Sender {
         writer: &mut Writer<'_>,
     ) -> Filled {
         self.queue.close_run();
-        if let Some(&(true, time)) = self.overflowed.get()
-            && cx.clock.age(time) >= SLOW_LINK
-        {
+        if self.is_link_slow(cx.clock) {
             self.note_waiting(channels, cx);
         }
         let start = writer.position();
@@ -138,27 +136,78 @@ impl Sender {
                 copies = 0;
             }
         }
-        let Self {
-            queue,
-            flight,
-            flow,
-            group,
-            ..
-        } = self;
-        let mut fill = Fill {
+        let mut fill = self.begin_fill(cx, path, writer, allowance);
+        fill.run(channels);
+        let outcome = fill.outcome;
+        let filled = self.finish_fill(cx, path, outcome, allowance, writer.position() - start);
+        if let Some(redundancy) = redundancy.get().filter(|_| filled.reliable && copies > 0) {
+            redundancy.rearm(&self.flight, cx, copies);
+        }
+        filled
+    }
+
+    /// The common case of [`fill`](Self::fill): nothing is lost or to be repeated, and one run is all
+    /// that the datagram could hold. Otherwise it changes nothing.
+    pub(crate) fn fill_with_run(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+        writer: &mut Writer<'_>,
+    ) -> Option<Filled> {
+        let number = self.queue.schedule.only(channels)?;
+        let block = channels[usize::from(number)].lone_run(&cx.arena.pool, writer.room())?;
+        if self.flight.first_lost().is_some()
+            || self.is_link_slow(cx.clock)
+            || path.copies(cx.clock, cx.params.has(Extensions::CREDIT)) > 0
+        {
+            return None;
+        }
+        self.queue.close_run();
+        let start = writer.position();
+        let allowance = path.allowance(cx.clock, self.flight.next_order());
+        let mut fill = self.begin_fill(cx, path, writer, allowance);
+        fill.run_once(channels, number, block);
+        let outcome = fill.outcome;
+        Some(self.finish_fill(cx, path, outcome, allowance, writer.position() - start))
+    }
+
+    fn is_link_slow(&self, clock: &Clock) -> bool {
+        self.overflowed
+            .get()
+            .is_some_and(|&(has_overflowed, time)| has_overflowed && clock.age(time) >= SLOW_LINK)
+    }
+
+    fn begin_fill<'a, 'c, 'm, 'w>(
+        &'a mut self,
+        cx: &'a mut Context<'c, 'm>,
+        path: &'a mut Path,
+        writer: &'a mut Writer<'w>,
+        allowance: Allowance,
+    ) -> Fill<'a, 'c, 'm, 'w> {
+        Fill {
             cx,
             writer,
             path,
-            queue,
-            flight,
-            flow,
-            group,
+            queue: &mut self.queue,
+            flight: &mut self.flight,
+            flow: &mut self.flow,
+            group: &mut self.group,
             allowance,
             outcome: Outcome::default(),
-        };
-        fill.run(channels);
-        let outcome = fill.outcome;
+        }
+    }
 
+    /// Tells the path of the `len` bytes that were written, and sets the timers.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn finish_fill(
+        &mut self,
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+        outcome: Outcome,
+        allowance: Allowance,
+        len: usize,
+    ) -> Filled {
         self.overflowed = IfScale::new((outcome.is_full, cx.clock.stamp()));
         if !outcome.is_full {
             cx.wakeups.clear(Due::DATA);
@@ -174,15 +223,12 @@ impl Sender {
             );
             self.backlogged = outcome.is_waiting || outcome.is_full;
         }
-        let reliable_bytes = (writer.position() - start) as u32 - outcome.unreliable_bytes;
-        if writer.position() > start {
+        let reliable_bytes = len as u32 - outcome.unreliable_bytes;
+        if len > 0 {
             path.on_sent(cx.clock, reliable_bytes, outcome.unreliable_bytes);
         }
         if reliable_bytes > 0 {
             self.flight.keep_timed(cx, path.rtt());
-            if let Some(redundancy) = redundancy.get().filter(|_| copies > 0) {
-                redundancy.rearm(&self.flight, cx, copies);
-            }
         }
         Filled {
             reliable: reliable_bytes > 0,

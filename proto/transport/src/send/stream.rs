@@ -1,12 +1,24 @@
 //! A reliable message that is written bit by bit, and so can be longer than the pool.
 
 use super::record::{Queued, QueuedFlags, Remainder};
+use crate::context::Context;
 use crate::features::IfStreaming;
 use crate::options::Delivery;
+use crate::storage::Table;
 use crate::store::{Block, Cursor, Pool};
 
 /// The streams of a connection's channels. They lie apart from those, which seldom have one.
 pub(crate) type Streams = [IfStreaming<Stream>];
+
+/// The streams of every slot.
+pub(crate) struct StreamTable<'m>(pub(crate) Table<'m, IfStreaming<Stream>>);
+
+impl StreamTable<'_> {
+    pub(crate) fn of(&mut self, cx: &Context<'_, '_>) -> &mut Streams {
+        let stride = usize::from(cx.settings.config.channels);
+        &mut self.0[usize::from(cx.slot) * stride..][..stride]
+    }
+}
 
 /// The pieces that are being written.
 pub(super) fn fillings(streams: &Streams) -> impl Iterator<Item = Block> {

@@ -200,7 +200,6 @@ impl<'a> Command<'a> {
     }
 
     /// Appends this command. A payload can be at most 65,535 bytes.
-    #[inline]
     pub fn emit(&self, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
         match self.body {
             Body::Data(carrier, payload) => {

@@ -33,6 +33,42 @@ impl Fragment {
     }
 }
 
+/// The whole command of a reliable fragment.
+pub(crate) struct ReliableFragment<'a> {
+    pub(crate) channel: u8,
+    pub(crate) sequence: Sequence,
+    pub(crate) place: Fragment,
+    pub(crate) payload: &'a [u8],
+}
+
+impl<'a> ReliableFragment<'a> {
+    /// The command and the rest, if `bytes` start with one that is consistent.
+    pub(crate) fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (&[first, channel, high, low], fields) = bytes.split_first_chunk()?;
+        if first & !UNSEQUENCED != kind::FRAGMENT | ACK_WANTED {
+            return None;
+        }
+        let (sequence, mut reader) = (
+            Sequence(u16::from_be_bytes([high, low])),
+            Reader::new(fields),
+        );
+        match Carrier::parse(kind::FRAGMENT, &mut reader) {
+            Ok((Carrier::Fragment(place), payload)) if place.is_consistent(payload.len()) => {
+                Some((
+                    Self {
+                        channel,
+                        sequence,
+                        place,
+                        payload,
+                    },
+                    reader.rest(),
+                ))
+            }
+            _ => None,
+        }
+    }
+}
+
 /// How a payload travels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

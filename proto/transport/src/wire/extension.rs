@@ -3,9 +3,10 @@
 //! Stock ENet stops reading a datagram at such a command, so an [`Offer`] can follow CONNECT
 //! unseen. Nothing else is sent to a peer that did not offer it.
 
-use super::command::kind::EXTENSION;
+use super::command::ACK_WANTED;
+use super::command::kind::{EXTENSION, PING};
 use super::cursor::Fields;
-use super::{BufferFull, ParseError, Reader, Sequence, Writer};
+use super::{BufferFull, CONTROL_CHANNEL, ParseError, Reader, Sequence, Writer};
 
 /// An extension command, not yet interpreted. A receiver skips kinds that it does not know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +64,16 @@ pub(crate) fn begin<'w>(
     let mut fields = writer.fields(Extension::OVERHEAD + len)?;
     fields.array([EXTENSION, kind, high, low]);
     Ok(fields)
+}
+
+/// The body and the PING's number, if `bytes` are just a keep-alive and the PING that follows it.
+pub(crate) fn split_keep_alive(bytes: &[u8]) -> Option<(&[u8], Sequence)> {
+    let ([start, _, _, [first, channel, high, low]], []) = bytes.as_chunks() else {
+        return None;
+    };
+    let is_keep_alive = *start == [EXTENSION, Extension::KEEP_ALIVE, 0, 8]
+        && [*first, *channel] == [PING | ACK_WANTED, CONTROL_CHANNEL];
+    is_keep_alive.then(|| (&bytes[4..12], Sequence(u16::from_be_bytes([*high, *low]))))
 }
 
 /// The extensions that one end speaks. Each is used when both ends offer it.
@@ -251,7 +262,6 @@ impl AckSummary {
     pub(crate) const LEN: usize = 8;
 
     /// Reads the body of a ranged ack.
-    #[inline]
     pub fn parse(body: &[u8]) -> Result<(Self, impl Iterator<Item = AckRange>), ParseError> {
         let mut reader = Reader::new(body);
         let (sent_time, wait, datagrams) = (reader.u16()?, reader.u16()?, Sequence(reader.u16()?));
@@ -280,7 +290,6 @@ impl AckSummary {
     }
 
     /// Appends a ranged ack with the first `count` of `ranges`, which must have that many.
-    #[inline]
     pub(crate) fn emit(
         &self,
         count: usize,
@@ -291,9 +300,9 @@ impl AckSummary {
         let credit = self.credit.units | u16::from(self.credit.one_more) << 15;
         let summary = [self.sent_time, self.wait, self.datagrams.0, credit];
         fields.array::<{ Self::LEN }>(bytemuck::must_cast(summary.map(u16::to_be_bytes)));
-        for range in ranges.take(count) {
+        for (field, range) in fields.into_rest().as_chunks_mut().0.iter_mut().zip(ranges) {
             let [high, low] = range.last.0.to_be_bytes();
-            fields.array([range.channel, range.count, high, low]);
+            *field = [range.channel, range.count, high, low];
         }
         Ok(())
     }

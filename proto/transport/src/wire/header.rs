@@ -91,7 +91,6 @@ impl Header {
     }
 
     /// Reads a header and returns it with the rest of the datagram.
-    #[inline]
     pub fn parse(datagram: &[u8], dialect: Dialect) -> Result<(Self, &[u8]), ParseError> {
         let mut reader = Reader::new(datagram);
         let word = reader.u16()?;
@@ -106,7 +105,6 @@ impl Header {
     }
 
     /// Appends this header.
-    #[inline]
     pub fn emit(&self, dialect: Dialect, writer: &mut Writer<'_>) -> Result<(), BufferFull> {
         let mut word = self.slot & NO_SLOT | u16::from(self.session & 3) << SESSION_SHIFT;
         if self.compressed {

@@ -37,6 +37,7 @@ pub use compressor::Compressor;
 pub(crate) use cursor::Reader;
 pub use cursor::{BufferFull, ParseError, Writer};
 pub(crate) use data::DataHeader;
+pub(crate) use data::ReliableFragment;
 pub use data::{Carrier, Fragment};
 pub use header::{Dialect, Header};
 pub use parameters::{Bandwidth, Parameters, Throttle};

@@ -37,19 +37,16 @@ pub(crate) const fn unreliable_header(channel: u8, unsequenced: bool, len: u16) 
 }
 
 /// Numbers the reliable commands of `run`, counting from `first`.
-#[inline]
 pub(crate) fn number_reliable(run: &mut [u8], first: Sequence) {
     number::<6>(run, first, first);
 }
 
 /// Numbers the unreliable commands of `run`, which come after the reliable command `follows`.
-#[inline]
 pub(crate) fn number_unreliable(run: &mut [u8], follows: Sequence, first: Sequence) {
     number::<8>(run, follows, first);
 }
 
 /// The number that counts up is the last before the length.
-#[inline]
 fn number<const N: usize>(mut rest: &mut [u8], follows: Sequence, mut counter: Sequence) {
     while let Some((header, after)) = rest.split_first_chunk_mut::<N>() {
         header[2..4].copy_from_slice(&follows.0.to_be_bytes());
@@ -70,6 +67,7 @@ pub(crate) fn peek(bytes: &[u8]) -> Option<(bool, u8)> {
 }
 
 /// The payload and the rest, if `bytes` start with the reliable message `sequence` of `channel`.
+#[inline(always)]
 pub(crate) fn split_reliable(
     bytes: &[u8],
     channel: u8,
@@ -82,6 +80,7 @@ pub(crate) fn split_reliable(
 }
 
 /// The same for an unreliable one that comes after the reliable command `follows`, with its number.
+#[inline(always)]
 pub(crate) fn split_unreliable(
     bytes: &[u8],
     channel: u8,
@@ -119,7 +118,6 @@ impl<'a> Followers<'a> {
         Self::scan::<8>(&[UNRELIABLE, channel, high, low], number, before_wrap, rest)
     }
 
-    #[inline]
     fn scan<const N: usize>(
         start: &[u8],
         mut counter: Sequence,

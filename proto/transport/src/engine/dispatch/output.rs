@@ -3,10 +3,9 @@
 use super::Engine;
 use crate::address::PackedRoute;
 use crate::clock::Deadline;
-use crate::connection::{Holds, Peer, State};
+use crate::connection::{Holds, State};
 use crate::engine::uplink::Uplink;
-use crate::features::{EXTENSIONS, FAST_PATHS, SCALE};
-use crate::layers::Layers;
+use crate::features::{BATCHING, EXTENSIONS, FAST_PATHS, SCALE};
 use crate::time::Instant;
 use crate::wakeups::Due;
 
@@ -35,11 +34,10 @@ impl Engine<'_> {
     #[inline(never)]
     fn on_timer(&mut self, slot: u16) {
         let clock = &self.resources.clock;
-        // Most deadlines have moved later since they were entered.
+        // The deadline may have moved later since it was entered.
         if FAST_PATHS
             && !clock.just_resumed()
-            && let Some(connection) = self.slots.get_routine(slot)
-            && let deadline = connection.deadline()
+            && let deadline = self.slots.get(slot).deadline()
             && deadline.is_set()
             && !deadline.is_due(clock.now)
         {
@@ -135,7 +133,39 @@ impl Engine<'_> {
         buffer: &mut [u8],
         may_send_data: bool,
     ) -> Option<(usize, usize)> {
+        let is_unlimited = may_send_data && self.resources.settings.config.outgoing_bandwidth == 0;
+        let Some(segment) = (BATCHING && is_unlimited)
+            .then(|| self.write_plain(slot, buffer))
+            .flatten()
+        else {
+            return self.write_any_batch(slot, buffer, may_send_data);
+        };
+        let len = match self.slots.get(slot).wants_to_send() {
+            true => self.extend_batch(slot, buffer, segment, true),
+            false => segment,
+        };
+        self.reschedule(slot);
+        Some((len, segment))
+    }
+
+    // Out of line, and with all that it calls inlined, it keeps the peer's parts in registers.
+    #[inline(never)]
+    fn write_plain(&mut self, slot: u16, buffer: &mut [u8]) -> Option<usize> {
+        self.layers
+            .write_plain(&mut self.slots.peer(slot, &mut self.resources), buffer)
+    }
+
+    fn write_any_batch(
+        &mut self,
+        slot: u16,
+        buffer: &mut [u8],
+        may_send_data: bool,
+    ) -> Option<(usize, usize)> {
         if !self.slots.get(slot).wants_to_send() {
+            // The common case may have found that the data must wait.
+            if BATCHING {
+                self.reschedule(slot);
+            }
             return None;
         }
         let (layers, peer) = (
@@ -160,49 +190,56 @@ impl Engine<'_> {
                 uplink.spend(peer.cx.clock, len, limit);
             }
             if SCALE && limit == 0 && peer.cx.wakeups.is_due(Due::all()) {
-                len = extend_batch(layers, peer, buffer, segment, may_send_data);
+                len = self.extend_batch(slot, buffer, segment, may_send_data);
             }
         }
-        if let Some(uplink) = self
-            .uplink
-            .get_mut()
-            .filter(|_| !may_send_data && peer.cx.wakeups.is_due(Due::DATA))
+        if let Some(uplink) = self.uplink.get_mut().filter(|_| !may_send_data)
+            && self.slots.peer(slot, &mut self.resources).defer_data()
         {
-            peer.defer_data();
             uplink.add_waiter(slot);
         }
         self.reschedule(slot);
         (len > 0).then_some((len, segment))
     }
-}
 
-/// Adds datagrams behind a first of `segment` bytes, and returns the length of all. Only the last may
-/// be shorter.
-fn extend_batch(
-    layers: &mut Layers<'_>,
-    peer: &mut Peer<'_, '_>,
-    buffer: &mut [u8],
-    segment: usize,
-    may_send_data: bool,
-) -> usize {
-    // After a short datagram the next might be cut shorter than it need be.
-    if segment <= usize::from(peer.cx.params.mtu()) * 3 / 4
-        || buffer.len() < 2 * peer.cx.settings.config.mtu
-        || layers.compression.is_on()
-    {
-        return segment;
-    }
-    let (mut len, most) = (
-        segment,
-        buffer.len().min(MOST_BYTES).min(MOST_SEGMENTS * segment),
-    );
-    while let Some(next) = buffer[..most].get_mut(len..len + segment)
-        && let Some(written) = layers.write(peer, next, may_send_data)
-    {
-        len += written.len;
-        if written.len < segment || !peer.cx.wakeups.is_due(Due::all()) {
-            break;
+    /// Adds datagrams behind a first of `segment` bytes, and returns the length of all. Only the last may
+    /// be shorter.
+    fn extend_batch(
+        &mut self,
+        slot: u16,
+        buffer: &mut [u8],
+        segment: usize,
+        may_send_data: bool,
+    ) -> usize {
+        // After a short datagram the next might be cut shorter than it need be.
+        if segment <= usize::from(self.slots.get(slot).params().mtu()) * 3 / 4
+            || buffer.len() < 2 * self.resources.settings.config.mtu
+            || self.layers.compression.is_on()
+        {
+            return segment;
         }
+        let most = buffer.len().min(MOST_BYTES).min(MOST_SEGMENTS * segment);
+        let (buffer, mut len) = (&mut buffer[..most], segment);
+        while BATCHING
+            && may_send_data
+            && let Some(next) = buffer.get_mut(len..len + segment)
+            && let Some(written) = self.write_plain(slot, next)
+        {
+            len += written;
+            if written < segment {
+                return len;
+            }
+        }
+        let peer = &mut self.slots.peer(slot, &mut self.resources);
+        while peer.cx.wakeups.is_due(Due::all())
+            && let Some(next) = buffer.get_mut(len..len + segment)
+            && let Some(written) = self.layers.write(peer, next, may_send_data)
+        {
+            len += written.len;
+            if written.len < segment {
+                break;
+            }
+        }
+        len
     }
-    len
 }

@@ -2,6 +2,7 @@
 
 use core::hint::select_unpredictable;
 
+use crate::clock::SECOND;
 use crate::storage::Table;
 use crate::time::Instant;
 
@@ -15,7 +16,7 @@ pub(crate) struct HeapEntry {
 
 /// A heap with one deadline per slot.
 ///
-/// A deadline that moves later stays where it is unless it is the first. Most move again before
+/// A deadline that moves later stays where it is while it is far from the first. Most move again before
 /// they are reached, and one that fires early only has to be set anew.
 pub(crate) struct TimerHeap<'m> {
     heap: Table<'m, HeapEntry>,
@@ -24,6 +25,8 @@ pub(crate) struct TimerHeap<'m> {
 
 /// Four children fill one cache line.
 const FAN: usize = 4;
+/// A deadline this close to the first would be reached soon, and is cheaper to move now than from the top.
+const NEAR: u32 = SECOND;
 
 impl<'m> TimerHeap<'m> {
     pub(crate) fn new(heap: Table<'m, HeapEntry>) -> Self {
@@ -47,11 +50,12 @@ impl<'m> TimerHeap<'m> {
         let position = self.position(slot).unwrap_or(self.len);
         if position == self.len {
             self.len += 1;
-        } else if due >= self.heap[position].due && (position != 0 || self.len == 1) {
-            // Nothing has to move.
-            if position == 0 {
-                self.heap[0].due = due;
-            }
+        } else if self.len == 1 {
+            self.heap[0].due = due;
+            return;
+        } else if let entered = self.heap[position].due
+            && (entered == due || entered < due && entered > self.heap[0].due.after(NEAR))
+        {
             return;
         }
         self.sift(position, slot, due);
@@ -113,6 +117,17 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn a_near_deadline_moves_at_once_and_a_far_one_stays() {
+        let mut heap = [bytemuck::zeroed(); 3];
+        let mut timers = TimerHeap::new(Table::Lent(&mut heap[..]));
+        for (slot, millis) in [(0, 10), (1, 20), (2, 3000), (1, 50), (2, 3500)] {
+            timers.set(slot, Instant::from_millis(millis));
+        }
+        let entered = [0, 1, 2].map(|slot| timers.get(slot).map(Instant::as_millis));
+        assert_eq!(entered, [Some(10), Some(50), Some(3000)]);
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
@@ -122,7 +137,7 @@ mod tests {
             let mut timers = TimerHeap::new(Table::Lent(&mut heap[..]));
             let mut wanted = [None; 40];
             for (slot, due) in steps {
-                let due = due.map(Instant::from_micros);
+                let due = due.map(|steps| Instant::from_millis(50 * steps));
                 wanted[usize::from(slot)] = due;
                 match due {
                     Some(due) => timers.set(slot, due),
