@@ -54,7 +54,7 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
 /// turn, the next fragment of a long one, or a keep-alive.
 pub(crate) fn read_routine(peer: &mut Peer<'_, '_>, datagram: Opened<'_>, sink: &mut Sink<'_>) {
     if peer.state() != State::Open || peer.session.owes_connected {
-        return read_commands(&mut peer.reborrow(), &datagram, sink);
+        return read_commands(&mut peer.reborrow(), &Opened { ..datagram }, sink);
     }
     let mut reader = Reader::new(peer, datagram.header.sent_time);
     let rest = reader

@@ -141,13 +141,10 @@ impl<'m> Engine<'m> {
     /// Sees to all that follows from a change to the connection in `slot`.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn reschedule(&mut self, slot: u16) {
-        match self
-            .slots
-            .get_routine(slot)
-            .filter(|_| FAST_PATHS && !self.resources.arena.has_waiters())
-        {
-            Some(connection) => self.agenda.update(slot, connection),
-            None => self.reschedule_unusual(slot),
+        if FAST_PATHS && !self.resources.arena.has_waiters() && self.slots.is_routine(slot) {
+            self.agenda.update(slot, self.slots.get_mut(slot));
+        } else {
+            self.reschedule_unusual(slot);
         }
     }
 
@@ -158,7 +155,7 @@ impl<'m> Engine<'m> {
     }
 
     fn update(&mut self, slot: u16) {
-        if self.slots.get_routine(slot).is_none() {
+        if !self.slots.is_routine(slot) {
             self.review(slot);
         }
         self.agenda.update(slot, self.slots.get_mut(slot));

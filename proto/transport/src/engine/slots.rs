@@ -243,12 +243,10 @@ impl<'m> Slots<'m> {
         Some(slot)
     }
 
-    /// The connection in `slot`, if it needs nothing but its place in the agenda.
-    pub(super) fn get_routine(&mut self, slot: u16) -> Option<&mut Connection> {
-        let Slot {
-            connection, listed, ..
-        } = &mut self.tables.slots[usize::from(slot)];
-        (*listed == State::Open && connection.is_routine()).then_some(connection)
+    /// Whether the connection in `slot` needs nothing but its place in the agenda.
+    pub(super) fn is_routine(&self, slot: u16) -> bool {
+        let slot = &self.tables.slots[usize::from(slot)];
+        slot.listed == State::Open && slot.connection.is_routine()
     }
 
     /// Brings the indexes and counts in line with the state of `slot`. Returns whether it has just

@@ -2,13 +2,12 @@
 
 /// What is left for the engine to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-// A tag of a word, since copying a byte that was just stored as part of one stalls the processor.
-#[repr(u64)]
+
 pub(crate) enum Outcome {
     /// It was the connection's, and has been dealt with.
     Read,
     /// The same, but it came from a new address, which is to be challenged with this number.
-    Challenge([u8; 8]),
+    Challenge(u64),
     /// That address has answered, so the connection may move there.
     Verified,
     /// It names the connection, but is of an earlier or later one.

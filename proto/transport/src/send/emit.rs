@@ -41,6 +41,7 @@ pub(super) fn write_reliable(
     if record.node.kind.is_run() {
         run::number_reliable(
             copy_run(pool, block, commands.len, writer)?,
+            commands.count,
             key.number.minus(commands.acked.into()),
         );
         return Ok(());

@@ -229,6 +229,7 @@ impl Fill<'_, '_, '_, '_> {
         }
         run::number_reliable(
             copy_run(&self.cx.arena.pool, block, len, self.writer)?,
+            count,
             first,
         );
         Ok(())
@@ -280,6 +281,7 @@ impl Fill<'_, '_, '_, '_> {
         };
         run::number_unreliable(
             copy_run(&self.cx.arena.pool, block, len, self.writer)?,
+            count,
             follows,
             first,
         );

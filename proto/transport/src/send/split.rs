@@ -53,11 +53,11 @@ impl Split {
             commands.is(SentFlags::UNORDERED),
         );
         for (index, (data, len, fragment)) in
-            (0..).zip(payloads(pool, block)).skip(self.commands.into())
+            payloads(pool, block).enumerate().skip(self.commands.into())
         {
             let (carrier, sequence) = (
                 fragment.map_or(Carrier::Reliable, Carrier::Fragment),
-                first.plus(index),
+                first.plus(index as u16),
             );
             let whole = carrier.header(key.channel, sequence, unordered, len);
             if self.offset == 0 && whole.command_len() <= room as usize {

@@ -36,21 +36,30 @@ pub(crate) const fn unreliable_header(channel: u8, unsequenced: bool, len: u16) 
     ((first as u64) << 56 | (channel as u64) << 48 | len as u64).to_be_bytes()
 }
 
-/// Numbers the reliable commands of `run`, counting from `first`.
-pub(crate) fn number_reliable(run: &mut [u8], first: Sequence) {
-    number::<6>(run, first, first);
+/// Numbers the `count` reliable commands of `run`, counting from `first`.
+pub(crate) fn number_reliable(run: &mut [u8], count: u8, first: Sequence) {
+    number::<6>(run, count, first, first);
 }
 
-/// Numbers the unreliable commands of `run`, which come after the reliable command `follows`.
-pub(crate) fn number_unreliable(run: &mut [u8], follows: Sequence, first: Sequence) {
-    number::<8>(run, follows, first);
+/// The same for unreliable ones, which come after the reliable command `follows`.
+pub(crate) fn number_unreliable(run: &mut [u8], count: u8, follows: Sequence, first: Sequence) {
+    number::<8>(run, count, follows, first);
 }
 
 /// The number that counts up is the last before the length.
-fn number<const N: usize>(mut rest: &mut [u8], follows: Sequence, mut counter: Sequence) {
+fn number<const N: usize>(
+    mut rest: &mut [u8],
+    mut count: u8,
+    follows: Sequence,
+    mut counter: Sequence,
+) {
     while let Some((header, after)) = rest.split_first_chunk_mut::<N>() {
         header[2..4].copy_from_slice(&follows.0.to_be_bytes());
         header[N - 4..N - 2].copy_from_slice(&counter.0.to_be_bytes());
+        count -= 1;
+        if count == 0 {
+            return;
+        }
         counter.advance();
         rest = after.get_mut(payload_len(header)..).unwrap_or_default();
     }

@@ -169,7 +169,7 @@ impl<'m> Engine<'m> {
     ) -> Result<(), DropCause> {
         let predecessor = match found {
             Some((slot, Outcome::Challenge(number))) if self.layers.names_slots() => {
-                self.challenge(slot, route, &number);
+                self.challenge(slot, route, &number.to_le_bytes());
                 return Ok(());
             }
             Some((slot, Outcome::Verified)) if self.layers.names_slots() => {

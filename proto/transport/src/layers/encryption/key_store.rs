@@ -225,7 +225,9 @@ impl<'m> KeyStore<'m> {
         let challenge = has_moved
             .then(|| keys.roaming.challenge(&mut self.own, now, route.remote))
             .flatten();
-        challenge.map_or(Outcome::Read, Outcome::Challenge)
+        challenge
+            .map(u64::from_le_bytes)
+            .map_or(Outcome::Read, Outcome::Challenge)
     }
 
     /// A sealed datagram has come during the admission. Returns whether its commands are to be read.

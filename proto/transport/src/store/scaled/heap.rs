@@ -3,6 +3,7 @@
 use core::hint::select_unpredictable;
 
 use crate::clock::SECOND;
+use crate::features::FAST_PATHS;
 use crate::storage::Table;
 use crate::time::Instant;
 
@@ -12,6 +13,17 @@ pub(crate) struct HeapEntry {
     slot: u16,
     /// One more than the heap position of the slot with this entry's number, or zero.
     position: u16,
+}
+
+impl HeapEntry {
+    fn rank(&self) -> u128 {
+        rank(self.due, self.slot)
+    }
+}
+
+/// Deadlines that are equal go by slot. A tick sets many, and they are then served in the order of memory.
+fn rank(due: Instant, slot: u16) -> u128 {
+    u128::from(due.as_micros()) << 64 | u128::from(if FAST_PATHS { slot } else { 0 })
 }
 
 /// A heap with one deadline per slot.
@@ -77,14 +89,14 @@ impl<'m> TimerHeap<'m> {
     fn sift(&mut self, mut hole: usize, slot: u16, due: Instant) {
         let (heap, len) = (&mut *self.heap, self.len);
         while let Some(parent) = hole.checked_sub(1).map(|before| before / FAN)
-            && due < heap[parent].due
+            && rank(due, slot) < heap[parent].rank()
         {
             place(heap, hole, heap[parent].slot, heap[parent].due);
             hole = parent;
         }
         while let Some(children) = heap[..len].get(hole * FAN + 1..)
             && let Some((child, timer)) = soonest(children)
-            && timer.due < due
+            && timer.rank() < rank(due, slot)
         {
             place(heap, hole, timer.slot, timer.due);
             hole = hole * FAN + 1 + child;
@@ -97,11 +109,12 @@ impl<'m> TimerHeap<'m> {
 fn soonest(timers: &[HeapEntry]) -> Option<(usize, HeapEntry)> {
     let child = match timers.first_chunk::<FAN>() {
         // Which one it is cannot be predicted, so this takes no branch.
-        Some([a, b, c, d]) => {
-            let (left, right) = (usize::from(b.due < a.due), 2 + usize::from(d.due < c.due));
-            select_unpredictable(c.due.min(d.due) < a.due.min(b.due), right, left)
+        Some(children) => {
+            let [a, b, c, d] = children.each_ref().map(HeapEntry::rank);
+            let (left, right) = (usize::from(b < a), 2 + usize::from(d < c));
+            select_unpredictable(c.min(d) < a.min(b), right, left)
         }
-        None => (0..timers.len()).min_by_key(|&child| timers[child].due)?,
+        None => (0..timers.len()).min_by_key(|&child| timers[child].rank())?,
     };
     Some((child, timers[child]))
 }
@@ -144,10 +157,10 @@ mod tests {
                     None => timers.clear(slot),
                 }
             }
-            let mut previous = Instant::ZERO;
+            let mut previous = 0;
             while let Some((due, slot)) = timers.first() {
-                prop_assert!(previous <= due && Some(due) <= wanted[usize::from(slot)].take());
-                previous = due;
+                prop_assert!(previous <= rank(due, slot) && Some(due) <= wanted[usize::from(slot)].take());
+                previous = rank(due, slot);
                 timers.clear(slot);
             }
             prop_assert_eq!(wanted, [None; 40]);
