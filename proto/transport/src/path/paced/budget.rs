@@ -17,6 +17,9 @@ const SAVINGS: u32 = 3;
 const LEAST_INERTIA: u32 = 9;
 /// The loss is averaged over about this many datagrams.
 const MEMORY: u32 = 128 * DATAGRAM;
+/// A round that loses this much more than arrives has met an outage, or a peer that holds data back.
+/// The rest of that loss says nothing of the rate.
+const LONGEST_RUN: u32 = 4 * DATAGRAM;
 
 /// The least window without loss.
 const SAFE_DATAGRAMS: u32 = 5;
@@ -34,7 +37,9 @@ pub(super) struct LossBudget {
 
 impl LossBudget {
     pub(super) fn on_round(&mut self, counts: Counts) {
-        self.loss = Share::ratio(self.loss.of(MEMORY) + counts.lost, MEMORY + counts.carried);
+        let arrived = counts.carried - counts.lost;
+        let lost = counts.lost.min(arrived + LONGEST_RUN);
+        self.loss = Share::ratio(self.loss.of(MEMORY) + lost, MEMORY + arrived + lost);
     }
 
     pub(super) fn recent_loss(&self) -> Share {
@@ -84,6 +89,13 @@ mod tests {
         assert_eq!([least(0, 10_000), least(8, 10_000)], [5 * MTU, 5 * MTU / 2]);
         assert!((80..100).contains(&least(25, 10_000)));
         assert_eq!(least(100, 100_000), MTU / 5);
+    }
+
+    #[test]
+    fn an_outage_leaves_most_of_the_least_window() {
+        let mut budget = at_loss(0);
+        budget.on_round(Counts::of(301, 300, 0));
+        assert!(budget.least_window(Queue::Unknown, 10_000, MTU) > 4 * MTU);
     }
 
     #[test]
