@@ -50,6 +50,8 @@ struct Outbox {
     /// For each connection, a packet or its end.
     queued: Vec<(u32, Option<Packet>)>,
     is_full: bool,
+    /// This end has acted while a queue was full, so any later packet may release some of its own.
+    may_have_waited: bool,
 }
 
 impl Transport for Outbox {
@@ -138,7 +140,9 @@ impl Game {
                     | Event::Set { from, .. }
                     | Event::Synchronized { from, .. },
                 ) => {
-                    assert!(cause.is_none_or(|cause| cause == from.get()));
+                    let named = self.0.get(from.get() as usize - 1);
+                    let has_waited = named.is_some_and(|(_, host)| host.may_have_waited);
+                    assert!(has_waited || cause.is_none_or(|cause| cause == from.get()));
                 }
                 Some(Event::Refused { reason, .. }) => {
                     assert!(!reason.to_string().contains(char::is_control))
@@ -155,7 +159,9 @@ impl Game {
         let target =
             [Target::All, Target::Peer(peer), Target::AllBut(peer)][usize::from(byte(0) / 3 % 3)];
         let value = Variant::Bytes(data);
+        let is_any_full = self.0.iter().any(|(_, host)| host.is_full);
         let (session, host) = self.at(end);
+        host.may_have_waited |= is_any_full;
         let node = session.node(PATHS[usize::from(byte(1)) % PATHS.len()]);
 
         match (action % 16, node) {
