@@ -76,8 +76,8 @@ impl<R: Runtime> Driver<R> {
         Poll::Pending
     }
 
-    /// Sends a batch, then reads one. The task yields between turns, so the replies to what it read
-    /// are queued in time to share a system call, and often a datagram, with the acknowledgements.
+    /// Sends, and then reads. The task yields between turns, so the replies to what it read are
+    /// queued in time to share a system call, and often a datagram, with the acknowledgements.
     fn turn(
         &mut self,
         cx: &mut Context<'_>,
@@ -99,7 +99,7 @@ impl<R: Runtime> Driver<R> {
 
         let mut sent = Progress::Blocked;
         let mut transmit = || {
-            sent = socket.transmit(now, core);
+            sent = socket.transmit_all(now, core);
             sent == Progress::Blocked
         };
         let tried = if self.blocked {
@@ -116,7 +116,7 @@ impl<R: Runtime> Driver<R> {
             return Ok(Turn::Stop);
         }
 
-        let coalesces = sent == Progress::Done && socket.next_read().is_some();
+        let coalesces = !self.blocked && socket.next_read().is_some();
         if coalesces {
             self.due = socket.next_read();
         } else if !self.blocked {
@@ -148,7 +148,7 @@ impl<R: Runtime> Driver<R> {
             // While reads are coalesced, the replies wait for the next one.
             self.due = socket
                 .next_read()
-                .filter(|_| coalesces && received == Progress::Done);
+                .filter(|_| coalesces && (sent, received) == (Progress::Done, Progress::Done));
             if self.due.is_none() {
                 return Ok(Turn::Again);
             }

@@ -112,10 +112,7 @@ impl Shared {
     pub fn lock(&self) -> Locked<'_> {
         // Only the program's own closures can panic under the lock, and they leave the core sound.
         let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        Locked {
-            shared: self,
-            state,
-        }
+        Locked::new(self, state)
     }
 
     pub fn try_lock(&self) -> Option<Locked<'_>> {
@@ -124,10 +121,7 @@ impl Shared {
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             Err(TryLockError::WouldBlock) => return None,
         };
-        Some(Locked {
-            shared: self,
-            state,
-        })
+        Some(Locked::new(self, state))
     }
 
     pub fn local_addr(&self) -> MutexGuard<'_, SocketAddr> {
@@ -187,25 +181,51 @@ impl State {
 /// Access to the state. When it ends, whoever the changes concern is woken, so that no operation
 /// has to know who that is.
 pub(super) struct Locked<'a> {
-    shared: &'a Shared,
     state: MutexGuard<'a, State>,
+    // Dropped after `state`, or a thread would be woken only to wait for the lock.
+    wakes: Wakes<'a>,
+}
+
+impl<'a> Locked<'a> {
+    fn new(shared: &'a Shared, state: MutexGuard<'a, State>) -> Self {
+        let wakes = Wakes {
+            shared,
+            arrived: false,
+            driver: None,
+        };
+        Self { state, wakes }
+    }
+}
+
+struct Wakes<'a> {
+    shared: &'a Shared,
+    arrived: bool,
+    driver: Option<Parked>,
+}
+
+impl Drop for Wakes<'_> {
+    fn drop(&mut self) {
+        if self.arrived {
+            self.shared.arrival.notify(EVERYONE);
+        }
+        if let Some(parked) = self.driver.take() {
+            parked.waker.wake();
+        }
+    }
 }
 
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
         let state = &mut *self.state;
-        let arrived = match &mut state.dispatcher {
+        self.wakes.arrived = match &mut state.dispatcher {
             Some(dispatcher) => dispatcher.dispatch(&mut state.core, &state.socket),
             None => state.core.has_event(),
         };
-        if arrived {
-            self.shared.arrival.notify(EVERYONE);
-        }
         if let Some(Parked { until, .. }) = state.parked {
             let due = state.core.poll_timeout();
             let oversleeps = due.is_some_and(|due| until.is_none_or(|until| due < until));
             if oversleeps || (state.closing && state.core.is_idle()) {
-                state.wake_driver();
+                self.wakes.driver = state.parked.take();
             }
         }
     }

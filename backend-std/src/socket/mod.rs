@@ -51,7 +51,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 /// The most batches read after a pause before the timers run again: more than a receive buffer holds.
 const CATCH_UP_BATCHES: u32 = 256;
 
-/// The most batches read before transmitting. Enough to empty the socket of ordinary traffic; few
+/// The most batches read before transmitting, and the reverse. Enough for all of ordinary traffic; few
 /// enough that a flood cannot hold up the acks, or keep a poll from returning.
 const MAX_BATCHES: u32 = 16;
 
@@ -378,6 +378,16 @@ impl Socket {
             self.end_unreachable_dials(core);
         }
         if sent { progress } else { Progress::Blocked }
+    }
+
+    /// Transmits all that a tick has queued. A task that yielded after each batch would wake another
+    /// thread each time.
+    #[cfg(feature = "async")]
+    pub(crate) fn transmit_all(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
+        (0..MAX_BATCHES)
+            .map(|_| self.transmit(now, core))
+            .find(|&progress| progress != Progress::More)
+            .unwrap_or(Progress::More)
     }
 
     fn fill_outbox(&mut self, now: Instant, core: &mut proto::Host<'_>) -> Progress {
