@@ -14,6 +14,9 @@ pub(crate) struct Framing {
     pub(crate) outgoing_session: u8,
     pub(crate) dialect: Dialect,
     pub(crate) checksum: bool,
+    /// The first two bytes of every outgoing datagram, once they are known to be [plain](Self::is_plain)
+    /// and in no envelope. Otherwise zeros.
+    bare_start: [u8; 2],
 }
 
 /// A checksum of the program's own. See `Host::set_checksum_function`.
@@ -38,15 +41,29 @@ impl Framing {
             outgoing_session: 0,
             dialect,
             checksum,
+            bare_start: [0; 2],
         }
     }
 
     /// The common case, in which a datagram has only ENet's usual four bytes before its commands.
-    pub(crate) fn is_plain(&self) -> bool {
+    fn is_plain(&self) -> bool {
         FAST_PATHS
             && self.dialect == Dialect::Stock
             && !self.has_checksum()
             && self.remote_slot != NO_SLOT
+    }
+
+    /// The handshake is over, and no layer will put this connection's datagrams in envelopes.
+    pub(crate) fn on_bare(&mut self) {
+        if self.is_plain() {
+            let [high, low, ..] = Header::plain(self.remote_slot, self.outgoing_session, 0);
+            self.bare_start = [high, low];
+        }
+    }
+
+    /// Whether its datagrams are plain and [bare](Self::on_bare).
+    pub(crate) fn is_bare(&self) -> bool {
+        FAST_PATHS && self.bare_start != [0; 2]
     }
 
     fn has_checksum(&self) -> bool {
@@ -83,9 +100,9 @@ impl Framing {
         }
     }
 
-    /// All that a [plain](Self::is_plain) datagram has before its commands.
-    pub(crate) fn plain_header(&self, sent_time: u16) -> [u8; Header::MAX_LEN] {
-        Header::plain(self.remote_slot, self.outgoing_session, sent_time)
+    /// All that a [bare](Self::is_bare) datagram has before its commands.
+    pub(crate) fn bare_header(&self, sent_time: u16) -> [u8; Header::MAX_LEN] {
+        bytemuck::must_cast([self.bare_start, sent_time.to_be_bytes()])
     }
 
     /// Finishes `datagram`, whose commands lie after [`overhead`](Self::overhead), and returns its
@@ -103,7 +120,7 @@ impl Framing {
                 .is_some_and(|compression| compression.is_on())
             && let Some(header) = datagram.first_chunk_mut()
         {
-            *header = self.plain_header(sent_time);
+            *header = Header::plain(self.remote_slot, self.outgoing_session, sent_time);
             return datagram.len();
         }
         self.seal_any(datagram, sent_time, function, compression)
@@ -163,8 +180,14 @@ impl Framing {
         }
     }
 
-    /// As [`open`](Self::open), in the common case only.
-    pub(crate) fn open_plain<'a>(&self, datagram: &'a [u8]) -> Option<Opened<'a>> {
+    /// As [`open`](Self::open), for a [bare](Self::is_bare) datagram only.
+    pub(crate) fn open_bare<'a>(&self, datagram: &'a [u8]) -> Option<Opened<'a>> {
+        let (header, commands) = Header::parse_plain(datagram)?;
+        (self.is_bare() && header.session == self.incoming_session)
+            .then_some(Opened { header, commands })
+    }
+
+    fn open_plain<'a>(&self, datagram: &'a [u8]) -> Option<Opened<'a>> {
         let (header, commands) = Header::parse_plain(datagram)?;
         (self.is_plain() && header.session == self.incoming_session)
             .then_some(Opened { header, commands })

@@ -41,6 +41,7 @@ mod fec;
 mod framing;
 #[cfg(all(feature = "arbitrary", feature = "sim"))]
 pub mod fuzz;
+mod hint;
 mod host;
 mod id;
 mod identity;

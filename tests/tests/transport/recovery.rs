@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use senet_proto::sim::Fate;
-use senet_proto::wire::Body;
+use senet_proto::wire::{Body, Carrier};
 use senet_proto::{Config, Congestion, Delivery, Throttle};
 use senet_tests::{Cast, Message, Pair, Setup, Side, assert_same_messages, datagram, ms, secs};
 
@@ -77,6 +77,50 @@ fn later_acks_expose_a_loss_within_about_a_round_trip() {
         let took = pair.at(Side::Theirs).arrivals[0] - start;
         assert!((ms(150)..ms(200)).contains(&took), "{took:?}");
         assert_eq!(pair.stats().resends, 1);
+    }
+}
+
+#[test]
+fn of_fragments_that_left_together_only_the_lost_are_sent_again() {
+    let losses: [&[u32]; 5] = [&[0], &[1], &[2, 3], &[5, 9, 10, 20], &[37]];
+    for (cast, lost) in Cast::ALL
+        .into_iter()
+        .flat_map(|cast| losses.map(|lost| (cast, lost)))
+    {
+        let ours = Config::new().with_redundancy(0);
+        let mut pair = Setup {
+            ours,
+            ..Setup::new(cast)
+        }
+        .connect();
+        // This confirms the MTU, and opens the window.
+        pair.transfer(Side::Ours, &[Message::reliable(0, 300 * KIB)], secs(10));
+        pair.run_for(secs(1));
+        let (before, mut pending) = (pair.stats().resends, lost.to_vec());
+        pair.link_from(Side::Ours).set_script(move |_, bytes| {
+            let is_lost = |number: &mut u32| {
+                datagram::data(bytes).any(|command| {
+                    matches!(command.body, Body::Data(Carrier::Fragment(fragment), _) if fragment.number == *number)
+                })
+            };
+            match pending.extract_if(.., is_lost).count() {
+                0 => Fate::Pass,
+                _ => Fate::Drop,
+            }
+        });
+        pair.transfer(Side::Ours, &[Message::reliable(1, 60 * KIB)], secs(5));
+        pair.run_for(secs(1));
+
+        assert_eq!(
+            pair.link_from(Side::Ours).stats().scripted,
+            lost.len() as u64
+        );
+        assert_eq!(
+            pair.stats().resends - before,
+            lost.len() as u64,
+            "{cast:?} {lost:?}"
+        );
+        assert_eq!(pair.end(Side::Ours).host().memory().outgoing, 0);
     }
 }
 

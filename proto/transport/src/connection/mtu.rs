@@ -60,7 +60,6 @@ bitflags::bitflags! {
 impl MtuDiscovery {
     /// A datagram with messages has left that is `len` long. Acks vouch for reliable ones unless those
     /// are `stalled`, but nothing does for `unreliable` ones.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn on_sent(
         &mut self,
         cx: &mut Context<'_, '_>,

@@ -51,21 +51,6 @@ pub(crate) struct Peer<'a, 'm> {
 }
 
 impl<'a, 'm> Peer<'a, 'm> {
-    /// See [`Context::reborrow`].
-    pub(crate) fn reborrow(&mut self) -> Peer<'_, 'm> {
-        Peer {
-            cx: self.cx.reborrow(),
-            path: self.path,
-            session: self.session,
-            sender: self.sender,
-            receiver: self.receiver,
-            cold: self.cold,
-            outbound: self.outbound,
-            inbound: self.inbound,
-            streams: self.streams,
-        }
-    }
-
     pub(crate) fn state(&self) -> State {
         self.session.state
     }
@@ -127,6 +112,9 @@ impl<'a, 'm> Peer<'a, 'm> {
             0,
         );
         session.control.open(cx, told);
+        if !settings.requires_encryption && !cx.params.has(Extensions::REPAIR) {
+            session.identity.framing.on_bare();
+        }
         note!(
             info,
             "peer {} connected with {} channels, MTU {}",
@@ -284,7 +272,7 @@ impl<'a, 'm> Peer<'a, 'm> {
 
     fn on_loss_timer(&mut self) {
         let (session, cx) = (&mut *self.session, &mut self.cx);
-        if self.sender.on_loss_timer(cx, self.path) {
+        if self.sender.on_loss_timer(self.outbound, cx, self.path) {
             session.liveness.on_silence(cx, session.identity.dialled);
         }
         self.end_if_stuck();

@@ -1,26 +1,24 @@
 //! Acts on the commands of one datagram.
 
-use super::close::{Close, CloseFrame};
+mod acks;
+mod control;
+mod routine;
+
+pub(crate) use self::routine::{Front, Lead, read_rest, read_routine};
+use super::close::Close;
 use super::dial::Answer;
 use super::liveness::KeepAlive;
-use super::mtu::Verdict;
 use super::peer::Peer;
 use super::session::State;
 use crate::event::DisconnectReason;
-use crate::features::{BATCHING, EXTENSIONS};
 use crate::framing::Opened;
 use crate::options::Delivery;
 use crate::params::Extensions;
-use crate::path::Feedback;
 use crate::receive::{Arrival, Portion, Sink};
 use crate::send::AckBatch;
 use crate::stats::DropCause;
-use crate::wire::extension::{self, AckSummary, Extension};
-use crate::wire::run;
-use crate::wire::{self, Body, CONTROL_CHANNEL, Carrier, Command, Commands, ParseError, Sequence};
-
-/// The most commands that the ranges of one datagram may make us look up.
-const MOST_RANGED_ACKS: u32 = 8192;
+use crate::wire::extension::Extension;
+use crate::wire::{self, Body, Carrier, Command, Commands, ParseError, Sequence};
 
 /// Why the rest of a datagram is not read.
 enum Halt {
@@ -48,23 +46,6 @@ pub(crate) fn read_commands(peer: &mut Peer<'_, '_>, datagram: &Opened<'_>, sink
         }
     }
     Reader::new(peer, datagram.header.sent_time).read(datagram.commands, sink);
-}
-
-/// As [`read_commands`], with no call in the common cases: a datagram of nothing but messages that are in
-/// turn, the next fragment of a long one, or a keep-alive.
-pub(crate) fn read_routine(peer: &mut Peer<'_, '_>, datagram: Opened<'_>, sink: &mut Sink<'_>) {
-    if peer.state() != State::Open || peer.session.owes_connected {
-        return read_commands(&mut peer.reborrow(), &Opened { ..datagram }, sink);
-    }
-    let mut reader = Reader::new(peer, datagram.header.sent_time);
-    let rest = reader
-        .read_in_turn(datagram.commands, sink)
-        .unwrap_or(datagram.commands);
-    if rest.is_empty() || reader.read_keep_alive(rest) {
-        return reader.finish_receiving();
-    }
-    let (peer, sums) = (&mut reader.peer.reborrow(), reader.sums);
-    Reader { peer, sums }.read(rest, sink);
 }
 
 #[cold]
@@ -133,8 +114,8 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
     /// Acts on `bytes`, which end the datagram, and draws the conclusions.
     fn read(&mut self, mut bytes: &[u8], sink: &mut Sink<'_>) {
         while !bytes.is_empty() {
-            let read = self
-                .read_in_turn(bytes, sink)
+            let read = Lead::of(bytes)
+                .and_then(|lead| self.read_in_turn(lead, bytes, sink))
                 .map_or_else(|| self.read_command(bytes, sink), Ok);
             bytes = match read {
                 Ok(rest) => rest,
@@ -177,49 +158,6 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
             body => self.on_control(sequence, ack_wanted, &body)?,
         }
         Ok(fields.rest())
-    }
-
-    /// Returns what is left of `bytes`, if data at their front was simply next: messages that have gone
-    /// straight to `sink`, or a fragment that has been added to its message.
-    #[inline(always)]
-    fn read_in_turn<'d>(&mut self, bytes: &'d [u8], sink: &mut Sink<'_>) -> Option<&'d [u8]> {
-        let Peer {
-            cx,
-            receiver,
-            inbound,
-            session,
-            ..
-        } = &mut *self.peer;
-        if !(BATCHING && session.state.carries_data()) {
-            return None;
-        }
-        let sent_time = self.sums.sent_time.filter(|_| !self.sums.is_too_late);
-        let (wanting_acks, rest) = match run::peek(bytes) {
-            Some(kind) => receiver.deliver_run(inbound, cx, sink, kind, bytes, sent_time)?,
-            None => (1, receiver.append_fragment(inbound, cx, bytes, sent_time?)?),
-        };
-        if wanting_acks > 0 {
-            self.sums.wanting_acks += u16::from(wanting_acks);
-            self.sums.reliable_bytes += (bytes.len() - rest.len()) as u16;
-        }
-        Some(rest)
-    }
-
-    /// Returns whether `bytes` are just a senet end's keep-alive and its PING, and have been read.
-    fn read_keep_alive(&mut self, bytes: &[u8]) -> bool {
-        let (Some((body, sequence)), Some(sent_time), true) = (
-            extension::split_keep_alive(bytes),
-            self.sums.sent_time,
-            self.peer.cx.params.has(Extensions::KEEP_ALIVE),
-        ) else {
-            return false;
-        };
-        self.on_ping(KeepAlive::parse(body));
-        self.peer
-            .receiver
-            .owe_control_ack(&mut self.peer.cx, sequence, sent_time, false);
-        self.sums.wanting_acks += 1;
-        true
     }
 
     fn arrival<'d>(
@@ -349,107 +287,6 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
             .map(drop)
     }
 
-    fn read_stock_ack(
-        &mut self,
-        channel: u8,
-        sequence: Sequence,
-        sent_time: u16,
-    ) -> Result<(), Halt> {
-        self.sums
-            .acks
-            .echo(self.peer.cx.clock, self.peer.path.rtt(), sent_time, 0);
-        self.on_acked(channel, sequence)
-    }
-
-    fn read_ranged_acks(&mut self, body: &[u8]) -> Result<(), Halt> {
-        let (summary, ranges) = AckSummary::parse(body).map_err(|_| MALFORMED)?;
-        if !self.peer.sender.on_summary(
-            &self.peer.cx,
-            self.peer.path,
-            &summary,
-            &mut self.sums.acks,
-        ) {
-            return Err(Halt::Dropped(DropCause::OutOfWindow));
-        }
-        for range in ranges {
-            self.sums.ranged_acks += u32::from(range.count);
-            if range.count == 0 {
-                let Peer {
-                    cx,
-                    sender,
-                    outbound,
-                    ..
-                } = &mut *self.peer;
-                let channel = outbound
-                    .get_mut(usize::from(range.channel))
-                    .ok_or(MALFORMED)?;
-                sender.on_ack_through(channel, cx, range.last, &mut self.sums.acks);
-            } else if self.sums.ranged_acks <= MOST_RANGED_ACKS || range.count == 1 {
-                for back in (0..range.count).rev() {
-                    self.on_acked(range.channel, range.last.minus(back.into()))?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// One command has been acked, in either form.
-    fn on_acked(&mut self, number: u8, sequence: Sequence) -> Result<(), Halt> {
-        let Peer {
-            cx,
-            sender,
-            outbound,
-            ..
-        } = &mut *self.peer;
-        match outbound.get_mut(usize::from(number)) {
-            Some(channel) => sender.on_ack(channel, cx, number, sequence, &mut self.sums.acks),
-            None if number == CONTROL_CHANNEL => self.on_control_acked(sequence)?,
-            None => return Err(MALFORMED),
-        }
-        Ok(())
-    }
-
-    fn on_control_acked(&mut self, sequence: Sequence) -> Result<(), Halt> {
-        let Peer {
-            cold,
-            cx,
-            path,
-            session,
-            sender,
-            ..
-        } = &mut *self.peer;
-        if session.state == State::Closing {
-            let close = session.close;
-            return if session.control.answers_attempt(sequence) {
-                self.end(close)
-            } else {
-                Ok(())
-            };
-        }
-        let Some(answer) = session.control.on_ack(cx, sequence) else {
-            return Ok(());
-        };
-        self.sums
-            .acks
-            .on_control(cx.clock, answer.sent, answer.skipped);
-        if let Some((time, _)) = answer.sent {
-            session.liveness.put_off_ping(cx, cx.clock.age(time).max(1));
-        }
-        if answer.is_ping {
-            cx.counters.ping_answered();
-        }
-        if session.doubts_mtu
-            && cold
-                .mtu
-                .get_mut()
-                .is_some_and(|mtu| mtu.on_ack(cx, sequence) == Verdict::Changed)
-        {
-            path.set_mtu(cx.params.mtu().into());
-            sender.on_mtu_changed(cx, path);
-        }
-        Ok(())
-    }
-
     fn end(&mut self, close: Close) -> Result<(), Halt> {
         self.peer.end(close);
         Err(Halt::Ended)
@@ -475,101 +312,6 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn on_ping(&mut self, keep_alive: Option<KeepAlive>) {
-        let Peer {
-            cx,
-            path,
-            session,
-            sender,
-            ..
-        } = &mut *self.peer;
-        let serves_us = session.liveness.on_ping(
-            cx,
-            path.rtt(),
-            keep_alive,
-            session.identity.dialled,
-            // One that waits for credit must ping, since only an ack brings more.
-            sender.queue.depth().0 > 0 || sender.has_unacked(),
-        );
-        if let Some(KeepAlive {
-            round_trip: round_trip @ 1..,
-            ..
-        }) = keep_alive.filter(|_| serves_us)
-        {
-            path.on_feedback(
-                cx.clock,
-                Feedback {
-                    sample: Some(round_trip),
-                    ..Feedback::default()
-                },
-                sender.next_order(),
-            );
-        }
-        session.control.announce_bandwidth(cx);
-    }
-
-    fn on_control(
-        &mut self,
-        sequence: Sequence,
-        ack_wanted: bool,
-        body: &Body<'_>,
-    ) -> Result<(), Halt> {
-        let Peer {
-            cx,
-            path,
-            session,
-            sender,
-            ..
-        } = &mut *self.peer;
-        let (sent_time, dialled) = (
-            self.sums.sent_time.filter(|_| ack_wanted),
-            session.identity.dialled,
-        );
-        match *body {
-            Body::Ping if session.state == State::Closing => {}
-            Body::Ping => self.on_ping(self.sums.keep_alive.filter(|_| EXTENSIONS)),
-            Body::BandwidthLimit(bandwidth) => {
-                path.set_bandwidth(&cx.settings.config, bandwidth, u32::MAX);
-                sender.mark_sendable(cx);
-            }
-            Body::ThrottleConfigure(throttle) => path.set_throttle(throttle),
-            Body::Disconnect(data) => {
-                let frame =
-                    sent_time.map_or(CloseFrame::None, |time| CloseFrame::Ack(sequence, time));
-                let reason = self
-                    .sums
-                    .close_reason
-                    .filter(|_| EXTENSIONS)
-                    .map_or(DisconnectReason::Remote, DisconnectReason::heard);
-                let close = if session.state == State::Closing {
-                    session.close
-                } else {
-                    Close::silent(reason, data)
-                };
-                return self.end(Close { frame, ..close });
-            }
-            Body::VerifyConnect(theirs)
-                if dialled && theirs.connect_id == session.identity.framing.connect_id =>
-            {
-                session.dial.owe_confirmation(cx, self.sums.sent_time);
-                // What follows is the offer, which has been read before.
-                return Err(Halt::Dropped(DropCause::Duplicate));
-            }
-            _ => return Err(MALFORMED),
-        }
-        if let Some(sent_time) = sent_time {
-            let Peer { cx, receiver, .. } = &mut *self.peer;
-            // Such a ping rode with data, and its ack may wait a little for a ride too.
-            let may_wait = matches!(body, Body::Ping)
-                && self.sums.keep_alive.is_none()
-                && cx.params.has(Extensions::KEEP_ALIVE);
-            receiver.owe_control_ack(cx, sequence, sent_time, EXTENSIONS && may_wait);
-            self.sums.wanting_acks += 1;
-        }
-        Ok(())
-    }
-
-    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish_receiving(&mut self) {
         let Peer {
             cx, receiver, cold, ..
@@ -582,25 +324,6 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
                 self.sums.wanting_acks,
                 self.sums.reliable_bytes,
             );
-        }
-    }
-
-    fn finish_acks(&mut self) {
-        let Peer {
-            cx,
-            path,
-            session,
-            sender,
-            ..
-        } = &mut *self.peer;
-        if !self.sums.acks.is_empty() && session.state.carries_data() {
-            session.dial.on_confirmed();
-            session.liveness.on_heard(cx, sender.has_unacked());
-            if self.sums.acks.has_data() {
-                session.liveness.put_off_ping(cx, 0);
-            }
-            session.control.announce_bandwidth(cx);
-            sender.finish_acks(cx, path, &self.sums.acks);
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::peer::{CLOSE_TIMEOUT, Peer};
 use super::session::State;
 use crate::features::{ADAPTIVE, EXTENSIONS};
-use crate::send::Filled;
+use crate::send::{Filled, Routine};
 use crate::wakeups::Due;
 use crate::wire::{Body, BufferFull, Sequence, Writer};
 
@@ -77,86 +77,104 @@ pub(crate) fn write_commands(
     if may_send_data && cx.wakeups.is_due(Due::DATA) && !(is_stalled && writer.position() > 0) {
         filled = sender.fill(outbound, &mut cold.redundancy, cx, path, &mut writer);
     }
-    finish(peer, &mut writer, filled, wants_ack, is_stalled)
-}
-
-/// The common cases of [`write_commands`]: only acks are due, or only data that is one run.
-/// Returns the length, or `None` if it has written nothing.
-pub(crate) fn write_routine(peer: &mut Peer<'_, '_>, buffer: &mut [u8]) -> Option<usize> {
-    let room = buffer.len().min(peer.cx.params.room() as usize);
-    let mut writer = Writer::new(&mut buffer[..room]);
-    let Peer {
-        cx,
-        path,
-        session,
-        sender,
-        receiver,
-        outbound,
-        inbound,
-        ..
-    } = peer;
-    if cx.wakeups.is_only_due(Due::ACK) && !session.dial.is_unconfirmed() {
-        receiver.write_acks(inbound, &mut cx.reborrow(), &mut writer);
-        return Some(writer.position()).filter(|&len| len > 0);
-    } else if !cx.wakeups.is_only_due(Due::DATA)
-        || sender.is_stalled()
-        || session.liveness.would_ping_with_data(cx)
-    {
-        return None;
+    note_sent(peer, filled, wants_ack);
+    if EXTENSIONS && peer.receiver.owes_acks() {
+        if filled.has_data() && !is_stalled {
+            peer.receiver
+                .write_acks(peer.inbound, &mut peer.cx, &mut writer);
+        }
+        peer.receiver.time_acks(&mut peer.cx);
     }
-    let filled = sender.fill_with_run(outbound, cx, path, &mut writer)?;
-    finish(peer, &mut writer, filled, false, false).map(|written| written.len)
+    let len = writer.position();
+    watch_mtu(peer, len, filled, is_stalled);
+    let holds = if filled.has_data() {
+        Holds::Data
+    } else {
+        Holds::Control
+    };
+    (len > 0).then_some(Written { len, holds })
 }
 
-/// Lets owed acks ride with any data that was `filled` in, and notes what the datagram holds.
-#[cfg_attr(not(target_os = "none"), inline(always))]
-fn finish(
-    peer: &mut Peer<'_, '_>,
-    writer: &mut Writer<'_>,
+/// The data of a datagram that may have yet to get its acks.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Draft {
+    len: u16,
     filled: Filled,
-    mut wants_ack: bool,
-    is_stalled: bool,
-) -> Option<Written> {
-    let Peer {
-        cx,
-        session,
-        sender,
-        receiver,
-        cold,
-        inbound,
-        ..
-    } = peer;
-    let has_data = filled.reliable || filled.unreliable;
-    if has_data {
-        receiver.on_data_sent(cx.clock);
-        if EXTENSIONS && receiver.owes_acks() && !is_stalled {
-            receiver.write_acks(inbound, &mut cx.reborrow(), writer);
+}
+
+impl Draft {
+    /// Starts the common cases of [`write_commands`]: only acks are due, or only data that is [`Routine`].
+    /// In any other it writes nothing.
+    pub(crate) fn write(peer: &mut Peer<'_, '_>, buffer: &mut [u8]) -> Option<Self> {
+        let Peer {
+            cx,
+            path,
+            session,
+            sender,
+            outbound,
+            ..
+        } = peer;
+        if !cx.wakeups.is_only_due(Due::DATA) {
+            let has_only_acks = cx.wakeups.is_only_due(Due::ACK) && !session.dial.is_unconfirmed();
+            return has_only_acks.then(Self::default);
+        } else if session.liveness.would_ping_with_data(cx) {
+            return None;
         }
-        if let Some(mtu) = cold.mtu.get_mut() {
-            mtu.on_sent(
-                cx,
-                writer.position() as u16 + u16::from(cx.params.overhead),
-                is_stalled,
-                filled.unreliable,
-            );
-        }
+        let room = buffer.len().min(cx.params.room() as usize);
+        let writer = &mut Writer::new(&mut buffer[..room]);
+        let filled = match sender.routine(outbound, cx, path)? {
+            Routine::ReliableRun(next) => sender.send_reliable_run(next, cx, path, writer)?,
+            Routine::UnreliableRun(next) => sender.send_unreliable_run(next, cx, path, writer)?,
+            Routine::Fragment(next) => sender.send_fragment(next, cx, path, writer)?,
+        };
+        note_sent(peer, filled, false);
+        Some(Self {
+            len: writer.position() as u16,
+            filled,
+        })
     }
-    if EXTENSIONS && receiver.owes_acks() {
-        receiver.time_acks(&mut cx.reborrow());
+
+    pub(crate) fn lacks_acks(self, peer: &Peer<'_, '_>) -> bool {
+        self.len == 0 || EXTENSIONS && peer.receiver.owes_acks()
     }
+
+    /// Adds those that fit. `buffer` is the one that it was written to.
+    pub(crate) fn add_acks(&mut self, peer: &mut Peer<'_, '_>, buffer: &mut [u8]) {
+        let room = buffer.len().min(peer.cx.params.room() as usize);
+        let mut writer = Writer::new(&mut buffer[self.len.into()..room]);
+        peer.receiver
+            .write_acks(peer.inbound, &mut peer.cx.reborrow(), &mut writer);
+        peer.receiver.time_acks(&mut peer.cx);
+        self.len += writer.position() as u16;
+    }
+
+    /// Returns the length of its commands, if it has any.
+    pub(crate) fn finish(self, peer: &mut Peer<'_, '_>) -> Option<usize> {
+        watch_mtu(peer, self.len.into(), self.filled, false);
+        (self.len > 0).then_some(self.len.into())
+    }
+}
+
+/// Notes what a datagram holds: any data that was `filled` in, and whether the rest `wants_ack`.
+fn note_sent(peer: &mut Peer<'_, '_>, filled: Filled, mut wants_ack: bool) {
     wants_ack |= filled.reliable;
-    if wants_ack {
-        sender.count_datagram();
+    if filled.has_data() {
+        peer.receiver.on_data_sent(peer.cx.clock);
     }
-    session.liveness.on_sent(cx, wants_ack, has_data);
-    (writer.position() > 0).then(|| Written {
-        len: writer.position(),
-        holds: if has_data {
-            Holds::Data
-        } else {
-            Holds::Control
-        },
-    })
+    if wants_ack {
+        peer.sender.count_datagram();
+    }
+    peer.session
+        .liveness
+        .on_sent(&mut peer.cx, wants_ack, filled.has_data());
+}
+
+/// Has the path probed if a datagram with `len` bytes of commands gives cause.
+fn watch_mtu(peer: &mut Peer<'_, '_>, len: usize, filled: Filled, is_stalled: bool) {
+    if let Some(mtu) = peer.cold.mtu.get_mut().filter(|_| filled.has_data()) {
+        let len = len as u16 + u16::from(peer.cx.params.overhead);
+        mtu.on_sent(&mut peer.cx, len, is_stalled, filled.unreliable);
+    }
 }
 
 /// Writes acks and control commands. Returns whether any of that wants an ack.

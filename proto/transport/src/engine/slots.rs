@@ -134,7 +134,26 @@ impl<'m> Slots<'m> {
         slot: u16,
         resources: &'a mut Resources<'m>,
     ) -> Peer<'a, 'm> {
-        self.lend(slot, self.channels_of(slot), resources)
+        let channels = self.channels_of(slot);
+        self.lend(slot, [channels.clone(), channels], resources)
+    }
+
+    /// As [`peer`](Self::peer), with only the outbound halves of its channels.
+    pub(super) fn sending_peer<'a>(
+        &'a mut self,
+        slot: u16,
+        resources: &'a mut Resources<'m>,
+    ) -> Peer<'a, 'm> {
+        self.lend(slot, [self.channels_of(slot), 0..0], resources)
+    }
+
+    /// The same with only the inbound halves.
+    pub(super) fn receiving_peer<'a>(
+        &'a mut self,
+        slot: u16,
+        resources: &'a mut Resources<'m>,
+    ) -> Peer<'a, 'm> {
+        self.lend(slot, [0..0, self.channels_of(slot)], resources)
     }
 
     pub(super) fn peer_without_channels<'a>(
@@ -142,21 +161,21 @@ impl<'m> Slots<'m> {
         slot: u16,
         resources: &'a mut Resources<'m>,
     ) -> Peer<'a, 'm> {
-        self.lend(slot, 0..0, resources)
+        self.lend(slot, [0..0, 0..0], resources)
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn lend<'a>(
         &'a mut self,
         slot: u16,
-        channels: Range<usize>,
+        [outbound, inbound]: [Range<usize>; 2],
         resources: &'a mut Resources<'m>,
     ) -> Peer<'a, 'm> {
         let (tables, index) = (&mut self.tables, usize::from(slot));
 
         let channels = Channels {
-            outbound: &mut tables.outbound[channels.clone()],
-            inbound: &mut tables.inbound[channels],
+            outbound: &mut tables.outbound[outbound],
+            inbound: &mut tables.inbound[inbound],
             streams: &mut tables.streams,
         };
         tables.slots[index]
@@ -182,8 +201,15 @@ impl<'m> Slots<'m> {
 
     /// As [`find`](Self::find). Datagrams come in bursts, so the last one's connection is tried first.
     pub(super) fn find_sender(&mut self, address: &PackedAddress, wire_id: u16) -> Option<u16> {
-        let is_sender = |connection: &Connection| connection.identity().is(address, wire_id);
-        if !(FAST_PATHS && self.get_live(self.last_sender).is_some_and(is_sender)) {
+        let is_sender =
+            |slot: &Slot| slot.connection.identity().is(address, wire_id) && slot.listed.is_live();
+        if !(FAST_PATHS
+            && self
+                .tables
+                .slots
+                .get(usize::from(self.last_sender))
+                .is_some_and(is_sender))
+        {
             self.last_sender = self.find(address, wire_id)?;
         }
         Some(self.last_sender)

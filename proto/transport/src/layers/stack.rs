@@ -6,10 +6,8 @@ use super::repairs::Repairs;
 use crate::address::PackedRoute;
 use crate::clock::Deadline;
 use crate::compression::Compression;
-use crate::connection::{
-    Holds, Peer, State, Written, read_commands, read_routine, write_commands, write_routine,
-};
-use crate::features::{BATCHING, IfFec};
+use crate::connection::{Holds, Peer, State, Written, read_commands, write_commands};
+use crate::features::IfFec;
 use crate::options::ConnectOptions;
 use crate::params::Extensions;
 use crate::receive::Sink;
@@ -89,29 +87,6 @@ impl Layers<'_> {
         datagram: &[u8],
         sink: &mut Sink<'_>,
     ) -> Outcome {
-        if !BATCHING {
-            return self.read_any(peer, route, datagram, sink);
-        }
-        match peer
-            .identity()
-            .framing
-            .open_plain(datagram)
-            .filter(|_| self.keys.is_none())
-        {
-            Some(opened) => read_routine(peer, opened, sink),
-            None => return self.read_any(&mut peer.reborrow(), route, datagram, sink),
-        }
-        Outcome::Read
-    }
-
-    #[cfg_attr(not(target_os = "none"), inline(never))]
-    fn read_any(
-        &mut self,
-        peer: &mut Peer<'_, '_>,
-        route: &PackedRoute,
-        datagram: &[u8],
-        sink: &mut Sink<'_>,
-    ) -> Outcome {
         let repairs_it = self.repairs.get().is_some() && peer.cx.params.has(Extensions::REPAIR);
         if (self.keys.is_some() || repairs_it) && is_envelope(datagram) {
             return self.read_envelope(peer, route, datagram, sink);
@@ -156,17 +131,9 @@ impl Layers<'_> {
         Outcome::Read
     }
 
-    /// The common case of [`write`](Self::write): no layer is on, and [`write_routine`] does the rest.
-    pub(crate) fn write_plain(&self, peer: &mut Peer<'_, '_>, buffer: &mut [u8]) -> Option<usize> {
-        let is_plain = self.keys.is_none()
-            && !self.compression.is_on()
-            && !peer.cx.params.has(Extensions::REPAIR)
-            && peer.identity().framing.is_plain();
-        let (header, commands) = buffer.split_first_chunk_mut().filter(|_| is_plain)?;
-        let len = Header::MAX_LEN + write_routine(peer, commands)?;
-        *header = peer.identity().framing.plain_header(peer.cx.clock.millis);
-        peer.cx.counters.sent(len);
-        Some(len)
+    /// Whether no layer has anything to do to `peer`'s datagrams.
+    pub(crate) fn leave_bare(&self, peer: &Peer<'_, '_>) -> bool {
+        peer.identity().framing.is_bare() && !self.compression.is_on()
     }
 
     /// Writes `peer`'s next datagram at the front of `buffer`, if it has one that fits.

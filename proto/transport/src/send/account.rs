@@ -1,18 +1,20 @@
 //! One peer's outgoing memory: what it may queue, and giving it back.
 
-use super::record::{Commands, Queued, QueuedFlags, Remainder};
+use super::record::{Commands, Queued, QueuedFlags, Remainder, Source};
 use super::shared::SharedPayload;
 use crate::audit::{Audit, ensure};
 use crate::clock::{Clock, SECOND};
 use crate::context::Context;
 use crate::error::InvariantError;
 use crate::features::{FAST_PATHS, IfStreaming, SCALE};
-use crate::memory::{Arena, Reservation};
-use crate::store::Block;
+use crate::memory::{Arena, Ledger, Reservation};
+use crate::store::{Block, Pool};
 use crate::wakeups::Timer;
 
 /// A program has this long after `Writable` to use a reservation that others may be waiting for.
 const GRANT_LIFETIME: u32 = SECOND;
+/// The most slices that a message stays paid up for.
+const MOST_SPARE: u16 = 256;
 /// A lone peer has nobody to share a payload with, or to wait for.
 const HAS_NEIGHBOURS: bool = SCALE;
 
@@ -30,6 +32,25 @@ pub(super) enum Asking {
     Backlogged,
     /// Its stream is part sent and has nothing in the pool.
     DryStream,
+}
+
+/// Runs that have been freed, and that their peer is still charged for.
+#[derive(Default)]
+pub(super) struct Freed {
+    bytes: u32,
+    messages: u32,
+    blocks: u32,
+}
+
+impl Freed {
+    /// Frees the run `block`, which has no reservation.
+    pub(super) fn add_run(&mut self, pool: &mut Pool<'_>, block: Block) {
+        let (head, commands): (&Queued, &Commands) = (pool[block].head(), pool[block].tail());
+        self.bytes += u32::from(commands.payload_len);
+        self.messages += u32::from(commands.count);
+        self.blocks += head.charge;
+        pool.release(block, head.end);
+    }
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -201,7 +222,9 @@ impl Account {
         let fits =
             self.has_ample_room(cx, blocks) || blocks + self.kept(cx, 0) <= self.room(cx, true, 0);
         if fits {
-            cx.arena.pool[block].head_mut::<Queued>().charge += blocks;
+            let head: &mut Queued = cx.arena.pool[block].head_mut();
+            head.charge += blocks;
+            head.flags -= QueuedFlags::CONTIGUOUS;
             cx.arena.outgoing.charge(&mut self.used, blocks);
         }
         fits
@@ -220,8 +243,9 @@ impl Account {
         }
     }
 
-    /// A block for a slice of `message`, if one can be had.
-    pub(super) fn borrow_block(&mut self, arena: &mut Arena<'_>, message: Block) -> Option<Block> {
+    /// Pays for the record of one more command of `message`, if there is room. A fragment that joins a
+    /// run pays too, so that the run can always be taken apart.
+    pub(super) fn pay_for_slice(&mut self, arena: &mut Arena<'_>, message: Block) -> Option<()> {
         let record = &mut arena.pool[message];
         if let spare @ 1.. = &mut record.tail_mut::<Remainder>().spare {
             *spare -= 1;
@@ -231,19 +255,21 @@ impl Account {
         } else {
             return None;
         }
-        Some(arena.pool.allocate_lone())
+        Some(())
     }
 
-    /// Frees a slice. Its message stays charged for the block, which its next slice may use.
-    pub(super) fn return_block(&mut self, arena: &mut Arena<'_>, slice: Block, message: Block) {
+    /// Frees a slice. Its message stays charged for its commands, up to a limit, so that
+    /// its next ones are paid for.
+    pub(super) fn release_slice(&mut self, arena: &mut Arena<'_>, slice: Block) {
+        let count = 1 + arena.pool[slice].tail::<Commands>().further_datagrams();
+        let message = arena.pool[slice].head::<Source>().message;
         arena.pool.release_lone(slice);
         let record = &mut arena.pool[message];
-        if let spare @ ..256 = &mut record.tail_mut::<Remainder>().spare {
-            *spare += 1;
-        } else {
-            record.head_mut::<Queued>().charge -= 1;
-            arena.outgoing.refund(&mut self.used, 1);
-        }
+        let spare = &mut record.tail_mut::<Remainder>().spare;
+        let excess = (*spare + u16::from(count)).saturating_sub(MOST_SPARE);
+        *spare = *spare + u16::from(count) - excess;
+        record.head_mut::<Queued>().charge -= u32::from(excess);
+        arena.outgoing.refund(&mut self.used, excess.into());
     }
 
     /// A message that has the reservation waits only for the program to take its receipt.
@@ -267,6 +293,29 @@ impl Account {
         if HAS_NEIGHBOURS && (shared != Block::NONE || head.is(QueuedFlags::RESERVED)) {
             self.release_extras(arena, shared, head.is(QueuedFlags::RESERVED));
         }
+    }
+
+    /// Frees an unreliable run that has been sent.
+    // Saves 15 instructions a run.
+    #[inline(always)]
+    pub(super) fn release_sent(&mut self, arena: &mut Arena<'_>, clock: &Clock, block: Block) {
+        let record = &arena.pool[block];
+        let len = record.tail::<Commands>().payload_len;
+        self.note_gone(clock, record.node.key.channel, len.into());
+        self.release(arena, block);
+    }
+
+    /// Takes the runs that were `freed` on `channel` off the account.
+    pub(super) fn settle(
+        &mut self,
+        ledger: &mut Ledger<'_>,
+        clock: &Clock,
+        channel: u8,
+        freed: &Freed,
+    ) {
+        self.note_gone(clock, channel, freed.bytes);
+        self.messages -= freed.messages;
+        ledger.refund(&mut self.used, freed.blocks);
     }
 
     fn release_extras(&mut self, arena: &mut Arena<'_>, shared: Block, is_reserved: bool) {

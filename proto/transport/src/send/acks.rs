@@ -78,10 +78,18 @@ impl AckBatch {
     pub(super) fn on_commands(&mut self, commands: &Commands, age: u32) {
         self.bytes += commands.weight();
         self.sample(age);
-        match commands.sends == 1 && commands.copies == 0 && !commands.is(SentFlags::LOST) {
-            true => self.note_arrival(commands.order),
+        match commands.is_sent_once() && !commands.is(SentFlags::LOST) {
+            true => self.note_arrival(commands.last_order()),
             false => self.on_doubted(commands, age),
         }
+    }
+
+    /// As [`on_commands`](Self::on_commands), for runs of `weight` in all that were sent once. The last
+    /// left `age` ago, in the datagram of `order`.
+    pub(super) fn on_runs(&mut self, weight: u32, order: u32, age: u32) {
+        self.bytes += weight;
+        self.sample(age);
+        self.note_arrival(order);
     }
 
     /// They were taken for lost, or sent more than once.

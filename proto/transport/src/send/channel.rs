@@ -5,7 +5,7 @@ use super::schedule::{Front, Place, Scheduled};
 use super::stream::Status;
 use crate::clock::Clock;
 use crate::features::IfStreaming;
-use crate::store::{Block, Cell, Key, List, Pool, Records};
+use crate::store::{Block, Key, List, Pool, Records};
 use crate::wire::Sequence;
 
 /// A receiver takes numbers in the window of its position and the six after it.
@@ -68,32 +68,12 @@ impl Outbound {
         self.queue.first()
     }
 
-    /// The first record, if it is a run that fits `room` and leaves too little for another run behind it,
-    /// and neither can have expired.
-    pub(super) fn lone_run(&self, pool: &Pool<'_>, room: usize) -> Option<Block> {
-        let len_of_run = |record: &Cell| {
-            let is_ageing = record
-                .head::<Queued>()
-                .is(QueuedFlags::EXPIRES | QueuedFlags::WAITED);
-            (record.node.kind.is_run() && !is_ageing)
-                .then(|| usize::from(record.tail::<Commands>().len))
-        };
-        let block = self.queue.first()?;
-        let left = room.checked_sub(len_of_run(&pool[block])?)?;
-        match pool[block].node.next.some() {
-            Some(next) => (left + 1..=room)
-                .contains(&len_of_run(&pool[next])?)
-                .then_some(block),
-            None => Some(block),
-        }
-    }
-
     pub(super) fn queued(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
         self.queue.iter(pool)
     }
 
-    pub(super) fn front(&self, pool: &Pool<'_>) -> Option<Front> {
-        let head: &Queued = pool[self.queue.first()?].head();
+    pub(super) fn front(&self, records: &Records) -> Option<Front> {
+        let head: &Queued = records[self.queue.first()?].head();
         Some(if head.is(QueuedFlags::WAITED) {
             Front::Waiting
         } else {
@@ -107,6 +87,10 @@ impl Outbound {
 
     pub(super) fn dequeue(&mut self, records: &mut Records, block: Block) {
         self.queue.remove(records, block);
+    }
+
+    pub(super) fn dequeue_first(&mut self, records: &mut Records) {
+        self.queue.pop(records);
     }
 
     /// What is queued has now missed a chance to be sent.
@@ -163,12 +147,28 @@ impl Outbound {
         self.outstanding() + self.position.0 % WINDOW + u16::from(count) < OPEN_WINDOWS * WINDOW
     }
 
+    /// Whether it [has numbers](Self::has_numbers) for any run, wherever in its window the position is.
+    pub(super) fn has_ample_numbers(&self) -> bool {
+        self.outstanding() <= (OPEN_WINDOWS - 1) * WINDOW - u16::from(u8::MAX)
+    }
+
     pub(super) fn set_position(&mut self, position: Sequence) {
         self.position = position;
     }
 
     pub(super) fn oldest(&self) -> Option<Block> {
         self.oldest.some()
+    }
+
+    /// The oldest record, if none has been entered in the lookup table.
+    pub(super) fn oldest_unindexed(&self) -> Option<Block> {
+        self.oldest().filter(|&oldest| oldest == self.unindexed)
+    }
+
+    /// Takes off such records, up to the one that is to be the `oldest`.
+    pub(super) fn pop_unindexed_until(&mut self, oldest: Option<Block>) {
+        self.oldest = oldest.unwrap_or(Block::NONE);
+        self.unindexed = self.oldest;
     }
 
     pub(super) fn sent(&self, pool: &Pool<'_>) -> impl Iterator<Item = Block> {
@@ -187,6 +187,19 @@ impl Outbound {
         self.unindexed = self.unindexed.some().unwrap_or(block);
     }
 
+    /// Whether `block` has the latest number, and has not been entered in the lookup table.
+    pub(super) fn can_extend(&self, block: Block) -> bool {
+        self.newest == block && self.unindexed != Block::NONE
+    }
+
+    /// Adds `rest`, which has been cut from the end of `block`.
+    pub(super) fn insert_sent(&mut self, records: &mut Records, block: Block, rest: Block) {
+        records[block].tail_mut::<Commands>().following = rest;
+        if self.newest == block {
+            self.newest = rest;
+        }
+    }
+
     /// Takes off the oldest record, which is `block`.
     pub(super) fn pop_sent(&mut self, pool: &mut Pool<'_>, block: Block) {
         self.oldest = pool[block].tail::<Commands>().following;
@@ -196,16 +209,26 @@ impl Outbound {
         }
     }
 
-    /// The record whose first unacked command has `key`.
-    pub(super) fn find_sent(&mut self, pool: &mut Pool<'_>, key: Key) -> Option<Block> {
+    /// The record whose first unacked command has `key`. Each record that it may give is shown to
+    /// `single_out` first, which cuts a run of fragments after its first.
+    pub(super) fn find_sent(
+        &mut self,
+        pool: &mut Pool<'_>,
+        key: Key,
+        mut single_out: impl FnMut(&mut Self, &mut Pool<'_>, Block),
+    ) -> Option<Block> {
         let oldest = self.oldest()?;
         let first = pool[oldest].node.key.number;
         match key.number.since(first) {
-            0 => return Some(oldest),
+            0 => {
+                single_out(self, pool, oldest);
+                return Some(oldest);
+            }
             ahead if ahead > self.reliable.since(first) => return None,
             _ => {}
         }
         while let Some(block) = self.unindexed.some() {
+            single_out(self, pool, block);
             pool.remember(block);
             self.unindexed = pool[block].tail::<Commands>().following;
         }

@@ -1,12 +1,12 @@
 //! Writes the commands that a record stands for.
 
-use super::record::{Commands, SentFlags, Source};
+use super::channel::Outbound;
+use super::record::{Commands, Queued, QueuedFlags, SentFlags, Source};
+use crate::options::Delivery;
 use crate::store::{Block, Cursor, Pool};
-use crate::wire::{BufferFull, Carrier, DataHeader, Writer, run};
+use crate::wire::{BufferFull, Carrier, DataHeader, Sequence, Writer, run};
 
 /// Copies the `len` bytes of the run `block`, and returns them to be numbered.
-// Saves 10 instructions a run.
-#[inline(always)]
 pub(super) fn copy_run<'w>(
     pool: &Pool<'_>,
     block: Block,
@@ -14,13 +14,36 @@ pub(super) fn copy_run<'w>(
     writer: &'w mut Writer<'_>,
 ) -> Result<&'w mut [u8], BufferFull> {
     let bytes = writer.claim(len.into())?;
-    pool.read(Cursor::payload_of(block), bytes);
+    let is_contiguous = pool[block].head::<Queued>().is(QueuedFlags::CONTIGUOUS);
+    pool.read_known(Cursor::payload_of(block), is_contiguous, bytes);
     Ok(bytes)
 }
 
+/// Numbers and writes the unreliable run `block`, and returns its length. `group` is the last number of
+/// an unsequenced message.
+// Saves 30 instructions a run.
+#[inline(always)]
+pub(super) fn write_unreliable_run(
+    pool: &Pool<'_>,
+    block: Block,
+    channel: &mut Outbound,
+    group: &mut Sequence,
+    writer: &mut Writer<'_>,
+) -> Result<u32, BufferFull> {
+    let commands: &Commands = pool[block].tail();
+    let (len, count) = (commands.len, commands.count);
+    let (follows, first) = match pool[block].head::<Queued>().delivery() {
+        Delivery::Unsequenced => (
+            Sequence(0),
+            core::mem::replace(group, group.plus(count.into())).plus(1),
+        ),
+        _ => (channel.reliable(), channel.number_unreliable(count)),
+    };
+    run::number_unreliable(copy_run(pool, block, len, writer)?, count, follows, first);
+    Ok(len.into())
+}
+
 /// Writes one command whose payload lies at `data`, and returns the position after that.
-// Saves 40 instructions a fragment.
-#[cfg_attr(not(target_os = "none"), inline(always))]
 pub(super) fn write_command(
     pool: &Pool<'_>,
     header: DataHeader,
@@ -30,7 +53,7 @@ pub(super) fn write_command(
     Ok(pool.read(data, header.write(writer.claim(header.command_len())?)))
 }
 
-/// Writes the reliable commands of a run or a slice that has its numbers.
+/// Writes the reliable commands of a run, or of a slice that has one, with their numbers.
 pub(super) fn write_reliable(
     pool: &Pool<'_>,
     block: Block,
@@ -46,15 +69,38 @@ pub(super) fn write_reliable(
         );
         return Ok(());
     }
-    let source: &Source = record.head();
+    let Commands {
+        flags, payload_len, ..
+    } = *commands;
+    write_slice(
+        pool,
+        key.channel,
+        key.number,
+        flags,
+        record.head(),
+        payload_len,
+        writer,
+    )
+    .map(drop)
+}
+
+/// Writes the reliable command with the `len` bytes at `source`, and returns the position after those.
+pub(super) fn write_slice(
+    pool: &Pool<'_>,
+    channel: u8,
+    sequence: Sequence,
+    flags: SentFlags,
+    source: &Source,
+    len: u16,
+    writer: &mut Writer<'_>,
+) -> Result<Cursor, BufferFull> {
     let carrier = source
         .fragment()
         .map_or(Carrier::Reliable, Carrier::Fragment);
-    let header = carrier.header(
-        key.channel,
-        key.number,
-        commands.is(SentFlags::UNORDERED),
-        commands.payload_len,
-    );
-    write_command(pool, header, source.data, writer).map(drop)
+    let header = carrier.header(channel, sequence, flags.contains(SentFlags::UNORDERED), len);
+    let is_contiguous = pool[source.message]
+        .head::<Queued>()
+        .is(QueuedFlags::CONTIGUOUS);
+    let payload = header.write(writer.claim(header.command_len())?);
+    Ok(pool.read_known(source.data, is_contiguous, payload))
 }

@@ -3,19 +3,20 @@
 //! Fragments are cut and numbers given out only here, since a numbered command can never be withdrawn.
 
 use super::channel::Outbound;
-use super::emit::{copy_run, write_command, write_reliable};
+use super::emit::{copy_run, write_command, write_reliable, write_slice, write_unreliable_run};
 use super::flight::Flight;
 use super::flow_control::{Candidate, FlowControl};
 use super::queue::{SendQueue, commit, fragment_len};
-use super::record::{Commands, Queued, QueuedFlags, Remainder, SentFlags, Source};
+use super::record::{Commands, Queued, Remainder, SentFlags, Source};
 use super::split::Unfinished;
+
 use crate::context::Context;
 use crate::features::{ADAPTIVE, FAST_PATHS, PACING};
 use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::path::{Allowance, Path};
 use crate::stats::DropCause;
-use crate::store::{Block, Cell, Key, Kind, Space};
+use crate::store::{Block, Cell, Kind};
 use crate::wakeups::Due;
 use crate::wire::{BufferFull, Carrier, Sequence, Writer, run};
 
@@ -39,13 +40,26 @@ impl From<BufferFull> for Stop {
 }
 
 /// What came of filling a datagram.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Outcome {
+    pub(super) reliable_bytes: u32,
     pub(super) unreliable_bytes: u32,
     /// More would have gone into a longer one.
     pub(super) is_full: bool,
     /// Something has to wait for an ack or for time to pass.
     pub(super) is_waiting: bool,
+}
+
+impl Outcome {
+    /// That of a datagram for which nothing had to wait.
+    pub(super) fn of(reliable_bytes: u32, unreliable_bytes: u32, is_full: bool) -> Self {
+        Self {
+            reliable_bytes,
+            unreliable_bytes,
+            is_full,
+            is_waiting: false,
+        }
+    }
 }
 
 /// The parts of a sender, borrowed for one datagram.
@@ -91,23 +105,6 @@ impl Fill<'_, '_, '_, '_> {
                     channel.note_waiting(&mut self.cx.arena.pool, self.cx.clock);
                     waiting = Some(number);
                 }
-            }
-        }
-    }
-
-    /// As [`run`](Self::run), when `block` is the [lone run](Outbound::lone_run) of the only channel
-    /// that has any.
-    pub(super) fn run_once(&mut self, channels: &mut [Outbound], number: u8, block: Block) {
-        let channel = &mut channels[usize::from(number)];
-        match self.send_run(channel, block) {
-            Ok(()) => {
-                let front = channel.front(&self.cx.arena.pool);
-                self.outcome.is_full = front.is_some();
-                self.queue.schedule.advance(channels, None, number, front);
-            }
-            Err(stop) => {
-                self.note(stop);
-                channel.note_waiting(&mut self.cx.arena.pool, self.cx.clock);
             }
         }
     }
@@ -161,19 +158,8 @@ impl Fill<'_, '_, '_, '_> {
                 self.withdraw(channel, block, DropCause::Expired)
             }
             kind if !kind.is_run() => self.cut(channel, block),
-            _ => self.send_run(channel, block),
-        }
-    }
-
-    #[inline(always)]
-    fn send_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
-        match self.cx.arena.pool[block]
-            .head::<Queued>()
-            .delivery()
-            .is_reliable()
-        {
-            true => self.send_reliable_run(channel, block),
-            false => self.send_unreliable_run(channel, block),
+            _ if head.is_reliable() => self.send_reliable_run(channel, block),
+            _ => self.send_unreliable_run(channel, block),
         }
     }
 
@@ -196,42 +182,18 @@ impl Fill<'_, '_, '_, '_> {
         }
     }
 
-    #[inline(always)]
     fn send_reliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
-        let record = &self.cx.arena.pool[block];
-        let Commands {
-            len,
-            payload_len,
-            count,
-            ..
-        } = *record.tail();
-        let head: Queued = *record.head();
-        let (weight, payload_len) = (len.into(), payload_len.into());
-        let fits = self.fits(weight)?;
-        let next = Candidate {
-            weight,
-            payload_len,
-            count,
-            units: Candidate::units(self.cx.params, count, payload_len),
-            offset: 0,
-            total: payload_len,
-            has_waited: head.is(QueuedFlags::WAITED),
-            is_piece: false,
-        };
+        let next = Candidate::of_run(self.cx.params, &self.cx.arena.pool[block]);
+        let fits = self.fits(next.weight)?;
         self.may_launch(channel, &next)?;
-        if head.is(QueuedFlags::REPLACEABLE) {
-            commit(&mut self.cx.arena.pool, block);
-        }
-        channel.dequeue(&mut self.cx.arena.pool, block);
+        commit(&mut self.cx.arena.pool, block);
+        channel.dequeue_first(&mut self.cx.arena.pool);
         let first = self.launch(channel, block, &next);
         if !fits {
             return self.send_in_parts(block);
         }
-        run::number_reliable(
-            copy_run(&self.cx.arena.pool, block, len, self.writer)?,
-            count,
-            first,
-        );
+        let bytes = copy_run(&self.cx.arena.pool, block, next.weight as u16, self.writer)?;
+        run::number_reliable(bytes, next.count, first);
         Ok(())
     }
 
@@ -253,45 +215,19 @@ impl Fill<'_, '_, '_, '_> {
         Ok(())
     }
 
-    #[inline(always)]
     fn send_unreliable_run(&mut self, channel: &mut Outbound, block: Block) -> Result<(), Stop> {
-        let record = &self.cx.arena.pool[block];
-        let (
-            Commands {
-                len,
-                payload_len,
-                count,
-                ..
-            },
-            number,
-        ) = (*record.tail(), record.node.key.channel);
-        let is_unsequenced = record.head::<Queued>().delivery() == Delivery::Unsequenced;
-        if let Some(cause) = self.vet_unreliable(len.into(), true)? {
-            self.queue
-                .withdraw(channel, &mut self.cx.reborrow(), block, cause);
-            return Ok(());
+        let len = self.cx.arena.pool[block].tail::<Commands>().weight();
+        if let Some(cause) = self.vet_unreliable(len, true)? {
+            return self.withdraw(channel, block, cause);
         }
-        let (follows, first) = if is_unsequenced {
-            (
-                Sequence(0),
-                core::mem::replace(self.group, self.group.plus(count.into())).plus(1),
-            )
-        } else {
-            (channel.reliable(), channel.number_unreliable(count))
-        };
-        run::number_unreliable(
-            copy_run(&self.cx.arena.pool, block, len, self.writer)?,
-            count,
-            follows,
-            first,
-        );
-        self.outcome.unreliable_bytes += u32::from(len);
         commit(&mut self.cx.arena.pool, block);
-        channel.dequeue(&mut self.cx.arena.pool, block);
+        channel.dequeue_first(&mut self.cx.arena.pool);
+        let pool = &self.cx.arena.pool;
+        self.outcome.unreliable_bytes +=
+            write_unreliable_run(pool, block, channel, self.group, self.writer)?;
         self.queue
             .account
-            .note_gone(self.cx.clock, number, payload_len.into());
-        self.queue.account.release(self.cx.arena, block);
+            .release_sent(self.cx.arena, self.cx.clock, block);
         Ok(())
     }
 
@@ -306,16 +242,10 @@ impl Fill<'_, '_, '_, '_> {
             fragment_len: settled,
             ..
         } = *record.tail();
-        if offset == 0
-            && channel.unreliable_left() == 0
-            && !record.head::<Queued>().delivery().is_reliable()
-        {
+        if offset == 0 && channel.unreliable_left() == 0 && !record.head::<Queued>().is_reliable() {
             record.head_mut::<Queued>().make_reliable();
         }
-        let (params, is_reliable) = (
-            &*self.cx.params,
-            record.head::<Queued>().delivery().is_reliable(),
-        );
+        let (params, is_reliable) = (&*self.cx.params, record.head::<Queued>().is_reliable());
         if is_reliable
             && settled == 0
             && total > LONGEST_UNCONFIRMED
@@ -357,7 +287,7 @@ impl Fill<'_, '_, '_, '_> {
         (remainder.data, remainder.offset, remainder.fragment_len) =
             (rest, offset + len, fragment_len);
         if offset + len == end {
-            channel.dequeue(&mut self.cx.arena.pool, block);
+            channel.dequeue_first(&mut self.cx.arena.pool);
             if !is_reliable {
                 self.queue.account.release(self.cx.arena, block);
             }
@@ -377,53 +307,32 @@ impl Fill<'_, '_, '_, '_> {
         let (key, head): (_, Queued) = (message.node.key, *message.head());
         let mut commands = Commands::one(source.overhead(true), len, head.delivery());
         commands.flags.set(SentFlags::LAST, is_last);
-        let (has_waited, is_piece) = (head.is(QueuedFlags::WAITED), head.is(QueuedFlags::PIECE));
-        let Source {
-            offset,
-            total,
-            data,
-            ..
-        } = source;
-        let next = Candidate {
-            weight: commands.weight(),
-            payload_len: len,
-            count: 1,
-            units: Candidate::units(self.cx.params, 1, len),
-            offset,
-            total,
-            has_waited,
-            is_piece,
-        };
+        let next = Candidate::of_slice(self.cx.params, &head, &source, len);
         let fits = self.fits(next.weight)?;
         self.may_launch(channel, &next)?;
-        let block = self
-            .queue
-            .account
-            .borrow_block(self.cx.arena, source.message)
+        let account = &mut self.queue.account;
+        account
+            .pay_for_slice(self.cx.arena, source.message)
             .ok_or(Stop::Blocked)?;
         let source = Source {
-            start: channel.start_of_message(offset),
+            start: channel.start_of_message(source.offset),
             ..source
         };
+        let block = self.cx.arena.pool.allocate_lone();
         self.cx.arena.pool[block] = Cell::new(Kind::SLICE, key, source, commands);
         let sequence = self.launch(channel, block, &next);
         if !fits {
             self.send_in_parts(block)?;
-            return Ok(self.cx.arena.pool.skip(data, len as usize));
+            return Ok(self.cx.arena.pool.skip(source.data, len as usize));
         }
-        let carrier = source
-            .fragment()
-            .map_or(Carrier::Reliable, Carrier::Fragment);
-        let header = carrier.header(
+        let (pool, flags) = (&self.cx.arena.pool, commands.flags);
+        Ok(write_slice(
+            pool,
             key.channel,
             sequence,
-            commands.is(SentFlags::UNORDERED),
+            flags,
+            &source,
             len as u16,
-        );
-        Ok(write_command(
-            &self.cx.arena.pool,
-            header,
-            data,
             self.writer,
         )?)
     }
@@ -463,8 +372,6 @@ impl Fill<'_, '_, '_, '_> {
         Ok(Ok(rest))
     }
 
-    // Saves 45 instructions a run.
-    #[inline(always)]
     fn may_launch(&self, channel: &Outbound, next: &Candidate) -> Result<(), Stop> {
         let (flight, allowance, params) = (&*self.flight, &self.allowance, &*self.cx.params);
         let fits_path = flight.bytes() < allowance.window
@@ -476,26 +383,22 @@ impl Fill<'_, '_, '_, '_> {
             return Err(Stop::Congestion);
         }
         self.flow
-            .permits(params, flight, self.path.peer_window(), channel, next)
+            .permits(
+                params,
+                flight.unacked_bytes(),
+                flight.is_stalled(),
+                self.path.peer_window(),
+                channel,
+                next,
+            )
             .then_some(())
             .ok_or(Stop::Blocked)
     }
 
     /// Numbers and logs the run or slice `block`, and returns its first number.
-    // Saves 45 instructions a run.
-    #[inline(always)]
     fn launch(&mut self, channel: &mut Outbound, block: Block, next: &Candidate) -> Sequence {
-        let (first, records) = (
-            channel.number_reliable(next.count),
-            &mut *self.cx.arena.pool,
-        );
-        let record = &mut records[block];
-        record.node.key = Key::new(self.cx.slot, record.node.key.channel, Space::Unacked, first);
-        record.tail_mut::<Commands>().units = next.units;
-        self.flight.launch(records, self.cx.clock, block);
-        channel.push_sent(records, block);
         self.flow.on_sent(self.cx.params, next);
-        first
+        self.flight.launch(channel, self.cx, block, next)
     }
 }
 

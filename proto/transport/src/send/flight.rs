@@ -1,18 +1,20 @@
 //! The commands that are on their way, and deciding that one is lost.
 
-use super::record::{Commands, SentFlags};
+use super::channel::Outbound;
+use super::flow_control::Candidate;
+use super::record::{Commands, SentFlags, split_run};
 use super::split::Split;
 use crate::audit::ensure;
 use crate::clock::{Clock, Deadline, MILLISECOND};
 use crate::context::Context;
 use crate::error::InvariantError;
-use crate::features::IfAdaptive;
+use crate::features::{FAST_PATHS, IfAdaptive};
 use crate::params::{ACK_DELAY, Extensions, LONG_ACK_DELAY, Params};
 use crate::path::{Path, Rtt};
-use crate::store::{Block, List, Pool, Records};
+use crate::store::{Block, Key, List, Pool, Records, Space};
 use crate::time::Instant;
 use crate::wakeups::Timer;
-use crate::wire::MIN_WINDOW;
+use crate::wire::{MIN_WINDOW, Sequence};
 
 /// A command that has gone unacked this often is being refused, or is too long for the path.
 const SENDS_WHEN_STALLED: u8 = 4;
@@ -45,9 +47,9 @@ pub(super) struct Flight {
     lost: List,
     /// The last ack of a command, or the last probe.
     quiet_since: Instant,
-    /// The weight of the log, and of both lists.
+    /// The weight of each list.
     bytes: u32,
-    unacked_bytes: u32,
+    lost_bytes: u32,
     /// How many datagrams that want an ack have been sent. The next has this order.
     next_order: u32,
     /// The last-sent datagram that is known to have arrived.
@@ -68,7 +70,7 @@ impl Flight {
     }
 
     pub(super) fn unacked_bytes(&self) -> u32 {
-        self.unacked_bytes
+        self.bytes + self.lost_bytes
     }
 
     pub(super) fn is_stalled(&self) -> bool {
@@ -91,6 +93,10 @@ impl Flight {
         self.lost.first()
     }
 
+    pub(super) fn first_sent(&self) -> Option<Block> {
+        self.log.first()
+    }
+
     pub(super) fn last_sent(&self) -> Option<Block> {
         self.log.last()
     }
@@ -99,13 +105,56 @@ impl Flight {
         self.acks_wait_long = wait_long;
     }
 
-    /// Logs a record that is sent for the first time.
-    pub(super) fn launch(&mut self, records: &mut Records, clock: &Clock, block: Block) {
-        let commands: &mut Commands = records[block].tail_mut();
-        (commands.time, commands.order, commands.sends) = (clock.stamp(), self.next_order, 1);
-        self.bytes += commands.weight();
-        self.unacked_bytes += commands.weight();
+    /// Numbers and logs the record of `next`, which is sent for the first time. Returns its first number.
+    // Saves 45 instructions a run.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(super) fn launch(
+        &mut self,
+        channel: &mut Outbound,
+        cx: &mut Context<'_, '_>,
+        block: Block,
+        next: &Candidate,
+    ) -> Sequence {
+        let (first, records) = (channel.number_reliable(next.count), &mut *cx.arena.pool);
+        let record = &mut records[block];
+        record.node.key = Key::new(cx.slot, record.node.key.channel, Space::Unacked, first);
+        let commands: &mut Commands = record.tail_mut();
+        (commands.time, commands.order) = (cx.clock.stamp(), self.next_order);
+        (commands.units, commands.sends) = (next.units, 1);
+        self.bytes += next.weight;
         self.log.push(records, block);
+        channel.push_sent(records, block);
+        first
+    }
+
+    /// As [`launch`](Self::launch), for a fragment that joins the run `block`.
+    pub(super) fn extend(
+        &mut self,
+        channel: &mut Outbound,
+        records: &mut Records,
+        block: Block,
+        next: &Candidate,
+    ) -> Sequence {
+        records[block]
+            .tail_mut::<Commands>()
+            .grow(next.weight as u16, next.units);
+        self.bytes += next.weight;
+        channel.number_reliable(1)
+    }
+
+    /// Leaves `block` of `channel` with `count` fragments at most, and logs any others behind it.
+    pub(super) fn shorten(
+        &mut self,
+        channel: &mut Outbound,
+        pool: &mut Pool<'_>,
+        block: Block,
+        count: u8,
+    ) {
+        if pool[block].tail::<Commands>().further_datagrams() >= count {
+            let rest = split_run(pool, block, count);
+            self.log.insert_after(pool, block, rest);
+            channel.insert_sent(pool, block, rest);
+        }
     }
 
     /// Logs the first lost record, which has been sent again.
@@ -124,6 +173,7 @@ impl Flight {
         if self.lost.first() == Some(block) {
             self.split = bytemuck::zeroed();
         }
+        self.lost_bytes -= pool[block].tail::<Commands>().weight();
         self.lost.remove(pool, block);
     }
 
@@ -131,13 +181,19 @@ impl Flight {
     pub(super) fn land(&mut self, pool: &mut Pool<'_>, block: Block) {
         let commands: &mut Commands = pool[block].tail_mut();
         commands.flags |= SentFlags::ACKED;
-        self.unacked_bytes -= commands.weight();
+
         self.is_stalled &= commands.sends < SENDS_WHEN_STALLED;
         if commands.is(SentFlags::LOST) {
             return self.unlink_lost(pool, block);
         }
         self.bytes -= commands.weight();
         self.log.remove(pool, block);
+    }
+
+    /// Takes out the records before `first`, which weigh `weight` and were acked at their first sending.
+    pub(super) fn land_until(&mut self, records: &mut Records, first: Option<Block>, weight: u32) {
+        self.bytes -= weight;
+        self.log.remove_until(records, first);
     }
 
     pub(super) fn on_progress(&mut self, now: Instant) {
@@ -227,6 +283,7 @@ impl Flight {
     /// about all the rest.
     pub(super) fn detect_losses(
         &mut self,
+        channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
         path: &mut Path,
         credit: u16,
@@ -236,7 +293,7 @@ impl Flight {
             match self.verdict(&cx.arena.pool, cx.clock, cx.params, path.rtt()) {
                 Some((due, overtaken)) if due <= cx.clock.now => {
                     losses.timed_out |= !overtaken;
-                    losses.records += self.declare_lost(cx, path, credit, overtaken);
+                    losses.records += self.declare_lost(channels, cx, path, credit, overtaken);
                 }
                 verdict => {
                     cx.wakeups.set(
@@ -253,6 +310,7 @@ impl Flight {
     #[cold]
     fn declare_lost(
         &mut self,
+        channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
         path: &mut Path,
         credit: u16,
@@ -265,9 +323,14 @@ impl Flight {
         }
         while budget > 0
             && let Some(block) = self.log.first()
-            && let commands = *cx.arena.pool[block].tail::<Commands>()
-            && cx.clock.age(commands.time) >= path.rtt().smoothed()
+            && cx.clock.age(cx.arena.pool[block].tail::<Commands>().time) >= path.rtt().smoothed()
         {
+            let pool = &mut cx.arena.pool;
+            if FAST_PATHS {
+                let channel = &mut channels[usize::from(pool[block].node.key.channel)];
+                self.shorten(channel, pool, block, 1);
+            }
+            let commands: Commands = *pool[block].tail();
             self.mark_lost(&mut cx.arena.pool, block);
             self.is_stalled |= commands.sends >= SENDS_WHEN_STALLED;
             // A receiver with the least window refuses what it has no room for, and while it erases
@@ -291,6 +354,7 @@ impl Flight {
         let commands: &mut Commands = pool[block].tail_mut();
         commands.flags |= SentFlags::LOST;
         self.bytes -= commands.weight();
+        self.lost_bytes += commands.weight();
         self.log.remove(pool, block);
         self.lost.push(pool, block);
     }
@@ -311,11 +375,11 @@ impl Flight {
                 .sum::<u32>()
         };
         ensure(
-            (weigh(&self.log), unacked) == (self.bytes, self.unacked_bytes),
+            (weigh(&self.log), weigh(&self.lost)) == (self.bytes, self.lost_bytes),
             "the flight weighs what its commands do",
         )?;
         ensure(
-            self.bytes + weigh(&self.lost) == unacked,
+            self.unacked_bytes() == unacked,
             "every unacked command is in flight or lost",
         )
     }

@@ -1,10 +1,11 @@
 //! How much the peer has room for: its credit if it is senet, and what stock ENet is known to take.
 
 use super::channel::Outbound;
-use super::flight::Flight;
+
+use super::record::{Commands, Queued, QueuedFlags, Source};
 use crate::features::{SCALE, STREAMING};
 use crate::params::{Extensions, Params};
-use crate::store::RECORD_LEN;
+use crate::store::{Cell, RECORD_LEN};
 use crate::wire::extension::Credit;
 
 /// Whether enough can be under way to fill a stock receiver, or to outrun its numbers.
@@ -32,8 +33,37 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    pub(super) fn of_run(params: &Params, run: &Cell) -> Self {
+        let commands: &Commands = run.tail();
+        let payload_len = commands.payload_len.into();
+        Self {
+            weight: commands.weight(),
+            payload_len,
+            count: commands.count,
+            units: Self::units(params, commands.count, payload_len),
+            offset: 0,
+            total: payload_len,
+            has_waited: run.head::<Queued>().is(QueuedFlags::WAITED),
+            is_piece: false,
+        }
+    }
+
+    /// The command with the `len` bytes at `source` of `message`.
+    pub(super) fn of_slice(params: &Params, message: &Queued, source: &Source, len: u32) -> Self {
+        Self {
+            weight: source.overhead(true) + len,
+            payload_len: len,
+            count: 1,
+            units: Self::units(params, 1, len),
+            offset: source.offset,
+            total: source.total,
+            has_waited: message.is(QueuedFlags::WAITED),
+            is_piece: message.is(QueuedFlags::PIECE),
+        }
+    }
+
     /// The most that `count` commands with `payload_len` in all cost of the peer's credit.
-    pub(super) fn units(params: &Params, count: u8, payload_len: u32) -> u16 {
+    fn units(params: &Params, count: u8, payload_len: u32) -> u16 {
         let count = u32::from(count);
         match params.has(Extensions::CREDIT) {
             true => {
@@ -78,20 +108,21 @@ impl FlowControl {
     pub(super) fn permits(
         &self,
         params: &Params,
-        flight: &Flight,
+        unacked_bytes: u32,
+        is_stalled: bool,
         window: u32,
         channel: &Outbound,
         next: &Candidate,
     ) -> bool {
         // Commands that the peer keeps refusing must not use up what another channel needs.
-        let sidesteps_stall = || flight.is_stalled() && channel.oldest().is_none();
-        let fits_window = flight.unacked_bytes() + next.weight <= window
-            || flight.unacked_bytes() == 0
+        let sidesteps_stall = || is_stalled && channel.oldest().is_none();
+        let fits_window = unacked_bytes + next.weight <= window
+            || unacked_bytes == 0
             || (next.offset > 0 || next.ends_message()) && sidesteps_stall();
         let has_room = match params.has(Extensions::CREDIT) {
             true => {
                 let passes_long = || {
-                    (self.part_sent > 0 || flight.is_stalled())
+                    (self.part_sent > 0 || is_stalled)
                         && next.is_short(params)
                         && channel.outstanding() < MOST_BESIDE_LONG
                 };
@@ -109,6 +140,21 @@ impl FlowControl {
             }
         };
         fits_window && has_room && (!BEGINS_MUCH || channel.has_numbers(next.count))
+    }
+
+    /// Whether `next`, which begins no fragmented message, is so far within the peer's room that no
+    /// exception comes into it.
+    pub(super) fn has_ample_room(
+        &self,
+        params: &Params,
+        channel: &Outbound,
+        next: &Candidate,
+    ) -> bool {
+        channel.has_ample_numbers()
+            && match params.has(Extensions::CREDIT) {
+                true => self.unacked_units + u32::from(next.units) <= self.credit.units.into(),
+                false => next.offset > 0 || self.begun_bytes + next.total < STOCK_WAITING_BYTES,
+            }
     }
 
     /// The peer is sure to have room to put only one long message together. Each further one may take
@@ -137,8 +183,8 @@ impl FlowControl {
         self.unacked_units += u32::from(sent.units);
     }
 
-    pub(super) fn on_acked(&mut self, units: u16) {
-        self.unacked_units -= u32::from(units);
+    pub(super) fn on_acked(&mut self, units: u32) {
+        self.unacked_units -= units;
     }
 
     /// A message of `total` bytes has been acked, and all before it on its channel.

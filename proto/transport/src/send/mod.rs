@@ -20,6 +20,6 @@ pub(crate) use acks::AckBatch;
 pub(crate) use channel::{Outbound, STOCK_FRAGMENTS};
 pub(crate) use queue::{Request, SendQueue};
 pub(crate) use redundancy::Redundancy;
-pub(crate) use sender::{Filled, Sender};
+pub(crate) use sender::{Filled, Routine, Sender};
 pub(crate) use shared::SharedPayload;
 pub(crate) use stream::{Stream, StreamTable, Streams};

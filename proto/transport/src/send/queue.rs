@@ -22,7 +22,7 @@ use crate::id::MessageId;
 use crate::options::{Delivery, SendOptions};
 use crate::params::{Extensions, Params};
 use crate::stats::DropCause;
-use crate::store::{Block, Cell, Cursor, Kind, Pool};
+use crate::store::{Block, Cell, Cursor, Kind, Pool, Records};
 use crate::wakeups::Due;
 use crate::wire::{Carrier, run};
 
@@ -90,6 +90,15 @@ impl SendQueue {
         }
     }
 
+    /// Takes the first record off the only channel that has any. Returns whether more is left.
+    pub(super) fn take_only(&mut self, channel: &mut Outbound, records: &mut Records) -> bool {
+        self.close_run();
+        channel.dequeue_first(records);
+        let front = channel.front(records);
+        self.schedule.advance_only(channel, front);
+        front.is_some()
+    }
+
     /// Adds a message without options to the open run, if it can join that. The run is then in every
     /// queue where it belongs already.
     pub(crate) fn join_run(
@@ -113,27 +122,30 @@ impl SendQueue {
             let blocks = pool.blocks_for(before + len as u32) - pool.blocks_for(before);
             self.account.enlarge(cx, block, blocks).then_some(())?;
         }
-        let end = append_command(
-            &mut cx.arena.pool,
-            end,
-            channel,
-            delivery,
-            payload.len() as u16,
-            payload,
-        );
-        let record = &mut cx.arena.pool[block];
-        record.head_mut::<Queued>().end = end;
-        let commands: &mut Commands = record.tail_mut();
+        let (pool, payload_len) = (&mut cx.arena.pool, payload.len() as u32);
+        let commands: &mut Commands = pool[block].tail_mut();
         commands.len += len as u16;
-        commands.payload_len += payload.len() as u16;
+        commands.payload_len += payload_len as u16;
         commands.count += 1;
         open.room = if commands.count == u8::MAX {
             0
         } else {
             open.room - len as u16
         };
-        self.account.note_queued(payload.len() as u32);
+        self.account.note_queued(payload_len);
         cx.counters.message_sent();
+        pool[block].head_mut::<Queued>().end = match delivery.is_reliable() {
+            true => pool.append_with(
+                end,
+                reliable_header(channel, delivery, payload_len),
+                payload,
+            ),
+            false => pool.append_with(
+                end,
+                unreliable_header(channel, delivery, payload_len),
+                payload,
+            ),
+        };
         Some(self.new_id())
     }
 
@@ -239,17 +251,26 @@ impl SendQueue {
         let pool = &mut cx.arena.pool;
         let block = pool.allocate();
         let data = Cursor::payload_of(block);
-        let (first, rest) = parts
-            .split_first()
-            .map_or((&[][..], parts), |(first, rest)| (first, rest));
-        let end = if is_run {
-            append_command(pool, data, channel, delivery, len as u16, first)
-        } else {
-            pool.append(data, first)
+        let (end, is_contiguous) = match (is_run, delivery.is_reliable()) {
+            (true, true) => write_payload(
+                pool,
+                block,
+                reliable_header(channel, delivery, len),
+                parts,
+                len,
+            ),
+            (true, false) => write_payload(
+                pool,
+                block,
+                unreliable_header(channel, delivery, len),
+                parts,
+                len,
+            ),
+            (false, _) => write_payload(pool, block, [], parts, len),
         };
-        let end = rest.iter().fold(end, |end, part| pool.append(end, part));
 
         let mut head = self.describe(cx, request, end);
+        head.flags.set(QueuedFlags::CONTIGUOUS, is_contiguous);
         self.account.pay(cx, &mut head, channel, len, blocks, funds);
         cx.arena.pool[block] = match is_run {
             true => Cell::new(
@@ -546,29 +567,42 @@ impl SendQueue {
     }
 }
 
-/// Appends a whole message's command of `len` bytes of payload, which start with `payload`.
-// Saves 25 instructions a message.
+fn reliable_header(channel: u8, delivery: Delivery, len: u32) -> [u8; 6] {
+    run::reliable_header(channel, delivery == Delivery::ReliableUnordered, len as u16)
+}
+
+fn unreliable_header(channel: u8, delivery: Delivery, len: u32) -> [u8; 8] {
+    run::unreliable_header(channel, delivery == Delivery::Unsequenced, len as u16)
+}
+
+/// Gives the new chain `block` a `header` and `parts` of `len` bytes in all. Returns its end, and
+/// whether it is contiguous.
+// Saves 25 instructions a run.
 #[inline(always)]
-fn append_command(
+fn write_payload<const N: usize>(
     pool: &mut Pool<'_>,
-    end: Cursor,
-    channel: u8,
-    delivery: Delivery,
-    len: u16,
-    payload: &[u8],
-) -> Cursor {
-    match delivery.is_reliable() {
-        true => pool.append_with(
-            end,
-            run::reliable_header(channel, delivery == Delivery::ReliableUnordered, len),
-            payload,
-        ),
-        false => pool.append_with(
-            end,
-            run::unreliable_header(channel, delivery == Delivery::Unsequenced, len),
-            payload,
-        ),
+    block: Block,
+    header: [u8; N],
+    parts: &[&[u8]],
+    len: u32,
+) -> (Cursor, bool) {
+    if let [payload] = parts
+        && let Some((room, end)) = pool.claim_contiguous(block, N + len as usize)
+    {
+        room[..N].copy_from_slice(&header);
+        room[N..].copy_from_slice(payload);
+        return (end, true);
     }
+    let start = Cursor::payload_of(block);
+    let end = if N > 0 {
+        pool.append(start, &header)
+    } else {
+        start
+    };
+    (
+        parts.iter().fold(end, |end, part| pool.append(end, part)),
+        false,
+    )
 }
 
 /// Once a message has begun to leave, it can neither expire nor be replaced.

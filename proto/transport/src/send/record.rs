@@ -4,7 +4,10 @@
 //! |---|---|---|---|
 //! | `RUN` | [`Queued`] | [`Commands`] | whole messages in wire form. Queued, sent and acked as one |
 //! | `MESSAGE` | [`Queued`] | [`Remainder`] | a long or shared message, or a piece of a stream |
-//! | `SLICE` | [`Source`] | [`Commands`] | one reliable command that was cut from such a message |
+//! | `SLICE` | [`Source`] | [`Commands`] | one reliable command that was cut from such a message, or a run of its fragments |
+//!
+//! A run of fragments left at one moment and filled consecutive datagrams. It is cut in two where its
+//! fragments first fare differently, so one that is lost, repeated or looked up is always alone.
 //!
 //! A channel's commands are freed in order, so a message outlives all its slices. A record's key holds
 //! its channel, and the program's key or else the number of its first unacked command.
@@ -12,9 +15,13 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::clock::{Clock, Stamp};
+use crate::features::FAST_PATHS;
 use crate::options::Delivery;
-use crate::store::{Block, Cursor, Head, Kind, Tail};
+use crate::store::{Block, Cell, Cursor, Head, Kind, Pool, Tail};
 use crate::wire::{Carrier, Fragment, Sequence};
+
+/// A run of fragments ends at this weight or cost in credit, which leaves its counts room for the last.
+const LONGEST_RUN: u16 = 56 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
@@ -33,6 +40,8 @@ bitflags::bitflags! {
         const RESERVED = 1 << 4;
         /// It is one of a stream's.
         const PIECE = 1 << 5;
+/// Its blocks lie side by side, so its payload is copied without following them.
+const CONTIGUOUS = 1 << 6;
     }
 }
 
@@ -87,6 +96,10 @@ impl Queued {
 
     pub(super) fn delivery(&self) -> Delivery {
         Delivery::from_byte(self.delivery)
+    }
+
+    pub(super) fn is_reliable(&self) -> bool {
+        self.delivery().is_reliable()
     }
 
     pub(super) fn make_reliable(&mut self) {
@@ -203,7 +216,8 @@ pub(super) struct Commands {
     /// The redundant copies since the last sending.
     pub(super) copies: u8,
     pub(super) flags: SentFlags,
-    unused: u8,
+    /// The datagrams that they took after that of `order`. Only a run of fragments has any.
+    further: u8,
 }
 
 impl Tail for Commands {
@@ -231,8 +245,64 @@ impl Commands {
         self.flags.contains(flag)
     }
 
+    pub(super) fn is_sent_once(&self) -> bool {
+        [self.sends, self.copies] == [1, 0]
+    }
+
+    /// The order of the last datagram that they took.
+    pub(super) fn last_order(&self) -> u32 {
+        self.order.wrapping_add(self.further_datagrams().into())
+    }
+
+    pub(super) fn further_datagrams(&self) -> u8 {
+        if FAST_PATHS { self.further } else { 0 }
+    }
+
+    /// Whether a run of fragments can count one more.
+    pub(super) fn can_grow(&self) -> bool {
+        self.count < u8::MAX && self.len.max(self.units) < LONGEST_RUN
+    }
+
+    /// Adds a fragment of `weight` that has left in the next datagram.
+    pub(super) fn grow(&mut self, weight: u16, units: u16) {
+        self.len += weight;
+        self.payload_len += weight - Fragment::OVERHEAD as u16;
+        self.units += units;
+        (self.count, self.further) = (self.count + 1, self.count);
+    }
+
+    /// The `count` fragments of a run that follow the first `skipped`.
+    fn part(&self, skipped: u8, count: u8) -> Self {
+        let share = |all: u16| all / u16::from(self.count) * u16::from(count);
+        Self {
+            order: self.order.wrapping_add(skipped.into()),
+            len: share(self.len),
+            payload_len: share(self.payload_len),
+            units: share(self.units),
+            count,
+            further: count - 1,
+            ..*self
+        }
+    }
+
     /// What they count against a window. Headers count too, so empty messages are not free.
     pub(super) fn weight(&self) -> u32 {
         self.len.into()
     }
+}
+
+/// Cuts the run of fragments `block` after `count` of them. Returns the record of the rest, which is on
+/// no list. Its message has paid for that.
+pub(super) fn split_run(pool: &mut Pool<'_>, block: Block, count: u8) -> Block {
+    let record = pool[block];
+    let (all, mut source, mut key): (&Commands, Source, _) =
+        (record.tail(), *record.head(), record.node.key);
+    let (front, back) = (all.part(0, count), all.part(count, all.count - count));
+    source.data = pool.skip(source.data, front.payload_len.into());
+    source.offset += u32::from(front.payload_len);
+    key.number = key.number.plus(count.into());
+    let rest = pool.allocate_lone();
+    pool[rest] = Cell::new(Kind::SLICE, key, source, back);
+    *pool[block].tail_mut() = front;
+    rest
 }

@@ -45,6 +45,7 @@ impl Redundancy {
             && let commands = record.tail::<Commands>()
             && u16::from(commands.copies) < copies
             && commands.weight() <= room
+            && commands.further_datagrams() == 0
             && cx.clock.age(commands.time) > 0
         {
             room -= commands.weight();

@@ -85,9 +85,9 @@ impl Schedule {
     }
 
     /// The channel that has something queued, if no other has.
-    pub(super) fn only(&self, channels: &mut [impl Scheduled]) -> Option<u8> {
-        let channel = self.first.checked_sub(1)?;
-        (channels[usize::from(channel)].place().next == 0).then_some(channel)
+    pub(super) fn only<'a, T: Scheduled>(&self, channels: &'a mut [T]) -> Option<&'a mut T> {
+        let channel = channels.get_mut(usize::from(self.first).wrapping_sub(1))?;
+        (channel.place().next == 0).then_some(channel)
     }
 
     /// Lists a channel that has been given the message `id`, unless it has earlier ones.
@@ -118,6 +118,14 @@ impl Schedule {
         *self.link(channels, previous) = place.next;
         if let Some(front) = front {
             self.insert(channels, previous, channel, front);
+        }
+    }
+
+    /// As [`advance`](Self::advance), for the [only](Self::only) channel.
+    pub(super) fn advance_only(&mut self, channel: &mut impl Scheduled, front: Option<Front>) {
+        match front {
+            Some(front) => channel.place().list(front),
+            None => (channel.place().is_listed, self.first) = (false, 0),
         }
     }
 

@@ -1,27 +1,31 @@
 //! Turns queued messages into commands, and frees them as acks come.
 
-use super::acks::{AckBatch, Tally};
+mod retire;
+mod routine;
+
+pub(crate) use self::routine::Routine;
+use super::acks::Tally;
 use super::channel::Outbound;
 use super::fill::{self, Fill, Outcome};
 use super::flight::Flight;
 use super::flow_control::FlowControl;
 use super::queue::{SendQueue, unsent};
-use super::record::{Commands, Queued, QueuedFlags, SentFlags, Source};
+use super::record::{Commands, Queued, SentFlags, Source};
 use super::redundancy::Redundancy;
 use super::stream::{Streams, fillings};
 use crate::audit::{Audit, ensure};
-use crate::clock::{Clock, Deadline, MILLISECOND, Stamp};
+use crate::clock::{Clock, MILLISECOND, Stamp};
 use crate::context::Context;
 use crate::error::InvariantError;
-use crate::features::{FAST_PATHS, IfPacing, IfScale};
+use crate::features::{IfPacing, IfScale};
 use crate::id::MessageId;
 use crate::memory::Arena;
-use crate::params::{Extensions, Params};
-use crate::path::{Allowance, Path};
+use crate::params::Extensions;
+use crate::path::Path;
 use crate::stats::DropCause;
-use crate::store::{Block, Key, Kind, List, Pool, Space};
+use crate::store::{Block, Kind, List};
 use crate::wakeups::{Due, Timer};
-use crate::wire::extension::{AckSummary, Credit};
+use crate::wire::extension::Credit;
 use crate::wire::{Sequence, Writer};
 
 /// A peer with less credit than this could be overrun by one run of messages.
@@ -35,6 +39,12 @@ const SLOW_LINK: u32 = 4 * MILLISECOND;
 pub(crate) struct Filled {
     pub(crate) reliable: bool,
     pub(crate) unreliable: bool,
+}
+
+impl Filled {
+    pub(crate) fn has_data(self) -> bool {
+        self.reliable || self.unreliable
+    }
 }
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -100,12 +110,17 @@ impl Sender {
         }
     }
 
-    pub(crate) fn on_mtu_changed(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) {
+    pub(crate) fn on_mtu_changed(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+    ) {
         self.queue.close_run();
         self.has_oversize = false;
         self.flight.split = bytemuck::zeroed();
         self.flight.retry_soon();
-        self.on_loss_timer(cx, path);
+        self.on_loss_timer(channels, cx, path);
     }
 
     /// Writes redundant copies, lost commands and new ones, as far as they may go now.
@@ -136,56 +151,7 @@ impl Sender {
                 copies = 0;
             }
         }
-        let mut fill = self.begin_fill(cx, path, writer, allowance);
-        fill.run(channels);
-        let outcome = fill.outcome;
-        let filled = self.finish_fill(cx, path, outcome, allowance, writer.position() - start);
-        if let Some(redundancy) = redundancy.get().filter(|_| filled.reliable && copies > 0) {
-            redundancy.rearm(&self.flight, cx, copies);
-        }
-        filled
-    }
-
-    /// The common case of [`fill`](Self::fill): nothing is lost or to be repeated, and one run is all
-    /// that the datagram could hold. Otherwise it changes nothing.
-    pub(crate) fn fill_with_run(
-        &mut self,
-        channels: &mut [Outbound],
-        cx: &mut Context<'_, '_>,
-        path: &mut Path,
-        writer: &mut Writer<'_>,
-    ) -> Option<Filled> {
-        let number = self.queue.schedule.only(channels)?;
-        let block = channels[usize::from(number)].lone_run(&cx.arena.pool, writer.room())?;
-        if self.flight.first_lost().is_some()
-            || self.is_link_slow(cx.clock)
-            || path.copies(cx.clock, cx.params.has(Extensions::CREDIT)) > 0
-        {
-            return None;
-        }
-        self.queue.close_run();
-        let start = writer.position();
-        let allowance = path.allowance(cx.clock, self.flight.next_order());
-        let mut fill = self.begin_fill(cx, path, writer, allowance);
-        fill.run_once(channels, number, block);
-        let outcome = fill.outcome;
-        Some(self.finish_fill(cx, path, outcome, allowance, writer.position() - start))
-    }
-
-    fn is_link_slow(&self, clock: &Clock) -> bool {
-        self.overflowed
-            .get()
-            .is_some_and(|&(has_overflowed, time)| has_overflowed && clock.age(time) >= SLOW_LINK)
-    }
-
-    fn begin_fill<'a, 'c, 'm, 'w>(
-        &'a mut self,
-        cx: &'a mut Context<'c, 'm>,
-        path: &'a mut Path,
-        writer: &'a mut Writer<'w>,
-        allowance: Allowance,
-    ) -> Fill<'a, 'c, 'm, 'w> {
-        Fill {
+        let mut fill = Fill {
             cx,
             writer,
             path,
@@ -194,45 +160,60 @@ impl Sender {
             flow: &mut self.flow,
             group: &mut self.group,
             allowance,
-            outcome: Outcome::default(),
+            outcome: Outcome::of(0, 0, false),
+        };
+        fill.run(channels);
+        let mut outcome = fill.outcome;
+        outcome.reliable_bytes = (writer.position() - start) as u32 - outcome.unreliable_bytes;
+        if outcome.is_waiting {
+            cx.wakeups.set(Timer::Pace, allowance.more_at);
+            self.backlogged = true;
         }
+        let filled = self.finish_fill(cx, path, outcome);
+        if let Some(redundancy) = redundancy.get().filter(|_| filled.reliable && copies > 0) {
+            redundancy.rearm(&self.flight, cx, copies);
+        }
+        filled
     }
 
-    /// Tells the path of the `len` bytes that were written, and sets the timers.
+    fn is_link_slow(&self, clock: &Clock) -> bool {
+        self.overflowed
+            .get()
+            .is_some_and(|&(has_overflowed, time)| has_overflowed && clock.age(time) >= SLOW_LINK)
+    }
+
+    /// Tells the path of what was written, and sets the timers.
+    // Saves 40 instructions a datagram.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish_fill(
         &mut self,
         cx: &mut Context<'_, '_>,
         path: &mut Path,
         outcome: Outcome,
-        allowance: Allowance,
-        len: usize,
     ) -> Filled {
-        self.overflowed = IfScale::new((outcome.is_full, cx.clock.stamp()));
-        if !outcome.is_full {
+        let Outcome {
+            reliable_bytes,
+            unreliable_bytes,
+            is_full,
+            is_waiting,
+        } = outcome;
+        self.overflowed = IfScale::new((is_full, cx.clock.stamp()));
+        if !is_full {
             cx.wakeups.clear(Due::DATA);
         }
-        if outcome.is_waiting || self.backlogged {
-            cx.wakeups.set(
-                Timer::Pace,
-                if outcome.is_waiting {
-                    allowance.more_at
-                } else {
-                    Deadline::NEVER
-                },
-            );
-            self.backlogged = outcome.is_waiting || outcome.is_full;
+        if self.backlogged && !is_waiting {
+            cx.wakeups.stop(Timer::Pace);
+            self.backlogged = is_full;
         }
-        let reliable_bytes = len as u32 - outcome.unreliable_bytes;
-        if len > 0 {
-            path.on_sent(cx.clock, reliable_bytes, outcome.unreliable_bytes);
+        if reliable_bytes > 0 || unreliable_bytes > 0 {
+            path.on_sent(cx.clock, reliable_bytes, unreliable_bytes);
         }
         if reliable_bytes > 0 {
             self.flight.keep_timed(cx, path.rtt());
         }
         Filled {
             reliable: reliable_bytes > 0,
-            unreliable: outcome.unreliable_bytes > 0,
+            unreliable: unreliable_bytes > 0,
         }
     }
 
@@ -273,216 +254,20 @@ impl Sender {
     }
 
     /// Returns whether nothing at all was acked in time.
-    pub(crate) fn on_loss_timer(&mut self, cx: &mut Context<'_, '_>, path: &mut Path) -> bool {
+    pub(crate) fn on_loss_timer(
+        &mut self,
+        channels: &mut [Outbound],
+        cx: &mut Context<'_, '_>,
+        path: &mut Path,
+    ) -> bool {
         let losses = self
             .flight
-            .detect_losses(cx, path, self.flow.credit().units);
+            .detect_losses(channels, cx, path, self.flow.credit().units);
         if losses.records > 0 && !cx.params.has(Extensions::CREDIT) {
             path.on_datagrams(cx.clock, 0, losses.records);
         }
         self.mark_sendable(cx);
         losses.timed_out
-    }
-
-    /// Takes in what precedes the ranges of a ranged ack. Returns whether those can be believed.
-    pub(crate) fn on_summary(
-        &mut self,
-        cx: &Context<'_, '_>,
-        path: &Path,
-        summary: &AckSummary,
-        batch: &mut AckBatch,
-    ) -> bool {
-        if self.tally.has_outrun(summary.datagrams) {
-            return false;
-        }
-        let flag = if cx.params.has(Extensions::TICK_ACKS) {
-            AckSummary::WAITS_LONG
-        } else {
-            0
-        };
-        batch.echo(
-            cx.clock,
-            path.rtt(),
-            summary.sent_time,
-            u32::from(summary.wait & !flag) * AckSummary::WAIT_MICROS,
-        );
-        // A summary that was overtaken holds stale credit.
-        if self.tally.note(batch, summary.datagrams) {
-            if summary.credit.units > self.flow.credit().units {
-                self.flight.retry_soon();
-            }
-            self.set_credit(cx, summary.credit);
-            self.flight.set_acks_wait_long(summary.wait & flag != 0);
-        }
-        true
-    }
-
-    /// The command `sequence` of channel `number` has arrived.
-    pub(crate) fn on_ack(
-        &mut self,
-        channel: &mut Outbound,
-        cx: &mut Context<'_, '_>,
-        number: u8,
-        sequence: Sequence,
-        batch: &mut AckBatch,
-    ) {
-        let Some(block) = channel.find_sent(
-            &mut cx.arena.pool,
-            Key::new(cx.slot, number, Space::Unacked, sequence),
-        ) else {
-            return;
-        };
-        let commands: &Commands = cx.arena.pool[block].tail();
-        if FAST_PATHS && commands.acked + 1 < commands.count {
-            return channel.ack_one(&mut cx.arena.pool, block);
-        }
-        self.land(&mut cx.arena.pool, cx.clock, block, batch);
-        self.retire(channel, cx.arena, cx.clock, cx.params, None, batch);
-    }
-
-    /// Every command up to `last` has arrived.
-    pub(crate) fn on_ack_through(
-        &mut self,
-        channel: &mut Outbound,
-        cx: &mut Context<'_, '_>,
-        last: Sequence,
-        batch: &mut AckBatch,
-    ) {
-        if !last.is_after(channel.reliable()) {
-            self.retire(channel, cx.arena, cx.clock, cx.params, Some(last), batch);
-        }
-    }
-
-    // Saves 30 instructions a record.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn land(&mut self, pool: &mut Pool<'_>, clock: &Clock, block: Block, batch: &mut AckBatch) {
-        let commands: &Commands = pool[block].tail();
-        if !commands.is(SentFlags::ACKED) {
-            batch.on_commands(commands, clock.age(commands.time));
-            self.flow.on_acked(commands.units);
-            self.flight.land(pool, block);
-        }
-    }
-
-    /// Frees the channel's oldest records as far as they are acked, before or `through` now.
-    fn retire(
-        &mut self,
-        channel: &mut Outbound,
-        arena: &mut Arena<'_>,
-        clock: &Clock,
-        params: &Params,
-        through: Option<Sequence>,
-        batch: &mut AckBatch,
-    ) {
-        while let Some(block) = channel.oldest() {
-            let record = &arena.pool[block];
-            let commands: &Commands = record.tail();
-            let last = record
-                .node
-                .key
-                .number
-                .plus((commands.count - 1 - commands.acked).into());
-            if !commands.is(SentFlags::ACKED)
-                && through.is_none_or(|through| last.is_after(through))
-            {
-                return;
-            }
-            self.land(&mut arena.pool, clock, block, batch);
-            let (total, finished) = self.pop_sent(channel, arena, clock, block);
-            // A stock receiver's position waits for a whole message.
-            if total.is_some() || params.has(Extensions::SIZES) {
-                channel.set_position(last);
-            }
-            if let Some(total) = total {
-                self.flow.on_retired(params, total);
-            }
-            if let Some(finished) = finished {
-                self.finish(channel, arena, finished);
-            }
-        }
-    }
-
-    /// Takes the oldest record off `channel`, and frees it if it is a slice. Returns the length of the
-    /// message that it ends, and the run or `MESSAGE` record that is now done with.
-    fn pop_sent(
-        &mut self,
-        channel: &mut Outbound,
-        arena: &mut Arena<'_>,
-        clock: &Clock,
-        block: Block,
-    ) -> (Option<u32>, Option<Block>) {
-        channel.pop_sent(&mut arena.pool, block);
-        let record = &arena.pool[block];
-        let commands: Commands = *record.tail();
-        let len = u32::from(commands.payload_len);
-        self.queue
-            .account
-            .note_gone(clock, record.node.key.channel, len);
-        if record.node.kind.is_run() {
-            return (Some(len), Some(block));
-        }
-        let Source {
-            message,
-            offset,
-            total,
-            ..
-        } = *record.head();
-        self.queue.account.return_block(arena, block, message);
-        (
-            (offset + len == total).then_some(total),
-            commands.is(SentFlags::LAST).then_some(message),
-        )
-    }
-
-    /// The peer has all of the run or message `block`.
-    fn finish(&mut self, channel: &Outbound, arena: &mut Arena<'_>, block: Block) {
-        let (account, flags) = (
-            &mut self.queue.account,
-            arena.pool[block].head::<Queued>().flags,
-        );
-        if flags.contains(QueuedFlags::PIECE) && channel.has_dry_stream() {
-            account.set_dry_streams(account.dry_streams() + 1);
-        }
-        if !flags.contains(QueuedFlags::RECEIPT) {
-            return account.release(arena, block);
-        }
-        if flags.contains(QueuedFlags::RESERVED) {
-            account.complete_reservation();
-        }
-        self.receipts.push(&mut arena.pool, block);
-    }
-
-    /// Draws the conclusions from one datagram's acks.
-    pub(crate) fn finish_acks(
-        &mut self,
-        cx: &mut Context<'_, '_>,
-        path: &mut Path,
-        batch: &AckBatch,
-    ) {
-        path.on_feedback(cx.clock, batch.feedback(), self.flight.next_order());
-        if batch.has_data() {
-            self.flight.on_progress(cx.clock.now);
-            self.has_oversize &= self.flight.is_stalled();
-        }
-        if batch.is_false_alarm() {
-            self.flight.on_false_alarm();
-        }
-        if let Some(order) = batch.feedback().newest {
-            self.flight.on_arrival(order);
-        }
-        let overdue = self
-            .flight
-            .detect_losses(cx, path, self.flow.credit().units)
-            .records;
-        let (arrived, lost) = match cx.params.has(Extensions::CREDIT) {
-            true => self.tally.update(batch),
-            false => (batch.stock_counts().0, batch.stock_counts().1 + overdue),
-        };
-        path.on_datagrams(cx.clock, arrived, lost);
-        if !self.has_unacked() {
-            cx.wakeups.stop(Timer::Redundancy);
-        }
-        self.mark_sendable(cx);
     }
 
     pub(crate) fn has_receipt(&self) -> bool {

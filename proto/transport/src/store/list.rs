@@ -46,6 +46,11 @@ impl List {
         self.join(records, node.previous, node.next);
     }
 
+    /// Removes all that come before `first`, or all.
+    pub(crate) fn remove_until(&mut self, records: &mut Records, first: Option<Block>) {
+        self.join(records, Block::NONE, first.unwrap_or(Block::NONE));
+    }
+
     pub(crate) fn pop(&mut self, records: &mut Records) -> Option<Block> {
         let block = self.first()?;
         self.join(records, Block::NONE, records[block].node.next);

@@ -31,6 +31,7 @@ pub(crate) struct Pool<'m> {
     /// A link for each block, then the lookup table, then the blocks.
     cells: Table<'m, Cell>,
     geometry: Geometry,
+    block_size: IfFastPaths<u32>,
     /// Where the lookup table starts, in words.
     buckets: u32,
     bucket_mask: u32,
@@ -63,6 +64,7 @@ impl<'m> Pool<'m> {
         Self {
             cells,
             geometry,
+            block_size: IfFastPaths::new(1 << geometry.shift()),
             buckets: links,
             bucket_mask: (links / 8).next_power_of_two().min(MOST_BUCKETS) - 1,
             salt: salt | 1,
@@ -78,7 +80,10 @@ impl<'m> Pool<'m> {
     }
 
     fn block_size(&self) -> u32 {
-        1 << self.geometry.shift()
+        self.block_size
+            .get()
+            .copied()
+            .unwrap_or(1 << self.geometry.shift())
     }
 
     fn bytes(&self) -> &[u8] {
@@ -115,11 +120,18 @@ impl<'m> Pool<'m> {
 
     /// Takes a block for a record without payload.
     pub(crate) fn allocate_lone(&mut self) -> Block {
-        let Some(block) = self.lone.get().and_then(|lone| lone.some()) else {
-            return self.allocate();
-        };
-        self.lone = IfFastPaths::new(self.link(block.0));
-        block
+        match self.lone.get().map(|lone| lone.some()) {
+            Some(Some(block)) => {
+                self.lone = IfFastPaths::new(self.link(block.0));
+                block
+            }
+            Some(None) if self.has_untouched() => self.replenish(),
+            _ => self.allocate(),
+        }
+    }
+
+    fn has_untouched(&self) -> bool {
+        self.high_water >> self.geometry.shift() < self.buckets
     }
 
     /// Undoes [`allocate_lone`](Self::allocate_lone).
@@ -133,7 +145,7 @@ impl<'m> Pool<'m> {
     #[cold]
     fn replenish(&mut self) -> Block {
         let block = Block(self.high_water);
-        if block.0 >> self.geometry.shift() >= self.buckets {
+        if !self.has_untouched() {
             let lone = self.lone.get_mut().and_then(Block::take);
             return lone.expect("the ledgers grant only blocks that exist");
         }
@@ -154,6 +166,40 @@ impl<'m> Pool<'m> {
     /// The bytes that are left of the cursor's block.
     pub(crate) fn room_at(&self, cursor: Cursor) -> usize {
         (cursor.0.wrapping_neg() & (self.block_size() - 1)) as usize
+    }
+
+    /// Makes room for `len` bytes of payload in the chain that is just `block`, if the next free blocks
+    /// lie right behind that. Returns the room and its end.
+    // Saves 25 instructions a run.
+    #[inline(always)]
+    pub(crate) fn claim_contiguous(
+        &mut self,
+        block: Block,
+        len: usize,
+    ) -> Option<(&mut [u8], Cursor)> {
+        let start = Cursor::payload_of(block).0 as usize;
+        let is_claimed = FAST_PATHS
+            && (RECORD_LEN + len <= self.block_size() as usize
+                || self.take_stretch(block, start + len));
+        is_claimed.then(|| {
+            (
+                &mut self.bytes_mut()[start..start + len],
+                Cursor((start + len) as u32),
+            )
+        })
+    }
+
+    /// Adds the free blocks from behind `block` up to `wanted` to its chain, if they are the next.
+    fn take_stretch(&mut self, block: Block, wanted: usize) -> bool {
+        if self.free.0 != block.0 + self.block_size() {
+            return false;
+        }
+        let (limit, next) = self.stretch(self.free, wanted);
+        if limit >= wanted {
+            self.set_link(block.0, self.free);
+            self.free = next;
+        }
+        limit >= wanted
     }
 
     /// As [`append`](Self::append), for `header` and then `payload`.
@@ -229,6 +275,16 @@ impl<'m> Pool<'m> {
         }
         out.copy_from_slice(&self.bytes()[cursor.0 as usize..][..out.len()]);
         Cursor(cursor.0 + out.len() as u32)
+    }
+
+    /// As [`read`](Self::read), from a chain that may be known to be [contiguous](Self::claim_contiguous).
+    pub(crate) fn read_known(&self, cursor: Cursor, is_contiguous: bool, out: &mut [u8]) -> Cursor {
+        let end = cursor.0 as usize + out.len();
+        match self.bytes().get(cursor.0 as usize..end) {
+            Some(bytes) if FAST_PATHS && is_contiguous => out.copy_from_slice(bytes),
+            _ => return self.read_blocks(cursor, out),
+        }
+        Cursor(end as u32)
     }
 
     // Out of line, which saves a short read 20 instructions.

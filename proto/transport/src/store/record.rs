@@ -39,7 +39,7 @@ bitflags::bitflags! {
         const RUN = 1;
         /// An outgoing message that is cut into commands as it leaves.
         const MESSAGE = 1 << 1;
-        /// A reliable command that was cut from such a message.
+        /// Reliable commands that were cut from such a message.
         const SLICE = 1 << 2;
         /// The payload of a broadcast.
         const SHARED = 1 << 3;

@@ -42,10 +42,14 @@ pub(crate) struct ReliableFragment<'a> {
 }
 
 impl<'a> ReliableFragment<'a> {
+    pub(crate) fn starts_with(first: u8) -> bool {
+        first & !UNSEQUENCED == kind::FRAGMENT | ACK_WANTED
+    }
+
     /// The command and the rest, if `bytes` start with one that is consistent.
     pub(crate) fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (&[first, channel, high, low], fields) = bytes.split_first_chunk()?;
-        if first & !UNSEQUENCED != kind::FRAGMENT | ACK_WANTED {
+        if !Self::starts_with(first) {
             return None;
         }
         let (sequence, mut reader) = (

@@ -264,8 +264,9 @@ impl AckSummary {
     /// Reads the body of a ranged ack.
     pub fn parse(body: &[u8]) -> Result<(Self, impl Iterator<Item = AckRange>), ParseError> {
         let mut reader = Reader::new(body);
-        let (sent_time, wait, datagrams) = (reader.u16()?, reader.u16()?, Sequence(reader.u16()?));
-        let word = reader.u16()?;
+        let fields = u64::from_be_bytes(reader.array()?);
+        let [sent_time, wait, datagrams, word] =
+            [48, 32, 16, 0].map(|shift| (fields >> shift) as u16);
         let credit = Credit {
             units: word & Credit::MAX_UNITS,
             one_more: word > Credit::MAX_UNITS,
@@ -282,7 +283,7 @@ impl AckSummary {
             Self {
                 sent_time,
                 wait,
-                datagrams,
+                datagrams: Sequence(datagrams),
                 credit,
             },
             ranges,

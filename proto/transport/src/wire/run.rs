@@ -6,8 +6,9 @@ use super::command::UNSEQUENCED;
 use super::data::Carrier;
 use super::sequence::Sequence;
 
-const RELIABLE: u8 = Carrier::Reliable.first_byte();
-const UNRELIABLE: u8 = Carrier::Unreliable(Sequence(0)).first_byte();
+/// The first bytes of their commands.
+pub(crate) const RELIABLE: u8 = Carrier::Reliable.first_byte();
+pub(crate) const UNRELIABLE: u8 = Carrier::Unreliable(Sequence(0)).first_byte();
 
 pub(crate) const fn header_len(reliable: bool) -> usize {
     Carrier::whole_overhead(reliable)
@@ -69,14 +70,7 @@ fn payload_len<const N: usize>(header: &[u8; N]) -> usize {
     u16::from_be_bytes([header[N - 2], header[N - 1]]).into()
 }
 
-/// Whether `bytes` start with a whole reliable or a whole unreliable message, and on which channel.
-pub(crate) fn peek(bytes: &[u8]) -> Option<(bool, u8)> {
-    let &[first, channel] = bytes.first_chunk()?;
-    matches!(first, RELIABLE | UNRELIABLE).then_some((first == RELIABLE, channel))
-}
-
 /// The payload and the rest, if `bytes` start with the reliable message `sequence` of `channel`.
-#[inline(always)]
 pub(crate) fn split_reliable(
     bytes: &[u8],
     channel: u8,
@@ -89,7 +83,6 @@ pub(crate) fn split_reliable(
 }
 
 /// The same for an unreliable one that comes after the reliable command `follows`, with its number.
-#[inline(always)]
 pub(crate) fn split_unreliable(
     bytes: &[u8],
     channel: u8,

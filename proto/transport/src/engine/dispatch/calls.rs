@@ -9,6 +9,7 @@ use crate::error::{ConnectError, InboxTooSmall, InvariantError, NoSuchPeer, Send
 use crate::event::Event;
 use crate::features::BATCHING;
 use crate::framing::Framing;
+use crate::hint::unusual;
 use crate::id::{MessageId, PeerId};
 use crate::options::{ConnectOptions, Delivery, SendOptions};
 use crate::send::{Request, SharedPayload};
@@ -101,7 +102,10 @@ impl<'m> Engine<'m> {
         payload: &[u8],
     ) -> Result<MessageId, SendError> {
         if BATCHING
-            && let Ok((queue, channels, cx)) = self.slots.peer(id.slot, &mut self.resources).queue()
+            && let Ok((queue, channels, cx)) = self
+                .slots
+                .sending_peer(id.slot, &mut self.resources)
+                .queue()
             && let Some(message) = match delivery {
                 Delivery::Reliable => queue.start_run::<true>(channels, cx, channel, payload),
                 Delivery::Unreliable => queue.start_run::<false>(channels, cx, channel, payload),
@@ -112,7 +116,13 @@ impl<'m> Engine<'m> {
             self.agenda.add_sender(id.slot);
             return Ok(message);
         }
-        self.send(id, channel, delivery, &[payload], SendOptions::new())
+        self.send(
+            unusual(id),
+            channel,
+            delivery,
+            &[payload],
+            SendOptions::new(),
+        )
     }
 
     pub(crate) fn send(

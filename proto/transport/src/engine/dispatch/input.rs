@@ -2,10 +2,12 @@
 
 use super::Engine;
 use crate::address::{PackedRoute, Received};
-use crate::connection::{Close, Peer};
+use crate::connection::{Close, Front, Lead, Peer, read_rest, read_routine};
 use crate::engine::listener::{Filter, Listener, Surroundings};
 use crate::error::NoSuchPeer;
 use crate::event::DisconnectReason;
+use crate::features::BATCHING;
+use crate::hint::unusual;
 use crate::layers::{Layers, Outcome};
 use crate::log::note;
 use crate::receive::{Sink, Take};
@@ -53,14 +55,69 @@ impl<'m> Engine<'m> {
         slot: u16,
         route: &PackedRoute,
         datagram: &[u8],
+        mut take: Option<Take<'_>>,
+    ) -> Outcome {
+        let read = match datagram.get(Header::MAX_LEN..).and_then(Lead::of) {
+            Some(Lead::ReliableRun) => {
+                self.read_routine(slot, datagram, &mut take, || Lead::ReliableRun)
+            }
+            Some(Lead::UnreliableRun) => {
+                self.read_routine(slot, datagram, &mut take, || Lead::UnreliableRun)
+            }
+            Some(Lead::Fragment) => self.read_routine(slot, datagram, &mut take, || Lead::Fragment),
+            Some(Lead::KeepAlive) => {
+                self.read_routine(slot, datagram, &mut take, || Lead::KeepAlive)
+            }
+            None => Err(Front::default()),
+        };
+        match read {
+            Ok(()) => Outcome::Read,
+            Err(front) => self.read_any(slot, route, datagram, front, take),
+        }
+    }
+
+    /// `take` is gone afterwards if it has declined a message.
+    // Each `lead` has a function of its own, which keeps the peer's parts in registers.
+    #[inline(never)]
+    fn read_routine(
+        &mut self,
+        slot: u16,
+        datagram: &[u8],
+        take: &mut Option<Take<'_>>,
+        lead: impl Fn() -> Lead,
+    ) -> Result<(), Front> {
+        let mut sink = Sink {
+            peer: self.slots.id(slot),
+            take: take.take(),
+        };
+        let peer = &mut self.slots.receiving_peer(slot, &mut self.resources);
+        if let Err(front) = read_routine(peer, lead(), datagram, &mut sink) {
+            *take = sink.take;
+            return Err(unusual(front));
+        }
+        peer.cx.counters.received(datagram.len());
+        self.reschedule_output(slot);
+        Ok(())
+    }
+
+    /// Reads a datagram of any kind, but for its `front`.
+    fn read_any(
+        &mut self,
+        slot: u16,
+        route: &PackedRoute,
+        datagram: &[u8],
+        front: Front,
         take: Option<Take<'_>>,
     ) -> Outcome {
-        let mut sink = Sink {
+        let sink = &mut Sink {
             peer: self.slots.id(slot),
             take,
         };
         self.with_peer(slot, |peer, layers| {
-            let outcome = layers.read(peer, route, datagram, &mut sink);
+            let outcome = match BATCHING && read_rest(peer, front, datagram, sink) {
+                true => Outcome::Read,
+                false => layers.read(peer, route, datagram, sink),
+            };
             if !matches!(outcome, Outcome::OtherSession | Outcome::Foreign) {
                 peer.cx.counters.received(datagram.len());
             }
@@ -196,7 +253,7 @@ impl<'m> Engine<'m> {
             }
         };
         match slot {
-            Some(slot) => _ = self.read(slot, route, datagram, None),
+            Some(slot) => _ = self.read_any(slot, route, datagram, Front::default(), None),
             None => self.counters.received(datagram.len()),
         }
         Ok(())

@@ -3,11 +3,13 @@
 use super::Engine;
 use crate::address::PackedRoute;
 use crate::clock::Deadline;
-use crate::connection::{Holds, State};
+use crate::connection::{Draft, Holds, Peer, State};
 use crate::engine::uplink::Uplink;
 use crate::features::{BATCHING, EXTENSIONS, FAST_PATHS, SCALE};
+use crate::hint::unusual;
 use crate::time::Instant;
 use crate::wakeups::Due;
+use crate::wire::Header;
 
 /// What one system call takes with segmentation offload.
 const MOST_SEGMENTS: usize = 64;
@@ -140,19 +142,40 @@ impl Engine<'_> {
         else {
             return self.write_any_batch(slot, buffer, may_send_data);
         };
-        let len = match self.slots.get(slot).wants_to_send() {
-            true => self.extend_batch(slot, buffer, segment, true),
-            false => segment,
-        };
+        if !self.slots.get(slot).wants_to_send() {
+            self.reschedule_output(slot);
+            return Some((segment, segment));
+        }
+        let len = self.extend_batch(slot, buffer, segment, true);
         self.reschedule(slot);
         Some((len, segment))
     }
 
+    /// The common case of writing a datagram: no layer is on, and it is a [`Draft`].
     // Out of line, and with all that it calls inlined, it keeps the peer's parts in registers.
     #[inline(never)]
     fn write_plain(&mut self, slot: u16, buffer: &mut [u8]) -> Option<usize> {
-        self.layers
-            .write_plain(&mut self.slots.peer(slot, &mut self.resources), buffer)
+        let peer = &mut self.slots.sending_peer(slot, &mut self.resources);
+        let Some((header, commands)) = buffer
+            .split_first_chunk_mut()
+            .filter(|_| self.layers.leave_bare(peer))
+        else {
+            return unusual(None);
+        };
+        *header = peer.identity().framing.bare_header(peer.cx.clock.millis);
+        match Draft::write(peer, commands) {
+            Some(draft) if draft.lacks_acks(peer) => self.add_acks(slot, commands, draft),
+            Some(draft) => finish_plain(peer, draft),
+            None => unusual(None),
+        }
+    }
+
+    // Out of line, so that the registers of `write_plain` hold nothing for it.
+    #[inline(never)]
+    fn add_acks(&mut self, slot: u16, commands: &mut [u8], mut draft: Draft) -> Option<usize> {
+        let peer = &mut self.slots.receiving_peer(slot, &mut self.resources);
+        draft.add_acks(peer, commands);
+        finish_plain(peer, draft)
     }
 
     fn write_any_batch(
@@ -220,26 +243,32 @@ impl Engine<'_> {
         }
         let most = buffer.len().min(MOST_BYTES).min(MOST_SEGMENTS * segment);
         let (buffer, mut len) = (&mut buffer[..most], segment);
-        while BATCHING
-            && may_send_data
+        while self.slots.get(slot).wants_to_send()
             && let Some(next) = buffer.get_mut(len..len + segment)
-            && let Some(written) = self.write_plain(slot, next)
+            && let Some(written) = self.write_next(slot, next, may_send_data)
         {
             len += written;
             if written < segment {
-                return len;
-            }
-        }
-        let peer = &mut self.slots.peer(slot, &mut self.resources);
-        while peer.cx.wakeups.is_due(Due::all())
-            && let Some(next) = buffer.get_mut(len..len + segment)
-            && let Some(written) = self.layers.write(peer, next, may_send_data)
-        {
-            len += written.len;
-            if written.len < segment {
                 break;
             }
         }
         len
     }
+
+    /// Writes a further datagram of a batch, and returns its length.
+    fn write_next(&mut self, slot: u16, buffer: &mut [u8], may_send_data: bool) -> Option<usize> {
+        let plain = (BATCHING && may_send_data).then(|| self.write_plain(slot, buffer));
+        plain.flatten().or_else(|| {
+            let peer = &mut self.slots.peer(slot, &mut self.resources);
+            Some(self.layers.write(peer, buffer, may_send_data)?.len)
+        })
+    }
+}
+
+// Saves 50 instructions a datagram.
+#[inline(always)]
+fn finish_plain(peer: &mut Peer<'_, '_>, draft: Draft) -> Option<usize> {
+    let len = Header::MAX_LEN + draft.finish(peer)?;
+    peer.cx.counters.sent(len);
+    Some(len)
 }

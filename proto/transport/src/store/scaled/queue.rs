@@ -1,31 +1,32 @@
 //! A first-in, first-out set of slots.
 
+use core::mem::replace;
+
 use crate::storage::Table;
 
 /// Holds each slot at most once, in the order of joining.
 pub(crate) struct Queue<'m> {
-    /// Per slot: `ABSENT`, `LAST`, or one more than the slot behind it.
+    /// Per slot: `ABSENT`, or one more than the slot behind it.
     links: Table<'m, u16>,
     first: u16,
     last: u16,
-    len: u16,
 }
 
 const ABSENT: u16 = 0;
-const LAST: u16 = u16::MAX;
+/// The slot behind the last, which no table has.
+const END: u16 = u16::MAX - 1;
 
 impl<'m> Queue<'m> {
     pub(crate) fn new(links: Table<'m, u16>) -> Self {
         Self {
             links,
-            first: 0,
-            last: 0,
-            len: 0,
+            first: END,
+            last: END,
         }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.len == 0
+        self.first == END
     }
 
     pub(crate) fn contains(&self, slot: u16) -> bool {
@@ -41,25 +42,22 @@ impl<'m> Queue<'m> {
         if self.contains(slot) {
             return;
         }
-        self.links[usize::from(slot)] = LAST;
-        match self.len {
-            0 => self.first = slot,
-            _ => self.links[usize::from(self.last)] = slot + 1,
+        self.links[usize::from(slot)] = END + 1;
+        match self.is_empty() {
+            true => self.first = slot,
+            false => self.links[usize::from(self.last)] = slot + 1,
         }
         self.last = slot;
-        self.len += 1;
     }
 
     pub(crate) fn pop(&mut self) -> Option<u16> {
-        let slot = self.front()?;
-        self.first = core::mem::replace(&mut self.links[usize::from(slot)], ABSENT) - 1;
-        self.len -= 1;
-        Some(slot)
+        let link = self.links.get_mut(usize::from(self.first))?;
+        Some(replace(&mut self.first, replace(link, ABSENT) - 1))
     }
 
     /// Sends the first slot to the back.
     pub(crate) fn rotate(&mut self) {
-        if self.len > 1
+        if self.first != self.last
             && let Some(slot) = self.pop()
         {
             self.push(slot);
