@@ -20,6 +20,8 @@ pub(crate) const TOKENS: bool = cfg!(feature = "encryption");
 
 /// Whether there are second ways of doing things that only save time. A chip has none by default.
 pub(crate) const FAST_PATHS: bool = cfg!(any(feature = "alloc", feature = "batching"));
+/// Whether a stock sender is kept alive and lent room when the pool is short. Likewise.
+pub(crate) const HOLDING: bool = FAST_PATHS && ADAPTIVE;
 
 pub(crate) type IfAdaptive<T> = Gated<T, { ADAPTIVE as usize }>;
 pub(crate) type IfBatching<T> = Gated<T, { BATCHING as usize }>;
@@ -28,6 +30,7 @@ pub(crate) type IfCompression<T> = Gated<T, { COMPRESSION as usize }>;
 pub(crate) type IfExtensions<T> = Gated<T, { EXTENSIONS as usize }>;
 pub(crate) type IfFastPaths<T> = Gated<T, { FAST_PATHS as usize }>;
 pub(crate) type IfFec<T> = Gated<T, { FEC as usize }>;
+pub(crate) type IfHolding<T> = Gated<T, { HOLDING as usize }>;
 pub(crate) type IfPacing<T> = Gated<T, { PACING as usize }>;
 pub(crate) type IfScale<T> = Gated<T, { SCALE as usize }>;
 pub(crate) type IfStats<T> = Gated<T, { STATS as usize }>;

@@ -104,8 +104,8 @@ impl Settings {
     }
 
     /// Our limits for a command without a window of its own, where a bandwidth has to imply it.
-    pub(crate) fn bandwidth_implying_window(&self) -> Bandwidth {
-        let implied = Bandwidth::for_window(self.receive_window());
+    pub(crate) fn bandwidth_implying(&self, window: u32) -> Bandwidth {
+        let implied = Bandwidth::for_window(window);
         Bandwidth {
             incoming: Bandwidth::tighter(self.advertised.incoming, implied),
             ..self.advertised

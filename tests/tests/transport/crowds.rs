@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 
+use rusty_enet::PeerID;
 use senet_proto::{Config, Delivery, Instant, SendError};
 use senet_tests::crowd::{Case, Crowd, Direction, Features, line};
 use senet_tests::{End, Library, Message, ms, secs};
@@ -22,6 +23,38 @@ fn crowd_of(size: usize, library: Library, megabits: u64) -> (Crowd, Vec<usize>)
 #[test]
 fn crowds_drawn_at_random_keep_the_rules() {
     (0..24).for_each(|seed| Case::draw(seed).check());
+}
+
+#[test]
+fn stock_clients_take_turns_in_a_small_pool() {
+    // Long messages, which wait for the reserve. Then short ones, whose losses fill the pool with early commands.
+    for seed in [282, 1329, 1479, 25523, 49055] {
+        Case::draw(seed).check();
+    }
+}
+
+#[test]
+fn stock_clients_wait_for_their_turn_far_beyond_enets_own_timeouts() {
+    let upload = Message::series(1, 400 * KIB);
+    let mut config = Config::new().with_peers(16).with_max_message(400 * KIB);
+    config.memory = Some(config.min_memory() + 512 * KIB);
+    let mut crowd = Crowd::new(config, Features::default());
+    let numbers: Vec<_> = (0..8)
+        .map(|_| crowd.join(Library::Stock, line(1)))
+        .collect();
+    for &client in &crowd.clients {
+        // Zeros stand for the defaults, which give up on a command after 5 s.
+        let peer = crowd.net[client].stock_mut().peer_mut(PeerID(0));
+        peer.set_timeout(0, 0, 0);
+    }
+    let took = crowd.transfer(&numbers, Direction::Up, &upload);
+    let alone = crowd_of(1, Library::Stock, 1)
+        .0
+        .transfer(&[0], Direction::Up, &upload);
+    assert!(
+        secs(25) < took && took < (alone + secs(2)) * 8 * 3 / 2,
+        "{took:?} against {alone:?}"
+    );
 }
 
 #[test]

@@ -214,6 +214,30 @@ fn early_data_is_acked_only_if_kept_and_leaves_room_for_what_is_due() {
 }
 
 #[test]
+fn early_commands_borrow_from_the_reserve_and_leave_room_for_what_is_missing() {
+    let mut star = Star::new(tight(2, 64 * KIB));
+    star.server().auditing = true;
+    let puppet = star.join_puppet();
+    let fresh = star.server().host().memory();
+    let messages = Message::series(40, 1000);
+    let say = |star: &mut Star, number: u16| {
+        let payload = &messages[usize::from(number) - 1].payload;
+        star.net[puppet].say(&[datagram::carry(0, number, Carrier::Reliable, payload)]);
+        star.net.run_for(ms(50));
+    };
+    (2..=40).for_each(|number| say(&mut star, number));
+    // The peer's own room is one block.
+    let acked = star.net[puppet].acked(0);
+    assert!(acked.contains(&5) && !acked.contains(&40), "{acked:?}");
+
+    for number in (1..=40).filter(|number| !acked.contains(number)) {
+        say(&mut star, number);
+    }
+    assert_same_messages(&star.server().connections[0].messages, &messages);
+    assert_eq!(star.server().host().memory(), fresh);
+}
+
+#[test]
 fn a_holder_of_the_reserve_that_stops_advancing_is_dropped() {
     let mut star = Star::new(tight(2, 256 * KIB));
     let puppet = star.join_puppet();

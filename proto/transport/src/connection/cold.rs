@@ -4,8 +4,8 @@
 
 use super::mtu::MtuDiscovery;
 use crate::counters::LossCounters;
-use crate::features::{IfAdaptive, IfBatching, IfPacing};
-use crate::receive::{Groups, Marks};
+use crate::features::{IfAdaptive, IfBatching, IfHolding, IfPacing};
+use crate::receive::{Groups, Hold, Marks};
 use crate::send::Redundancy;
 
 /// All zeros for a free slot.
@@ -20,6 +20,7 @@ pub(super) struct ColdParts {
     pub(super) mtu: IfAdaptive<MtuDiscovery>,
     pub(super) redundancy: IfPacing<Redundancy>,
     pub(super) groups: Groups,
+    pub(super) hold: IfHolding<Hold>,
     pub(super) marks: IfBatching<Marks>,
 }
 

@@ -5,10 +5,11 @@
 
 use crate::clock::{Clock, SECOND, Stamp};
 use crate::context::Context;
-use crate::features::IfAdaptive;
+use crate::features::{HOLDING, IfAdaptive};
 use crate::path::Rtt;
+use crate::settings::Settings;
 use crate::wakeups::{Due, Timer};
-use crate::wire::{Bandwidth, Body, BufferFull, Command, Sequence, Writer};
+use crate::wire::{Bandwidth, Body, BufferFull, Command, MIN_WINDOW, Sequence, Writer};
 
 /// The settings that the peer is being told.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -16,6 +17,8 @@ struct Announcements {
     bandwidth: Bandwidth,
     /// Bandwidth is announced at most once a second.
     last: Stamp,
+    /// The bandwidth is to imply the least window.
+    is_narrow: bool,
     bandwidth_unacked: bool,
     throttle_unacked: bool,
 }
@@ -97,6 +100,25 @@ impl Control {
             (told.bandwidth, told.last, told.bandwidth_unacked) =
                 (cx.settings.advertised(), cx.clock.stamp(), true);
             self.restart(cx);
+        }
+    }
+
+    /// Tells the peer if its window is to be the least, or is no longer. Returns whether it knows already.
+    pub(super) fn announce_window(&mut self, cx: &mut Context<'_, '_>, is_narrow: bool) -> bool {
+        if let Some(told) = self.announcements.get_mut()
+            && told.is_narrow != is_narrow
+        {
+            (told.is_narrow, told.bandwidth_unacked) = (is_narrow, true);
+            self.restart(cx);
+        }
+        !self.unacked_settings().0
+    }
+
+    /// The limits that the peer is to have.
+    pub(super) fn bandwidth(&self, settings: &Settings) -> Bandwidth {
+        match HOLDING && self.announcements.get().is_some_and(|told| told.is_narrow) {
+            true => settings.bandwidth_implying(MIN_WINDOW),
+            false => settings.bandwidth_implying(settings.receive_window()),
         }
     }
 

@@ -77,7 +77,7 @@ impl Dial {
             mtu: cx.params.agreed_mtu.into(),
             window: Bandwidth::window(cx.settings.config.bandwidth().outgoing),
             channels: cx.params.channels.into(),
-            bandwidth: cx.settings.bandwidth_implying_window(),
+            bandwidth: cx.settings.bandwidth_implying(cx.settings.receive_window()),
             throttle,
             connect_id: framing.connect_id,
         };

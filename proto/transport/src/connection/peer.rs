@@ -261,6 +261,14 @@ impl<'a, 'm> Peer<'a, 'm> {
                 _ => Close::abrupt(DisconnectReason::Timeout, 0),
             }),
             Timer::Reservation => {
+                if let Some(hold) = self.cold.hold.get_mut()
+                    && session.state.carries_data()
+                {
+                    let is_narrow = self.receiver.check_hold(self.inbound, hold, cx);
+                    if session.control.announce_window(cx, is_narrow) {
+                        hold.on_window_heard();
+                    }
+                }
                 let has_stalled =
                     self.receiver.check_reservation(cx) | self.sender.queue.check_reservation(cx);
                 if has_stalled && session.state.carries_data() {

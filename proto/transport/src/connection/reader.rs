@@ -228,7 +228,7 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
         } else {
             self.sums.wanting_acks += 1;
             self.sums.reliable_bytes += arrival.weight();
-            match receiver.accept_reliable(inbound, cx, sink, arrival, sent_time) {
+            match receiver.accept_reliable(inbound, &mut cold.hold, cx, sink, arrival, sent_time) {
                 Ok(is_taken) => is_taken,
                 Err(reason) => return Err(self.reject(reason)),
             }

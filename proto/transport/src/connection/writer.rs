@@ -269,7 +269,7 @@ fn write_attempt(peer: &mut Peer<'_, '_>, writer: &mut Writer<'_>) -> Result<(),
     if bandwidth {
         write_numbered(
             peer,
-            Body::BandwidthLimit(peer.cx.settings.bandwidth_implying_window()),
+            Body::BandwidthLimit(peer.session.control.bandwidth(peer.cx.settings)),
             writer,
         )?;
     }

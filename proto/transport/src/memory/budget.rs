@@ -3,7 +3,7 @@
 use super::ledger::Quota;
 use crate::config::Config;
 use crate::error::ConfigError;
-use crate::features::SCALE;
+use crate::features::{HOLDING, SCALE};
 use crate::store::{Geometry, MAX_BLOCK_SIZE, MIN_BLOCK_SIZE};
 
 /// Pools under this size get the smallest blocks.
@@ -77,6 +77,17 @@ impl Budget {
             stuck_limit,
             max_unreliable,
         })
+    }
+}
+
+impl Budget {
+    /// The blocks that a message beyond the stuck limit must have brought to ask for a reservation.
+    /// They leave its peer most of its share to wait on.
+    pub(crate) fn stake(&self) -> u32 {
+        match HOLDING && self.incoming.reserve > 0 {
+            true => self.incoming.share / 8,
+            false => self.stuck_limit / 2,
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 
 use super::ledger::Ledger;
 use crate::clock::{Clock, SECOND, Stamp};
-use crate::features::SCALE;
+use crate::features::{HOLDING, SCALE};
 
 /// A lone peer waits for nobody and holds nobody up. If it finds no room, its sender tries again.
 const HAS_LINE: bool = SCALE;
@@ -22,6 +22,8 @@ enum State {
     Waiting,
     /// The blocks are set aside, and no message lies in them yet.
     Granted,
+    /// No message lies in them, but commands that came early do.
+    Lending,
     /// Its message is on its way.
     Moving,
     /// Its message waits for the program alone.
@@ -53,8 +55,27 @@ impl Reservation {
         matches!(self.state, State::Moving | State::Complete)
     }
 
+    pub(crate) fn is_waiting(&self) -> bool {
+        HAS_LINE && self.state == State::Waiting
+    }
+
+    /// The channel that has asked for it, and has yet to begin.
+    pub(crate) fn asker(&self) -> Option<u8> {
+        (HAS_LINE && matches!(self.state, State::Waiting | State::Granted | State::Lending))
+            .then_some(self.channel)
+    }
+
     pub(crate) fn is_timed(&self) -> bool {
-        HAS_LINE && matches!(self.state, State::Granted | State::Moving)
+        HAS_LINE && matches!(self.state, State::Granted | State::Lending | State::Moving)
+    }
+
+    pub(crate) fn is_lending(&self) -> bool {
+        HOLDING && self.state == State::Lending
+    }
+
+    /// Whether it waits for its peer's data, and so must move.
+    pub(crate) fn is_filling(&self) -> bool {
+        HAS_LINE && matches!(self.state, State::Lending | State::Moving)
     }
 
     /// The channel whose message can count on it now.
@@ -73,7 +94,10 @@ impl Reservation {
         match self.state {
             State::Moving | State::Complete => false,
             _ if !HAS_LINE => ledger.can_reserve(blocks),
-            State::Granted => ledger.can_reserve(blocks.saturating_sub(self.blocks)),
+            _ if self.is_lending() && channel != self.channel => false,
+            State::Granted | State::Lending => {
+                ledger.can_reserve(blocks.saturating_sub(self.blocks))
+            }
             State::None | State::Waiting => {
                 if ledger.first_waiter().is_none_or(|first| first == slot)
                     && ledger.can_reserve(blocks)
@@ -117,12 +141,22 @@ impl Reservation {
     }
 
     pub(crate) fn advance(&mut self, clock: &Clock, channel: u8, bytes: u32) {
-        if HAS_LINE && self.state == State::Moving && self.channel == channel {
+        if self.is_filling() && self.channel == channel {
             match u32::from(self.moved) + bytes {
                 moved @ ..STRIDE => self.moved = moved as u16,
                 _ => (self.since, self.moved) = (clock.stamp(), 0),
             }
         }
+    }
+
+    /// Its peer is not to blame for the time so far.
+    pub(crate) fn excuse(&mut self, clock: &Clock) {
+        self.since = clock.stamp();
+    }
+
+    /// Keeps its blocks for early commands alone.
+    pub(crate) fn lend(&mut self) {
+        self.state = State::Lending;
     }
 
     pub(crate) fn complete(&mut self) {
@@ -136,7 +170,7 @@ impl Reservation {
 
     /// Gives up the place in line, or a grant that is not in use.
     pub(crate) fn cancel(&mut self, ledger: &mut Ledger<'_>) {
-        if HAS_LINE && !self.is_in_use() {
+        if self.asker().is_some() && !self.is_lending() {
             self.release(ledger);
         }
     }
@@ -164,6 +198,6 @@ impl Reservation {
         if self.state == State::Granted && idle >= lifetime {
             self.release(ledger);
         }
-        self.state == State::Moving && idle >= STALL_TIMEOUT && ledger.first_waiter().is_some()
+        self.is_filling() && idle >= STALL_TIMEOUT && ledger.first_waiter().is_some()
     }
 }

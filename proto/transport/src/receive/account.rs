@@ -1,11 +1,15 @@
 //! One peer's incoming memory.
 
+mod loan;
+
+use self::loan::Loan;
+pub(super) use self::loan::can_borrow;
 use super::record::{Flags, Stored};
 use crate::audit::{Audit, ensure};
 use crate::clock::SECOND;
 use crate::context::Context;
 use crate::error::InvariantError;
-use crate::features::FAST_PATHS;
+use crate::features::{FAST_PATHS, IfHolding};
 use crate::memory::{Arena, Reservation};
 use crate::settings::Settings;
 use crate::store::Block;
@@ -20,10 +24,11 @@ const GRANT_LIFETIME: u32 = 6 * SECOND;
 pub(super) struct Account {
     /// Blocks charged in the ledger.
     used: u32,
-    /// Those of them that the program could not free by reading: data before its turn, and
-    /// reliable messages that are not whole.
+    /// Those of them and of the loan that the program could not free by reading: data before its turn,
+    /// and reliable messages that are not whole.
     stuck: u32,
     reservation: Reservation,
+    loan: IfHolding<Loan>,
 }
 
 impl Account {
@@ -44,7 +49,7 @@ impl Account {
         let headroom = (budget.incoming.share / 4).min(HEADROOM >> budget.geometry.shift());
         self.room(cx)
             .saturating_sub(headroom)
-            .min(budget.stuck_limit - self.stuck)
+            .min(budget.stuck_limit.saturating_sub(self.stuck))
     }
 
     pub(super) fn claim(&mut self, cx: &mut Context<'_, '_>, blocks: u32) -> bool {
@@ -77,15 +82,20 @@ impl Account {
         &mut self,
         cx: &mut Context<'_, '_>,
         channel: u8,
-        blocks: u32,
+        mut blocks: u32,
         stuck: u32,
     ) -> bool {
         let ledger = &mut cx.arena.incoming;
         if !self.reservation.ask(ledger, cx.slot, channel, blocks) {
             return false;
         }
+        if self.reservation.is_lending() {
+            blocks = blocks.max(self.reservation.blocks());
+        } else {
+            self.loan = bytemuck::zeroed();
+        }
         self.reservation.begin(ledger, cx.clock, channel, blocks);
-        ledger.refund(&mut self.used, stuck);
+        self.refund(ledger, stuck);
         self.stuck -= stuck;
         if self.reservation.is_timed() {
             cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
@@ -112,12 +122,16 @@ impl Account {
         self.reservation.advance(cx.clock, channel, bytes);
     }
 
-    /// Returns whether the peer holds up others.
-    pub(super) fn on_timer(&mut self, cx: &mut Context<'_, '_>) -> bool {
+    /// Returns whether the peer holds up others. While the program `has_unread` data, a loan may be
+    /// waiting for that instead.
+    pub(super) fn on_timer(&mut self, cx: &mut Context<'_, '_>, has_unread: bool) -> bool {
+        if has_unread && self.lent() > 0 {
+            self.reservation.excuse(cx.clock);
+        }
         let has_stalled =
             self.reservation
                 .on_timer(&mut cx.arena.incoming, cx.clock, GRANT_LIFETIME);
-        if self.reservation.is_timed() {
+        if self.reservation.is_timed() || self.lent() > 0 {
             cx.keep_running(Timer::Reservation, Reservation::CHECK_INTERVAL);
         }
         has_stalled
@@ -141,10 +155,9 @@ impl Account {
         let stored: Stored = *arena.pool[block].head();
         arena.pool.release(block, stored.end);
         match stored.is_reserved() {
+            true if self.lent() > 0 => self.keep_lending(arena.pool.blocks_for(stored.len)),
             true => self.reservation.release(&mut arena.incoming),
-            false => arena
-                .incoming
-                .refund(&mut self.used, arena.pool.blocks_for(stored.len)),
+            false => self.refund(&mut arena.incoming, arena.pool.blocks_for(stored.len)),
         }
     }
 
@@ -163,7 +176,7 @@ impl Account {
             false => pool.blocks_for(stored.len + len) - pool.blocks_for(stored.len),
         };
         let freed = pool.blocks_for(len) - gained;
-        arena.incoming.refund(&mut self.used, freed);
+        self.refund(&mut arena.incoming, freed);
         self.stuck -= if stuck { freed } else { 0 };
         let end = pool.absorb(stored.end, part, len as usize);
         let stored: &mut Stored = pool[whole].head_mut();
@@ -185,7 +198,7 @@ impl Account {
             audit.hold(blocks);
             if stored.is_reserved() {
                 ensure(
-                    blocks <= self.reservation.blocks(),
+                    blocks + self.lent() <= self.reservation.blocks(),
                     "a message fits its reservation",
                 )?;
                 reserved += 1;
@@ -202,15 +215,21 @@ impl Account {
             "one message at a time lies in a reservation",
         )?;
         ensure(
-            (used, stuck) == (self.used, self.stuck),
+            (used, stuck) == (self.used + self.lent(), self.stuck),
             "a peer is charged for its incoming records",
         )?;
         ensure(
-            used <= arena.incoming.quota().cap,
-            "a peer stays within its cap",
+            self.lent() <= self.reservation.blocks()
+                && (self.lent() > 0 || !self.reservation.is_lending()),
+            "a loan lies in a reservation, which ends with it",
         )?;
         ensure(
-            stuck <= settings.budget.stuck_limit,
+            self.used <= arena.incoming.quota().cap,
+            "a peer stays within its cap",
+        )?;
+        // Only a loan can take it further, and then the next command has the reserve.
+        ensure(
+            stuck <= settings.budget.stuck_limit || arena.incoming.quota().reserve > 0,
             "stuck data leaves room for the next command",
         )
     }

@@ -2,9 +2,10 @@
 
 use super::channel::Inbound;
 use super::rhythm::Rhythm;
+use super::withheld::Withheld;
 use crate::clock::{Clock, Stamp};
 use crate::context::Context;
-use crate::features::IfExtensions;
+use crate::features::{IfExtensions, IfHolding};
 use crate::memory::AckRun;
 use crate::params::{ACK_DELAY, Extensions};
 use crate::stats::DropCause;
@@ -38,6 +39,7 @@ pub(super) struct Acks {
     first: u16,
     last: u16,
     runs: u16,
+    pub(super) withheld: IfHolding<Withheld>,
     summary: IfExtensions<Summary>,
 }
 
@@ -245,6 +247,20 @@ impl Acks {
 
     pub(super) fn clear(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) {
         while self.pop(channels, cx).is_some() {}
+        while self.pop_withheld(cx).is_some() {}
+    }
+
+    fn pop_withheld(&mut self, cx: &mut Context<'_, '_>) -> Option<AckRun> {
+        self.withheld.get_mut()?.pop(cx)
+    }
+
+    /// Owes the acks that were withheld, at once.
+    pub(super) fn release(&mut self, channels: &mut [Inbound], cx: &mut Context<'_, '_>) {
+        while let Some(run) = self.pop_withheld(cx) {
+            let channel = &mut channels[usize::from(run.channel)];
+            self.owe(cx, channel, run.channel, run.last, run.sent_time);
+            cx.wakeups.raise(Due::ACK);
+        }
     }
 
     /// Writes as many of ENet's own acks as fit.

@@ -78,6 +78,7 @@ impl Buffer {
         if !(SCALE
             && self.ready.is_empty()
             && blocks <= largest
+            && self.account.loan_leaves(pool.blocks_for(arrival.len()))
             && self.account.reserve(cx, arrival.channel, blocks, 0))
         {
             return Err(DropCause::NoRoom);
@@ -136,7 +137,7 @@ impl Buffer {
         // No message among them is then too long.
         let has_room = len <= cx.settings.budget.max_unreliable
             && match stored.is_reserved() {
-                true => after <= self.account.reservation().blocks(),
+                true => after + self.account.lent() <= self.account.reservation().blocks(),
                 false => self.account.claim(cx, after - before),
             };
         if has_room {

@@ -1,9 +1,12 @@
 //! Takes data commands in, gives messages out, and tells the sender what came and what room is left.
 
+mod turns;
+
 use super::acks::Acks;
 use super::buffer::Buffer;
 use super::channel::Inbound;
 use super::groups::Groups;
+use super::hold::Hold;
 use super::ready::{Offered, Sink};
 use super::record::{Arrival, Extent, Fragments, Portion, Rejection};
 use super::wrap_guard::{Marks, WrapGuard};
@@ -12,7 +15,7 @@ use crate::clock::Clock;
 use crate::context::Context;
 use crate::error::{InboxTooSmall, InvariantError};
 use crate::event::{DisconnectReason, Event, Waiting};
-use crate::features::{BATCHING, IfBatching, SCALE, STREAMING};
+use crate::features::{BATCHING, IfBatching, IfHolding, SCALE, STREAMING};
 use crate::id::PeerId;
 use crate::memory::Arena;
 use crate::options::Delivery;
@@ -36,7 +39,7 @@ pub(crate) struct Receiver {
     acks: Acks,
     /// No channel from this one on has been touched.
     channels_used: u8,
-    /// The last reliable command found no room.
+    /// The last reliable command found no room, or its sender is being held.
     refusing: bool,
     /// A channel may have a partial unreliable message.
     has_partials: bool,
@@ -151,6 +154,7 @@ impl Receiver {
     pub(crate) fn accept_reliable(
         &mut self,
         channels: &mut [Inbound],
+        hold: &mut IfHolding<Hold>,
         cx: &mut Context<'_, '_>,
         sink: &mut Sink<'_>,
         arrival: &Arrival<'_>,
@@ -159,6 +163,9 @@ impl Receiver {
         let (number, mut acked) = (arrival.channel, arrival.sequence);
         self.channels_used = self.channels_used.max(number + 1);
         let outcome = loop {
+            if self.refusing && hold.get().is_some_and(|hold| hold.refuses(arrival)) {
+                break NO_ROOM;
+            }
             let channel = &mut channels[usize::from(number)];
             let outcome = channel.accept_reliable(&mut self.buffer, cx, sink, arrival);
             if outcome != NO_ROOM || !self.drop_partials(channels, cx) {
@@ -166,11 +173,20 @@ impl Receiver {
             }
         };
         let is_taken = outcome.is_ok();
-        if !is_taken || self.refusing || arrival.portion == Portion::Part {
+        let has_asked = self.buffer.account.reservation().asker().is_some();
+        if !is_taken || self.refusing || has_asked || arrival.portion == Portion::Part {
+            let channel = &channels[usize::from(number)];
             // An ack would let the sender discard its only copy. One of an old command tells a stock
             // sender that we are alive, and makes it wait twice as long.
-            if !self.review(cx, arrival, outcome)? {
-                acked = channels[usize::from(number)].position();
+            if !self.review(channel, cx, arrival, outcome)? {
+                acked = channel.position();
+            }
+            if let Some((hold, withheld)) = hold.get_mut().zip(self.acks.withheld.get_mut()) {
+                if is_taken && hold.withholds(arrival) {
+                    withheld.push(cx, arrival, sent_time);
+                }
+                acked = withheld.answer(cx, number, acked, channel.position());
+                self.follow_line(hold, cx, arrival);
             }
         }
         self.acks.owe(
@@ -187,13 +203,14 @@ impl Receiver {
     #[cold]
     fn review(
         &mut self,
+        channel: &Inbound,
         cx: &mut Context<'_, '_>,
         arrival: &Arrival<'_>,
         outcome: Result<(), Rejection>,
     ) -> Result<bool, DisconnectReason> {
         self.refusing = outcome == NO_ROOM;
         match outcome {
-            Ok(()) if arrival.fragment.is_none() => {
+            Ok(()) if channel.lacking() == 0 && !arrival.sequence.is_after(channel.position()) => {
                 self.buffer.account.forgo_reservation(cx, arrival.channel)
             }
             Ok(()) => {}
@@ -459,7 +476,7 @@ impl Receiver {
         }
     }
 
-    /// Whether the last reliable command found no room.
+    /// Whether the last reliable command found no room, or its sender is being held.
     pub(crate) fn is_refusing(&self) -> bool {
         self.refusing
     }
@@ -508,16 +525,6 @@ impl Receiver {
                 cx.losses.dropped(DropCause::TooLarge);
             }
         }
-    }
-
-    /// Serves this peer, which is first in line for a reservation. Returns whether it has left the line.
-    pub(crate) fn grant(&mut self, cx: &mut Context<'_, '_>) -> bool {
-        self.buffer.account.grant(cx)
-    }
-
-    /// Returns whether this peer holds memory that others wait for, and has stopped moving.
-    pub(crate) fn check_reservation(&mut self, cx: &mut Context<'_, '_>) -> bool {
-        self.buffer.account.on_timer(cx)
     }
 
     /// Drops what will now never be whole or in turn, and the acks. What is ready stays.

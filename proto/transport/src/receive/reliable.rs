@@ -4,12 +4,12 @@
 //! So memory is charged as bytes arrive, and gaps and overlaps cannot occur.
 
 use super::buffer::Buffer;
+use super::early::keep_early;
 use super::ready::Sink;
 use super::record::{self, Arrival, Extent, Flags, Portion, Rejection, Stored};
 use crate::context::Context;
 use crate::event::DisconnectReason;
 use crate::features::FAST_PATHS;
-use crate::options::Delivery;
 use crate::params::Extensions;
 use crate::stats::DropCause;
 use crate::store::{Block, Key, Pool, Space};
@@ -45,6 +45,11 @@ pub(super) struct ReliableOrder {
 impl ReliableOrder {
     pub(super) fn position(&self) -> Sequence {
         self.position
+    }
+
+    /// The length of the message under way.
+    pub(super) fn total(&self) -> u32 {
+        self.total
     }
 
     /// The bytes that the message under way still lacks.
@@ -116,6 +121,12 @@ impl ReliableOrder {
             return false;
         }
         if cx.arena.pool[block].head::<Stored>().is_reserved() {
+            if !buffer
+                .account
+                .loan_leaves(cx.arena.pool.blocks_for(self.offset + len))
+            {
+                return false;
+            }
             buffer.account.note_progress(cx, fragment.channel, len);
         } else if !self.pay_ordinarily(buffer, cx, fragment.channel, len, self.total) {
             return false;
@@ -142,7 +153,7 @@ impl ReliableOrder {
             return Err(Rejection::Fatal(DisconnectReason::MessageTooLarge));
         }
         if arrival.sequence != self.position.plus(1) {
-            return Ok(keep_early(buffer, cx, arrival)?);
+            return Ok(keep_early(self, buffer, cx, arrival)?);
         }
         let (fragment, rest);
         let arrival = if self.continues_with(arrival.offset(), arrival.total()) {
@@ -245,10 +256,15 @@ impl ReliableOrder {
         let is_reserved = self
             .assembly()
             .is_some_and(|block| cx.arena.pool[block].head::<Stored>().is_reserved());
-        let flags = if is_reserved {
+        let flags = if !is_reserved {
+            self.pay(buffer, cx, arrival)?
+        } else if buffer
+            .account
+            .loan_leaves(cx.arena.pool.blocks_for(self.offset + arrival.len()))
+        {
             Flags::RESERVED
         } else {
-            self.pay(buffer, cx, arrival)?
+            return Err(DropCause::NoRoom);
         };
         match self.assembly() {
             Some(block) => {
@@ -274,7 +290,15 @@ impl ReliableOrder {
         let whole = cx.arena.pool.blocks_for(arrival.total());
         let reading_would_not_help = buffer.ready.is_empty()
             || whole > cx.settings.budget.stuck_limit && !buffer.ready.is_paused();
-        if reading_would_not_help && buffer.account.reserve(cx, arrival.channel, whole, held) {
+        if reading_would_not_help
+            && buffer.account.loan_leaves(needed)
+            && buffer.account.reserve(
+                cx,
+                arrival.channel,
+                buffer.account.with_room_to_lend(cx, whole),
+                held,
+            )
+        {
             return Ok(Flags::RESERVED);
         }
         buffer
@@ -293,21 +317,23 @@ impl ReliableOrder {
         len: u32,
         total: u32,
     ) -> bool {
-        let (pool, limit) = (&cx.arena.pool, cx.settings.budget.stuck_limit);
+        let (pool, budget) = (&cx.arena.pool, &cx.settings.budget);
         let (held, needed) = self.blocks_for(pool, len);
         // A message earns a reservation by its bytes, never by what it announces. It asks before its
         // own room is gone, so that its sender keeps a window.
-        let is_paid = (held <= limit / 2 || pool.blocks_for(total) <= limit)
-            && buffer.account.claim_stuck(cx, needed);
-        if is_paid {
-            buffer.account.forgo_reservation(cx, channel);
-        }
-        is_paid
+        (held <= budget.stake() || pool.blocks_for(total) <= budget.stuck_limit)
+            && buffer.account.reservation().asker() != Some(channel)
+            && buffer.account.claim_stuck(cx, needed)
     }
 
-    /// The blocks that the message under way has, and those that `len` more bytes would add.
+    /// The blocks that the message under way has.
+    pub(super) fn held(&self, pool: &Pool<'_>) -> u32 {
+        self.assembly().map_or(0, |_| pool.blocks_for(self.offset))
+    }
+
+    /// Those, and the blocks that `len` more bytes would add.
     fn blocks_for(&self, pool: &Pool<'_>, len: u32) -> (u32, u32) {
-        let held = self.assembly().map_or(0, |_| pool.blocks_for(self.offset));
+        let held = self.held(pool);
         (held, pool.blocks_for(self.offset + len) - held)
     }
 
@@ -355,44 +381,4 @@ impl ReliableOrder {
             cx.losses.dropped(DropCause::Closed);
         }
     }
-}
-
-/// Stores a command until its turn. An unordered message is delivered now, and only its place is kept.
-#[cold]
-fn keep_early(
-    buffer: &mut Buffer,
-    cx: &mut Context<'_, '_>,
-    arrival: &Arrival<'_>,
-) -> Result<(), DropCause> {
-    if cx.arena.pool.find(arrival.key(cx, Space::Early)).is_some() {
-        return Err(DropCause::Duplicate);
-    }
-    if arrival.portion != Portion::Whole {
-        return Err(DropCause::OutOfWindow);
-    }
-    let blocks = cx.arena.pool.blocks_for(arrival.len());
-    let skips_ahead = cx.params.has(Extensions::UNORDERED)
-        && arrival.delivery == Delivery::ReliableUnordered
-        && arrival.fragment.is_none()
-        && !cx.settings.config.streams(arrival.len())
-        && blocks <= buffer.account.stuck_room(cx)
-        && buffer.account.claim_stuck(cx, 1);
-    let block = if skips_ahead {
-        let place = Arrival {
-            payload: &[],
-            ..*arrival
-        }
-        .store(cx, Flags::PLACEHOLDER);
-        let message = buffer
-            .store(cx, arrival)
-            .inspect_err(|_| buffer.account.release_stuck(cx.arena, place))?;
-        buffer.ready.push(&mut cx.arena.pool, message);
-        place
-    } else if buffer.account.claim_stuck(cx, blocks) {
-        arrival.store(cx, Flags::empty())
-    } else {
-        return Err(DropCause::NoRoom);
-    };
-    buffer.park(&mut cx.arena.pool, block);
-    Ok(())
 }

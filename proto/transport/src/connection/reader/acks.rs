@@ -101,6 +101,8 @@ impl Reader<'_, '_, '_> {
         }
         if answer.is_ping {
             cx.counters.ping_answered();
+        } else if let Some(hold) = cold.hold.get_mut() {
+            hold.on_window_heard();
         }
         if session.doubts_mtu
             && cold
