@@ -171,10 +171,11 @@ impl<A> From<A> for Route<A> {
 
 /// A [`Route`] that is valid as all zeros.
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+#[repr(C)]
 pub(crate) struct PackedRoute {
     pub(crate) remote: PackedAddress,
-    local: PackedAddress,
     has_local: bool,
+    local: PackedAddress,
 }
 
 impl PackedRoute {

@@ -20,7 +20,9 @@ pub(crate) use cold::Cold;
 pub(crate) use control::Control;
 pub(crate) use negotiation::Agreement;
 pub(crate) use peer::{Notice, Peer};
-pub(crate) use reader::{Front, Lead, read_answer, read_commands, read_rest, read_routine};
+pub(crate) use reader::{
+    Front, Lead, read_answer, read_commands, read_lone_ack, read_rest, read_routine,
+};
 pub(crate) use session::{Identity, State};
 pub(crate) use slot::{Channels, Connection};
 pub(crate) use writer::{Draft, Holds, Written, write_commands, write_connect};

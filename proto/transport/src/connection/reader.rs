@@ -4,7 +4,7 @@ mod acks;
 mod control;
 mod routine;
 
-pub(crate) use self::routine::{Front, Lead, read_rest, read_routine};
+pub(crate) use self::routine::{Front, Lead, read_lone_ack, read_rest, read_routine};
 use super::close::Close;
 use super::dial::Answer;
 use super::liveness::KeepAlive;
@@ -127,7 +127,7 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
             };
         }
         self.finish_receiving();
-        self.finish_acks();
+        acks::finish_acks(self.peer, &self.sums.acks);
     }
 
     /// Acts on the first command of `bytes`, and returns what is left.

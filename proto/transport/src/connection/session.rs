@@ -40,13 +40,13 @@ impl State {
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Identity {
-    pub(crate) connect_data: u32,
-    pub(crate) route: PackedRoute,
     pub(crate) framing: Framing,
     /// Our name for the connection on the wire. It is no index: an unfinished handshake has one
     /// before it has a slot.
     pub(crate) wire_id: u16,
     pub(crate) dialled: bool,
+    pub(crate) route: PackedRoute,
+    pub(crate) connect_data: u32,
 }
 
 impl Identity {
@@ -68,8 +68,8 @@ pub(super) struct Session {
     /// It has probed its MTU or been stalled. Until then the state for that is as new.
     pub(super) doubts_mtu: bool,
     pub(super) dial: Dial,
-    pub(super) identity: Identity,
     pub(super) liveness: Liveness,
+    pub(super) identity: Identity,
     pub(super) control: Control,
 
     pub(super) close: Close,

@@ -22,17 +22,21 @@ pub(crate) struct Channels<'a, 'm> {
     pub(crate) streams: &'a mut StreamTable<'m>,
 }
 
-/// All zeros is a free slot. What every call touches comes first.
+/// All zeros is a free slot.
+///
+/// What every call touches comes first. Then come the sending half, what both directions share, and the
+/// receiving half, so that each direction has one stretch of cache lines. What is seldom touched comes
+/// last, or lies apart in [`Cold`].
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Connection {
     params: Params,
     wakeups: Wakeups,
-    session: Session,
-    receiver: Receiver,
     sender: Sender,
     path: Path,
     counters: Counters,
+    receiver: Receiver,
+    session: Session,
 }
 
 impl Connection {

@@ -77,7 +77,7 @@ pub(crate) fn write_commands(
     if may_send_data && cx.wakeups.is_due(Due::DATA) && !(is_stalled && writer.position() > 0) {
         filled = sender.fill(outbound, &mut cold.redundancy, cx, path, &mut writer);
     }
-    note_sent(peer, filled, wants_ack);
+    note_sent(peer, filled.has_data(), wants_ack | filled.reliable);
     if EXTENSIONS && peer.receiver.owes_acks() {
         if filled.has_data() && !is_stalled {
             peer.receiver
@@ -86,7 +86,9 @@ pub(crate) fn write_commands(
         peer.receiver.time_acks(&mut peer.cx);
     }
     let len = writer.position();
-    watch_mtu(peer, len, filled, is_stalled);
+    if filled.has_data() {
+        watch_mtu(peer, len, filled.unreliable, is_stalled);
+    }
     let holds = if filled.has_data() {
         Holds::Data
     } else {
@@ -98,8 +100,9 @@ pub(crate) fn write_commands(
 /// The data of a datagram that may have yet to get its acks.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Draft {
-    len: u16,
-    filled: Filled,
+    len: usize,
+    /// Whether its data is reliable, if it has any.
+    reliable: Option<bool>,
 }
 
 impl Draft {
@@ -121,44 +124,44 @@ impl Draft {
             return None;
         }
         let room = buffer.len().min(cx.params.room() as usize);
-        let writer = &mut Writer::new(&mut buffer[..room]);
+        let buffer = &mut buffer[..room];
         let filled = match sender.routine(outbound, cx, path)? {
-            Routine::ReliableRun(next) => sender.send_reliable_run(next, cx, path, writer)?,
-            Routine::UnreliableRun(next) => sender.send_unreliable_run(next, cx, path, writer)?,
-            Routine::Fragment(next) => sender.send_fragment(next, cx, path, writer)?,
+            Routine::ReliableRun(next) => sender.send_reliable_run(next, cx, path, buffer)?,
+            Routine::UnreliableRun(next) => sender.send_unreliable_run(next, cx, path, buffer)?,
+            Routine::Fragment(next) => sender.send_fragment(next, cx, path, buffer)?,
         };
-        note_sent(peer, filled, false);
+        note_sent(peer, true, filled.reliable);
         Some(Self {
-            len: writer.position() as u16,
-            filled,
+            len: filled.len,
+            reliable: Some(filled.reliable),
         })
     }
 
     pub(crate) fn lacks_acks(self, peer: &Peer<'_, '_>) -> bool {
-        self.len == 0 || EXTENSIONS && peer.receiver.owes_acks()
+        self.reliable.is_none() || EXTENSIONS && peer.receiver.owes_acks()
     }
 
     /// Adds those that fit. `buffer` is the one that it was written to.
     pub(crate) fn add_acks(&mut self, peer: &mut Peer<'_, '_>, buffer: &mut [u8]) {
         let room = buffer.len().min(peer.cx.params.room() as usize);
-        let mut writer = Writer::new(&mut buffer[self.len.into()..room]);
+        let mut writer = Writer::new(&mut buffer[self.len..room]);
         peer.receiver
             .write_acks(peer.inbound, &mut peer.cx.reborrow(), &mut writer);
         peer.receiver.time_acks(&mut peer.cx);
-        self.len += writer.position() as u16;
+        self.len += writer.position();
     }
 
     /// Returns the length of its commands, if it has any.
     pub(crate) fn finish(self, peer: &mut Peer<'_, '_>) -> Option<usize> {
-        watch_mtu(peer, self.len.into(), self.filled, false);
-        (self.len > 0).then_some(self.len.into())
+        if let Some(reliable) = self.reliable {
+            watch_mtu(peer, self.len, !reliable, false);
+        }
+        (self.len > 0).then_some(self.len)
     }
 }
 
-/// Notes what a datagram holds: any data that was `filled` in, and whether the rest `wants_ack`.
-fn note_sent(peer: &mut Peer<'_, '_>, filled: Filled, mut wants_ack: bool) {
-    wants_ack |= filled.reliable;
-    if filled.has_data() {
+fn note_sent(peer: &mut Peer<'_, '_>, has_data: bool, wants_ack: bool) {
+    if has_data {
         peer.receiver.on_data_sent(peer.cx.clock);
     }
     if wants_ack {
@@ -166,14 +169,14 @@ fn note_sent(peer: &mut Peer<'_, '_>, filled: Filled, mut wants_ack: bool) {
     }
     peer.session
         .liveness
-        .on_sent(&mut peer.cx, wants_ack, filled.has_data());
+        .on_sent(&mut peer.cx, wants_ack, has_data);
 }
 
 /// Has the path probed if a datagram with `len` bytes of commands gives cause.
-fn watch_mtu(peer: &mut Peer<'_, '_>, len: usize, filled: Filled, is_stalled: bool) {
-    if let Some(mtu) = peer.cold.mtu.get_mut().filter(|_| filled.has_data()) {
+fn watch_mtu(peer: &mut Peer<'_, '_>, len: usize, has_unreliable: bool, is_stalled: bool) {
+    if let Some(mtu) = peer.cold.mtu.get_mut() {
         let len = len as u16 + u16::from(peer.cx.params.overhead);
-        mtu.on_sent(&mut peer.cx, len, is_stalled, filled.unreliable);
+        mtu.on_sent(&mut peer.cx, len, is_stalled, has_unreliable);
     }
 }
 

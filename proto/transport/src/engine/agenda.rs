@@ -58,6 +58,11 @@ impl<'m> Agenda<'m> {
         }
     }
 
+    /// The first timer has run out by `now`, and is about to be set anew.
+    pub(super) fn on_timer(&mut self, now: Instant) {
+        self.timers.keep_up_with(now);
+    }
+
     /// The first timer is that of `slot`, which has nothing to do until `due`.
     pub(super) fn postpone(&mut self, slot: u16, due: Instant) {
         self.timers.set(slot, due);

@@ -15,7 +15,6 @@ use crate::transport::Transport;
 
 impl<'m, A: Address> Host<'m, A> {
     /// Queues the whole message, or refuses it and says why.
-    #[inline]
     pub fn send(
         &mut self,
         peer: PeerId,

@@ -154,7 +154,6 @@ impl<'m, A: Address> Host<'m, A> {
     }
 
     /// Takes in one datagram. This cannot fail: what is bad is counted and dropped.
-    #[inline]
     pub fn handle_datagram(
         &mut self,
         now: Instant,
@@ -215,7 +214,6 @@ impl<'m, A: Address> Host<'m, A> {
     }
 
     /// Acts on every deadline up to `now`. Calling it early does no harm.
-    #[inline]
     pub fn handle_timeout(&mut self, now: Instant) {
         self.engine.handle_timeout(now);
     }
@@ -224,7 +222,6 @@ impl<'m, A: Address> Host<'m, A> {
     ///
     /// An inbox of [`Config::max_message`] bytes, or [`Config::mtu`] if streaming needs more,
     /// is never too small.
-    #[inline]
     pub fn poll_event<'b>(
         &mut self,
         inbox: &'b mut [u8],

@@ -5,7 +5,7 @@ use super::schedule::{Front, Place, Scheduled};
 use super::stream::Status;
 use crate::clock::Clock;
 use crate::features::IfStreaming;
-use crate::store::{Block, Key, List, Pool, Records};
+use crate::store::{Block, Cell, Key, List, Pool, Records};
 use crate::wire::Sequence;
 
 /// A receiver takes numbers in the window of its position and the six after it.
@@ -73,12 +73,7 @@ impl Outbound {
     }
 
     pub(super) fn front(&self, records: &Records) -> Option<Front> {
-        let head: &Queued = records[self.queue.first()?].head();
-        Some(if head.is(QueuedFlags::WAITED) {
-            Front::Waiting
-        } else {
-            Front::Fresh(head.id)
-        })
+        self.queue.first().map(|block| front_of(&records[block]))
     }
 
     pub(super) fn enqueue(&mut self, records: &mut Records, block: Block) {
@@ -91,6 +86,11 @@ impl Outbound {
 
     pub(super) fn dequeue_first(&mut self, records: &mut Records) {
         self.queue.pop(records);
+    }
+
+    /// Takes off all that come before `first`, or all.
+    pub(super) fn dequeue_until(&mut self, records: &mut Records, first: Option<Block>) {
+        self.queue.remove_until(records, first);
     }
 
     /// What is queued has now missed a chance to be sent.
@@ -247,5 +247,14 @@ impl Outbound {
         if is_indexed {
             pool.remember(block);
         }
+    }
+}
+
+/// What a channel has whose first queued record is `record`.
+pub(super) fn front_of(record: &Cell) -> Front {
+    let head: &Queued = record.head();
+    match head.is(QueuedFlags::WAITED) {
+        true => Front::Waiting,
+        false => Front::Fresh(head.id),
     }
 }

@@ -188,7 +188,8 @@ impl Fill<'_, '_, '_, '_> {
         self.may_launch(channel, &next)?;
         commit(&mut self.cx.arena.pool, block);
         channel.dequeue_first(&mut self.cx.arena.pool);
-        let first = self.launch(channel, block, &next);
+        self.flow.on_sent(self.cx.params, &next);
+        let first = self.flight.launch(channel, self.cx, block, &next);
         if !fits {
             return self.send_in_parts(block);
         }
@@ -318,13 +319,24 @@ impl Fill<'_, '_, '_, '_> {
             start: channel.start_of_message(source.offset),
             ..source
         };
-        let block = self.cx.arena.pool.allocate_lone();
-        self.cx.arena.pool[block] = Cell::new(Kind::SLICE, key, source, commands);
-        let sequence = self.launch(channel, block, &next);
-        if !fits {
-            self.send_in_parts(block)?;
-            return Ok(self.cx.arena.pool.skip(source.data, len as usize));
-        }
+        let fills_datagram = !is_last && next.weight == self.cx.params.room();
+        self.flow.on_sent(self.cx.params, &next);
+        let sequence = match self.flight.open_run(channel, self.cx, source.message) {
+            Some(run) if fills_datagram => {
+                self.flight
+                    .extend(channel, &mut self.cx.arena.pool, run, &next)
+            }
+            _ => {
+                let block = self.cx.arena.pool.allocate_lone();
+                self.cx.arena.pool[block] = Cell::new(Kind::SLICE, key, source, commands);
+                let sequence = self.flight.launch(channel, self.cx, block, &next);
+                if !fits {
+                    self.send_in_parts(block)?;
+                    return Ok(self.cx.arena.pool.skip(source.data, len as usize));
+                }
+                sequence
+            }
+        };
         let (pool, flags) = (&self.cx.arena.pool, commands.flags);
         Ok(write_slice(
             pool,
@@ -393,12 +405,6 @@ impl Fill<'_, '_, '_, '_> {
             )
             .then_some(())
             .ok_or(Stop::Blocked)
-    }
-
-    /// Numbers and logs the run or slice `block`, and returns its first number.
-    fn launch(&mut self, channel: &mut Outbound, block: Block, next: &Candidate) -> Sequence {
-        self.flow.on_sent(self.cx.params, next);
-        self.flight.launch(channel, self.cx, block, next)
     }
 }
 

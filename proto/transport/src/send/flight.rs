@@ -2,7 +2,7 @@
 
 use super::channel::Outbound;
 use super::flow_control::Candidate;
-use super::record::{Commands, SentFlags, split_run};
+use super::record::{Commands, SentFlags, Source, split_run};
 use super::split::Split;
 use crate::audit::ensure;
 use crate::clock::{Clock, Deadline, MILLISECOND};
@@ -11,7 +11,7 @@ use crate::error::InvariantError;
 use crate::features::{FAST_PATHS, IfAdaptive};
 use crate::params::{ACK_DELAY, Extensions, LONG_ACK_DELAY, Params};
 use crate::path::{Path, Rtt};
-use crate::store::{Block, Key, List, Pool, Records, Space};
+use crate::store::{Block, Key, Kind, List, Pool, Records, Space};
 use crate::time::Instant;
 use crate::wakeups::Timer;
 use crate::wire::{MIN_WINDOW, Sequence};
@@ -125,6 +125,30 @@ impl Flight {
         self.log.push(records, block);
         channel.push_sent(records, block);
         first
+    }
+
+    /// The run that a fragment of `message` can join if it fills a datagram: one that has just filled
+    /// the last datagrams with the fragments before it.
+    pub(super) fn open_run(
+        &self,
+        channel: &Outbound,
+        cx: &Context<'_, '_>,
+        message: Block,
+    ) -> Option<Block> {
+        let block = self
+            .log
+            .last()
+            .filter(|&block| FAST_PATHS && channel.can_extend(block))?;
+        let run = &cx.arena.pool[block];
+        let commands: &Commands = run.tail();
+        let is_open = run.node.kind == Kind::SLICE
+            && run.head::<Source>().message == message
+            && commands.is_sent_once()
+            && cx.clock.age(commands.time) == 0
+            && commands.last_order().wrapping_add(1) == self.next_order
+            && commands.weight() == u32::from(commands.count) * cx.params.room()
+            && commands.can_grow();
+        is_open.then_some(block)
     }
 
     /// As [`launch`](Self::launch), for a fragment that joins the run `block`.

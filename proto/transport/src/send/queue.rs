@@ -5,12 +5,15 @@
 //! scheduled, logged, sent again and freed as one, so each further message costs little more than
 //! its copy.
 
+mod chain;
 mod request;
 mod streams;
 
+use self::chain::Chain;
 pub(crate) use self::request::Request;
+use self::request::{reliable_header, unreliable_header};
 use super::account::{Account, Asking, Funds, piece_blocks};
-use super::channel::{Outbound, STOCK_FRAGMENTS};
+use super::channel::{Outbound, STOCK_FRAGMENTS, front_of};
 use super::record::{Commands, Queued, QueuedFlags, Remainder};
 use super::schedule::Schedule;
 use super::shared::SharedPayload;
@@ -24,7 +27,7 @@ use crate::params::{Extensions, Params};
 use crate::stats::DropCause;
 use crate::store::{Block, Cell, Cursor, Kind, Pool, Records};
 use crate::wakeups::Due;
-use crate::wire::{Carrier, run};
+use crate::wire::Carrier;
 
 /// A run leaves this much of its datagram for acks.
 const ROOM_FOR_ACKS: u32 = 32;
@@ -83,6 +86,10 @@ impl SendQueue {
         self.avoids_runs = avoids_runs;
     }
 
+    pub(crate) fn has_open_run(&self) -> bool {
+        self.open.get().is_some_and(|open| open.room > 0)
+    }
+
     /// No more messages join the last.
     pub(crate) fn close_run(&mut self) {
         if let Some(open) = self.open.get_mut() {
@@ -90,11 +97,16 @@ impl SendQueue {
         }
     }
 
-    /// Takes the first record off the only channel that has any. Returns whether more is left.
-    pub(super) fn take_only(&mut self, channel: &mut Outbound, records: &mut Records) -> bool {
+    /// Takes the record before `next` off the only channel that has any. Returns whether more is left.
+    pub(super) fn take_only(
+        &mut self,
+        channel: &mut Outbound,
+        records: &mut Records,
+        next: Option<Block>,
+    ) -> bool {
         self.close_run();
-        channel.dequeue_first(records);
-        let front = channel.front(records);
+        channel.dequeue_until(records, next);
+        let front = next.map(|next| front_of(&records[next]));
         self.schedule.advance_only(channel, front);
         front.is_some()
     }
@@ -151,6 +163,8 @@ impl SendQueue {
 
     /// The common case: starts a run with a whole `Reliable` or `Unreliable` message without options, if
     /// no limit comes into it.
+    // Inlined, as is its caller.
+    #[inline(always)]
     pub(crate) fn start_run<const RELIABLE: bool>(
         &mut self,
         channels: &mut [Outbound],
@@ -168,16 +182,24 @@ impl SendQueue {
         let (true, blocks) = self.plan(channels, cx, &request) else {
             return None;
         };
-        self.account.has_ample_room(cx, blocks).then(|| {
-            self.store(
-                channels,
-                cx,
-                &request,
-                &[payload],
-                (true, blocks),
-                Funds::Ordinary,
-            )
-        })
+        if !self.account.has_ample_room(cx, blocks) {
+            return None;
+        }
+        let (block, end) = cx
+            .arena
+            .pool
+            .allocate_contiguous(request.header_len() + request.len)?;
+        let chain = Chain {
+            block,
+            end,
+            blocks,
+            is_run: true,
+            is_contiguous: true,
+        };
+        let id = self.enter(channels, cx, &request, chain, Funds::Ordinary);
+        let room = cx.arena.pool.contiguous_mut(block, end);
+        request.write_header(room).copy_from_slice(payload);
+        Some(id)
     }
 
     /// Whether `request` is stored in wire form, and the blocks that it needs.
@@ -227,19 +249,19 @@ impl SendQueue {
             true => Funds::Ordinary,
             false => self.admit(channels, cx, request.channel, blocks)?,
         };
-        Ok(self.store(channels, cx, request, parts, (is_run, blocks), funds))
+        let chain = Chain::write(&mut cx.arena.pool, request, parts, is_run, blocks);
+        Ok(self.enter(channels, cx, request, chain, funds))
     }
 
-    /// Queues a message as [planned](Self::plan), for which `funds` have room.
-    // Inlined, so that the copy in `start_run` has no branch for options or parts.
+    /// Queues the message in `chain`, for which `funds` have room.
+    // Inlined, so that the copy in `start_run` has no branch for options.
     #[inline(always)]
-    fn store(
+    fn enter(
         &mut self,
         channels: &mut [Outbound],
         cx: &mut Context<'_, '_>,
         request: &Request,
-        parts: &[&[u8]],
-        (is_run, blocks): (bool, u32),
+        chain: Chain,
         funds: Funds,
     ) -> MessageId {
         let Request {
@@ -248,27 +270,13 @@ impl SendQueue {
             len,
             options,
         } = *request;
-        let pool = &mut cx.arena.pool;
-        let block = pool.allocate();
-        let data = Cursor::payload_of(block);
-        let (end, is_contiguous) = match (is_run, delivery.is_reliable()) {
-            (true, true) => write_payload(
-                pool,
-                block,
-                reliable_header(channel, delivery, len),
-                parts,
-                len,
-            ),
-            (true, false) => write_payload(
-                pool,
-                block,
-                unreliable_header(channel, delivery, len),
-                parts,
-                len,
-            ),
-            (false, _) => write_payload(pool, block, [], parts, len),
-        };
-
+        let Chain {
+            block,
+            end,
+            blocks,
+            is_run,
+            is_contiguous,
+        } = chain;
         let mut head = self.describe(cx, request, end);
         head.flags.set(QueuedFlags::CONTIGUOUS, is_contiguous);
         self.account.pay(cx, &mut head, channel, len, blocks, funds);
@@ -283,7 +291,7 @@ impl SendQueue {
                 Kind::MESSAGE,
                 request.key(cx),
                 head,
-                request.remainder(data, Block::NONE, request.prepaid()),
+                request.remainder(Cursor::payload_of(block), Block::NONE, request.prepaid()),
             ),
         };
         if head.is(QueuedFlags::REPLACEABLE) {
@@ -565,44 +573,6 @@ impl SendQueue {
     pub(crate) fn check_reservation(&mut self, cx: &mut Context<'_, '_>) -> bool {
         self.account.on_timer(cx)
     }
-}
-
-fn reliable_header(channel: u8, delivery: Delivery, len: u32) -> [u8; 6] {
-    run::reliable_header(channel, delivery == Delivery::ReliableUnordered, len as u16)
-}
-
-fn unreliable_header(channel: u8, delivery: Delivery, len: u32) -> [u8; 8] {
-    run::unreliable_header(channel, delivery == Delivery::Unsequenced, len as u16)
-}
-
-/// Gives the new chain `block` a `header` and `parts` of `len` bytes in all. Returns its end, and
-/// whether it is contiguous.
-// Saves 25 instructions a run.
-#[inline(always)]
-fn write_payload<const N: usize>(
-    pool: &mut Pool<'_>,
-    block: Block,
-    header: [u8; N],
-    parts: &[&[u8]],
-    len: u32,
-) -> (Cursor, bool) {
-    if let [payload] = parts
-        && let Some((room, end)) = pool.claim_contiguous(block, N + len as usize)
-    {
-        room[..N].copy_from_slice(&header);
-        room[N..].copy_from_slice(payload);
-        return (end, true);
-    }
-    let start = Cursor::payload_of(block);
-    let end = if N > 0 {
-        pool.append(start, &header)
-    } else {
-        start
-    };
-    (
-        parts.iter().fold(end, |end, part| pool.append(end, part)),
-        false,
-    )
 }
 
 /// Once a message has begun to leave, it can neither expire nor be replaced.

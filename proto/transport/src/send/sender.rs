@@ -37,6 +37,7 @@ const SLOW_LINK: u32 = 4 * MILLISECOND;
 /// What went into a datagram.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Filled {
+    pub(crate) len: usize,
     pub(crate) reliable: bool,
     pub(crate) unreliable: bool,
 }
@@ -212,6 +213,7 @@ impl Sender {
             self.flight.keep_timed(cx, path.rtt());
         }
         Filled {
+            len: (reliable_bytes + unreliable_bytes) as usize,
             reliable: reliable_bytes > 0,
             unreliable: unreliable_bytes > 0,
         }

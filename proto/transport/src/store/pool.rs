@@ -168,38 +168,27 @@ impl<'m> Pool<'m> {
         (cursor.0.wrapping_neg() & (self.block_size() - 1)) as usize
     }
 
-    /// Makes room for `len` bytes of payload in the chain that is just `block`, if the next free blocks
-    /// lie right behind that. Returns the room and its end.
-    // Saves 25 instructions a run.
-    #[inline(always)]
-    pub(crate) fn claim_contiguous(
-        &mut self,
-        block: Block,
-        len: usize,
-    ) -> Option<(&mut [u8], Cursor)> {
-        let start = Cursor::payload_of(block).0 as usize;
-        let is_claimed = FAST_PATHS
-            && (RECORD_LEN + len <= self.block_size() as usize
-                || self.take_stretch(block, start + len));
-        is_claimed.then(|| {
-            (
-                &mut self.bytes_mut()[start..start + len],
-                Cursor((start + len) as u32),
-            )
-        })
+    /// Takes a chain for `len` bytes of payload, if the next free blocks lie side by side. Returns it and
+    /// its end.
+    pub(crate) fn allocate_contiguous(&mut self, len: u32) -> Option<(Block, Cursor)> {
+        let block = self.free.some().filter(|_| FAST_PATHS)?;
+        let end = Cursor::payload_of(block).0.checked_add(len)?;
+        self.free = match RECORD_LEN as u32 + len <= self.block_size() {
+            true => self.link(block.0),
+            false => self.after_stretch(block, end)?,
+        };
+        Some((block, Cursor(end)))
     }
 
-    /// Adds the free blocks from behind `block` up to `wanted` to its chain, if they are the next.
-    fn take_stretch(&mut self, block: Block, wanted: usize) -> bool {
-        if self.free.0 != block.0 + self.block_size() {
-            return false;
-        }
-        let (limit, next) = self.stretch(self.free, wanted);
-        if limit >= wanted {
-            self.set_link(block.0, self.free);
-            self.free = next;
-        }
-        limit >= wanted
+    /// The block after those from `block` up to `end`, if they are a chain.
+    fn after_stretch(&self, block: Block, end: u32) -> Option<Block> {
+        let (limit, next) = self.stretch(block, end as usize);
+        (limit >= end as usize).then_some(next)
+    }
+
+    /// The payload of such a chain.
+    pub(crate) fn contiguous_mut(&mut self, block: Block, end: Cursor) -> &mut [u8] {
+        &mut self.bytes_mut()[Cursor::payload_of(block).0 as usize..end.0 as usize]
     }
 
     /// As [`append`](Self::append), for `header` and then `payload`.
@@ -277,7 +266,7 @@ impl<'m> Pool<'m> {
         Cursor(cursor.0 + out.len() as u32)
     }
 
-    /// As [`read`](Self::read), from a chain that may be known to be [contiguous](Self::claim_contiguous).
+    /// As [`read`](Self::read), from a chain that may be known to be [contiguous](Self::allocate_contiguous).
     pub(crate) fn read_known(&self, cursor: Cursor, is_contiguous: bool, out: &mut [u8]) -> Cursor {
         let end = cursor.0 as usize + out.len();
         match self.bytes().get(cursor.0 as usize..end) {

@@ -87,4 +87,6 @@ impl<'m> TimerHeap<'m> {
     pub(crate) fn clear(&mut self, _: u16) {
         self.0 = None;
     }
+
+    pub(crate) fn keep_up_with(&mut self, _: Instant) {}
 }

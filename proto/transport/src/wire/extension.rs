@@ -76,6 +76,17 @@ pub(crate) fn split_keep_alive(bytes: &[u8]) -> Option<(&[u8], Sequence)> {
     is_keep_alive.then(|| (&bytes[4..12], Sequence(u16::from_be_bytes([*high, *low]))))
 }
 
+/// The summary and the range, if `bytes` are just a ranged ack with one.
+pub(crate) fn split_lone_ack(bytes: &[u8]) -> Option<(AckSummary, AckRange)> {
+    const LEN: usize = AckSummary::LEN + AckRange::LEN;
+    let body: &[u8; LEN] = bytes
+        .strip_prefix(&[EXTENSION, Extension::ACKS, 0, LEN as u8])?
+        .try_into()
+        .ok()?;
+    let (summary, mut ranges) = AckSummary::parse(body).ok()?;
+    Some((summary, ranges.next()?))
+}
+
 /// The extensions that one end speaks. Each is used when both ends offer it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

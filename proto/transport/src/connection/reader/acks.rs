@@ -4,8 +4,10 @@ use super::{Halt, MALFORMED, Reader};
 use crate::connection::mtu::Verdict;
 use crate::connection::peer::Peer;
 use crate::connection::session::State;
+use crate::params::Extensions;
+use crate::send::AckBatch;
 use crate::stats::DropCause;
-use crate::wire::extension::AckSummary;
+use crate::wire::extension::{AckSummary, split_lone_ack};
 use crate::wire::{CONTROL_CHANNEL, Sequence};
 
 /// The most commands that the ranges of one datagram may make us look up.
@@ -115,24 +117,49 @@ impl Reader<'_, '_, '_> {
         }
         Ok(())
     }
+}
+/// Reads `commands` if they are just a cumulative ack of one channel. Otherwise it changes nothing.
+pub(super) fn read_lone_ack(peer: &mut Peer<'_, '_>, commands: &[u8]) -> Option<()> {
+    let Peer {
+        cx,
+        path,
+        sender,
+        outbound,
+        ..
+    } = peer;
+    let (summary, range) =
+        split_lone_ack(commands).filter(|_| cx.params.has(Extensions::CREDIT))?;
+    let (channel, acks) = (
+        outbound.get_mut(usize::from(range.channel))?,
+        &mut bytemuck::zeroed(),
+    );
+    if range.count != 0 || !sender.on_summary(cx, path, &summary, acks) {
+        return None;
+    }
+    sender.on_ack_through(channel, &mut cx.reborrow(), range.last, acks);
+    finish_acks(peer, acks);
+    Some(())
+}
 
-    pub(super) fn finish_acks(&mut self) {
-        let Peer {
-            cx,
-            path,
-            session,
-            sender,
-            outbound,
-            ..
-        } = &mut *self.peer;
-        if !self.sums.acks.is_empty() && session.state.carries_data() {
-            session.dial.on_confirmed();
-            session.liveness.on_heard(cx, sender.has_unacked());
-            if self.sums.acks.has_data() {
-                session.liveness.put_off_ping(cx, 0);
-            }
-            session.control.announce_bandwidth(cx);
-            sender.finish_acks(outbound, cx, path, &self.sums.acks);
+/// Draws the conclusions from all the `acks` of a datagram.
+// Saves 50 instructions a lone ack.
+#[cfg_attr(not(target_os = "none"), inline(always))]
+pub(super) fn finish_acks(peer: &mut Peer<'_, '_>, acks: &AckBatch) {
+    let Peer {
+        cx,
+        path,
+        session,
+        sender,
+        outbound,
+        ..
+    } = peer;
+    if !acks.is_empty() && session.state.carries_data() {
+        session.dial.on_confirmed();
+        session.liveness.on_heard(cx, sender.has_unacked());
+        if acks.has_data() {
+            session.liveness.put_off_ping(cx, 0);
         }
+        session.control.announce_bandwidth(cx);
+        sender.finish_acks(outbound, &mut cx.reborrow(), path, acks);
     }
 }

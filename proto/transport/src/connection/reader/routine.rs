@@ -1,6 +1,6 @@
 //! Reads what most datagrams start with, and often consist of, without taking it apart command by command.
 
-use super::Reader;
+use super::{Reader, acks};
 use crate::connection::peer::Peer;
 use crate::connection::session::State;
 use crate::features::BATCHING;
@@ -57,6 +57,11 @@ pub(crate) fn read_routine(
             wanting_acks: reader.sums.wanting_acks,
         }),
     }
+}
+
+/// Reads a bare `datagram` of an open connection, if it is just a cumulative ack of one channel.
+pub(crate) fn read_lone_ack(peer: &mut Peer<'_, '_>, datagram: &[u8]) -> Option<()> {
+    acks::read_lone_ack(peer, open(peer, datagram)?.commands)
 }
 
 /// Reads what follows `front`, if `datagram` is a bare one of an open connection. Returns whether it is.

@@ -2,7 +2,7 @@
 
 use super::Engine;
 use crate::address::{PackedRoute, Received};
-use crate::connection::{Close, Front, Lead, Peer, read_rest, read_routine};
+use crate::connection::{Close, Front, Lead, Peer, read_lone_ack, read_rest, read_routine};
 use crate::engine::listener::{Filter, Listener, Surroundings};
 use crate::error::NoSuchPeer;
 use crate::event::DisconnectReason;
@@ -68,6 +68,9 @@ impl<'m> Engine<'m> {
             Some(Lead::KeepAlive) => {
                 self.read_routine(slot, datagram, &mut take, || Lead::KeepAlive)
             }
+            None if BATCHING => self
+                .read_lone_ack(slot, datagram)
+                .ok_or_else(Front::default),
             None => Err(Front::default()),
         };
         match read {
@@ -98,6 +101,16 @@ impl<'m> Engine<'m> {
         peer.cx.counters.received(datagram.len());
         self.reschedule_output(slot);
         Ok(())
+    }
+
+    // Out of line for the same reason.
+    #[inline(never)]
+    fn read_lone_ack(&mut self, slot: u16, datagram: &[u8]) -> Option<()> {
+        let peer = &mut self.slots.sending_peer(slot, &mut self.resources);
+        read_lone_ack(peer, datagram).or_else(|| unusual(None))?;
+        peer.cx.counters.received(datagram.len());
+        self.reschedule(slot);
+        Some(())
     }
 
     /// Reads a datagram of any kind, but for its `front`.

@@ -36,6 +36,7 @@ impl Engine<'_> {
     #[inline(never)]
     fn on_timer(&mut self, slot: u16) {
         let clock = &self.resources.clock;
+        self.agenda.on_timer(clock.now);
         // The deadline may have moved later since it was entered.
         if FAST_PATHS
             && !clock.just_resumed()

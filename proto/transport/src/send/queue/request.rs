@@ -8,7 +8,7 @@ use crate::params::Extensions;
 use crate::send::channel::Outbound;
 use crate::send::record::Remainder;
 use crate::store::{Block, Cursor, Key, Space};
-use crate::wire::{Carrier, Sequence};
+use crate::wire::{Carrier, Sequence, run};
 
 /// A message that its peer can take, apart from its bytes.
 #[derive(Clone, Copy)]
@@ -59,6 +59,18 @@ impl Request {
 
     pub(super) fn header_len(&self) -> u32 {
         Carrier::whole_overhead(self.delivery.is_reliable()) as u32
+    }
+
+    /// Starts its command at the front of `room`, and returns the rest.
+    pub(super) fn write_header<'a>(&self, room: &'a mut [u8]) -> &'a mut [u8] {
+        let (header, rest) = room.split_at_mut(self.header_len() as usize);
+        match self.delivery.is_reliable() {
+            true => header.copy_from_slice(&reliable_header(self.channel, self.delivery, self.len)),
+            false => {
+                header.copy_from_slice(&unreliable_header(self.channel, self.delivery, self.len))
+            }
+        }
+        rest
     }
 
     /// An unreliable message needs a slice only if it has to go reliably.
@@ -113,4 +125,12 @@ pub(super) fn check(
         return Err(SendError::StreamOpen);
     }
     Ok(len as u32)
+}
+
+pub(super) fn reliable_header(channel: u8, delivery: Delivery, len: u32) -> [u8; 6] {
+    run::reliable_header(channel, delivery == Delivery::ReliableUnordered, len as u16)
+}
+
+pub(super) fn unreliable_header(channel: u8, delivery: Delivery, len: u32) -> [u8; 8] {
+    run::unreliable_header(channel, delivery == Delivery::Unsequenced, len as u16)
 }

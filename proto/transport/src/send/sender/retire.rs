@@ -243,6 +243,7 @@ impl Sender {
     }
 
     /// Draws the conclusions from one datagram's acks.
+    #[inline(always)]
     pub(crate) fn finish_acks(
         &mut self,
         channels: &mut [Outbound],

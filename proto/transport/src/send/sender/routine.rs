@@ -5,14 +5,14 @@
 
 use super::{Filled, Sender};
 use crate::context::Context;
-use crate::params::Extensions;
+use crate::params::{Extensions, Params};
 use crate::path::Path;
 use crate::send::channel::Outbound;
 use crate::send::emit::{copy_run, write_slice, write_unreliable_run};
 use crate::send::fill::Outcome;
 use crate::send::flow_control::Candidate;
 use crate::send::record::{Commands, Queued, QueuedFlags, Remainder, Source};
-use crate::store::{Block, Cell, Kind, Records};
+use crate::store::{Block, Cell, Records};
 use crate::wire::{Throttle, Writer, run};
 
 /// The first record of the only channel that has any.
@@ -57,14 +57,19 @@ impl Sender {
         Next { channel, block }: Next<'_>,
         cx: &mut Context<'_, '_>,
         path: &mut Path,
-        writer: &mut Writer<'_>,
+        buffer: &mut [u8],
     ) -> Option<Filled> {
-        let run = Candidate::of_run(cx.params, lone_run(&cx.arena.pool, block, writer.room())?);
-        self.check_room(channel, cx, path, &run)?;
+        let record = lone_run(&cx.arena.pool, block, buffer.len())?;
+        let window = path.allowance(cx.clock, self.next_order()).window;
+        let (run, next) = (Candidate::of_run(cx.params, record), record.node.next);
+        self.check_room(channel, cx.params, path, window, &run)?;
 
-        let is_full = self.queue.take_only(channel, &mut cx.arena.pool);
+        let is_full = self
+            .queue
+            .take_only(channel, &mut cx.arena.pool, next.some());
         let first = self.flight.launch(channel, cx, block, &run);
         self.flow.on_sent(cx.params, &run);
+        let writer = &mut Writer::new(buffer);
         let bytes = copy_run(&cx.arena.pool, block, run.weight as u16, writer).ok()?;
         run::number_reliable(bytes, run.count, first);
         Some(self.finish_fill(cx, path, Outcome::of(run.weight, 0, is_full)))
@@ -75,17 +80,25 @@ impl Sender {
         Next { channel, block }: Next<'_>,
         cx: &mut Context<'_, '_>,
         path: &mut Path,
-        writer: &mut Writer<'_>,
+        buffer: &mut [u8],
     ) -> Option<Filled> {
-        lone_run(&cx.arena.pool, block, writer.room())?;
+        let next = lone_run(&cx.arena.pool, block, buffer.len())?.node.next;
         if path.throttle_value() != Throttle::OPEN
             || !path.allowance(cx.clock, self.next_order()).unreliable
         {
             return None;
         }
 
-        let is_full = self.queue.take_only(channel, &mut cx.arena.pool);
-        let len = write_unreliable_run(&cx.arena.pool, block, channel, &mut self.group, writer);
+        let is_full = self
+            .queue
+            .take_only(channel, &mut cx.arena.pool, next.some());
+        let len = write_unreliable_run(
+            &cx.arena.pool,
+            block,
+            channel,
+            &mut self.group,
+            &mut Writer::new(buffer),
+        );
         self.queue.account.release_sent(cx.arena, cx.clock, block);
         Some(self.finish_fill(cx, path, Outcome::of(0, len.ok()?, is_full)))
     }
@@ -96,17 +109,16 @@ impl Sender {
         Next { channel, block }: Next<'_>,
         cx: &mut Context<'_, '_>,
         path: &mut Path,
-        writer: &mut Writer<'_>,
+        buffer: &mut [u8],
     ) -> Option<Filled> {
-        let (pool, last) = (&cx.arena.pool, self.flight.last_sent()?);
+        let (pool, last) = (&cx.arena.pool, self.flight.open_run(channel, cx, block)?);
         let (rest, run): (Remainder, _) = (*pool[block].tail(), &pool[last]);
-        let is_next = channel.can_extend(last)
-            && self.is_running(cx, run, block)
-            && writer.room() == cx.params.room() as usize
-            && rest.end - rest.offset > rest.fragment_len.into();
-        if !is_next {
+        if buffer.len() < cx.params.room() as usize
+            || rest.end - rest.offset <= rest.fragment_len.into()
+        {
             return None;
         }
+        let window = path.allowance(cx.clock, self.next_order()).window;
         let (number, flags) = (run.node.key.channel, run.tail::<Commands>().flags);
         let source = Source {
             data: rest.data,
@@ -115,44 +127,40 @@ impl Sender {
         };
         let len = rest.fragment_len;
         let fragment = Candidate::of_slice(cx.params, pool[block].head(), &source, len.into());
-        self.check_room(channel, cx, path, &fragment)?;
+        self.check_room(channel, cx.params, path, window, &fragment)?;
         self.queue.account.pay_for_slice(cx.arena, block)?;
 
         let pool = &mut cx.arena.pool;
         self.queue.close_run();
         let sequence = self.flight.extend(channel, pool, last, &fragment);
         self.flow.on_sent(cx.params, &fragment);
-        let data = write_slice(pool, number, sequence, flags, &source, len, writer).ok()?;
+        let data = write_slice(
+            pool,
+            number,
+            sequence,
+            flags,
+            &source,
+            len,
+            &mut Writer::new(buffer),
+        )
+        .ok()?;
         let rest: &mut Remainder = pool[block].tail_mut();
         (rest.data, rest.offset) = (data, source.offset + u32::from(len));
         Some(self.finish_fill(cx, path, Outcome::of(fragment.weight, 0, true)))
     }
 
-    /// Whether `run` has fragments of `message` that have just filled the last datagrams.
-    fn is_running(&self, cx: &Context<'_, '_>, run: &Cell, message: Block) -> bool {
-        let commands: &Commands = run.tail();
-        run.node.kind == Kind::SLICE
-            && run.head::<Source>().message == message
-            && commands.is_sent_once()
-            && cx.clock.age(commands.time) == 0
-            && commands.last_order().wrapping_add(1) == self.next_order()
-            && commands.weight() == u32::from(commands.count) * cx.params.room()
-            && commands.can_grow()
-    }
-
-    /// Gives `None` unless both the peer and the path plainly have room for `next`.
-    // Saves 40 instructions a datagram.
-    #[inline(always)]
+    /// Gives `None` unless both the peer and the path's `window` plainly have room for `next`.
     fn check_room(
         &self,
         channel: &Outbound,
-        cx: &Context<'_, '_>,
-        path: &mut Path,
+        params: &Params,
+        path: &Path,
+        window: u32,
         next: &Candidate,
     ) -> Option<()> {
-        let has_room = self.flight.unacked_bytes() + next.weight <= path.peer_window()
-            && self.flow.has_ample_room(cx.params, channel, next)
-            && self.flight.bytes() < path.allowance(cx.clock, self.next_order()).window;
+        let has_room = self.flight.bytes() < window
+            && self.flight.bytes() + next.weight <= path.peer_window()
+            && self.flow.has_ample_room(params, channel, next);
         has_room.then_some(())
     }
 }
