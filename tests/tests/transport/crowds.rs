@@ -28,7 +28,7 @@ fn crowds_drawn_at_random_keep_the_rules() {
 #[test]
 fn stock_clients_take_turns_in_a_small_pool() {
     // Long messages, which wait for the reserve. Then short ones, whose losses fill the pool with early commands.
-    for seed in [282, 1329, 1479, 25523, 49055] {
+    for seed in [282, 1329, 1479, 25523, 49055, 165_926] {
         Case::draw(seed).check();
     }
 }

@@ -219,18 +219,18 @@ fn early_commands_borrow_from_the_reserve_and_leave_room_for_what_is_missing() {
     star.server().auditing = true;
     let puppet = star.join_puppet();
     let fresh = star.server().host().memory();
-    let messages = Message::series(40, 1000);
+    let messages = Message::series(80, 1000);
     let say = |star: &mut Star, number: u16| {
         let payload = &messages[usize::from(number) - 1].payload;
         star.net[puppet].say(&[datagram::carry(0, number, Carrier::Reliable, payload)]);
         star.net.run_for(ms(50));
     };
-    (2..=40).for_each(|number| say(&mut star, number));
+    (2..=80).for_each(|number| say(&mut star, number));
     // The peer's own room is one block.
     let acked = star.net[puppet].acked(0);
-    assert!(acked.contains(&5) && !acked.contains(&40), "{acked:?}");
+    assert!(acked.contains(&40) && !acked.contains(&80), "{acked:?}");
 
-    for number in (1..=40).filter(|number| !acked.contains(number)) {
+    for number in (1..=80).filter(|number| !acked.contains(number)) {
         say(&mut star, number);
     }
     assert_same_messages(&star.server().connections[0].messages, &messages);

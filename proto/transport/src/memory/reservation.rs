@@ -149,6 +149,15 @@ impl Reservation {
         }
     }
 
+    /// Grows to `blocks`, if that keeps nobody waiting.
+    pub(crate) fn widen(&mut self, ledger: &mut Ledger<'_>, blocks: u32) {
+        let more = blocks.saturating_sub(self.blocks);
+        if ledger.first_waiter().is_none() && ledger.can_reserve(more) {
+            ledger.reserve(more);
+            self.blocks += more;
+        }
+    }
+
     /// Its peer is not to blame for the time so far.
     pub(crate) fn excuse(&mut self, clock: &Clock) {
         self.since = clock.stamp();

@@ -58,18 +58,21 @@ impl Account {
         }
     }
 
-    /// Whether `channel` has a reservation of at least `blocks` to borrow from. Asks for one if the
-    /// peer has none.
+    /// Whether `channel` has a reservation of at least `blocks` to borrow from. Asks for one, or for
+    /// more, if need be.
     pub(in crate::receive) fn open_loan(
         &mut self,
         cx: &mut Context<'_, '_>,
         channel: u8,
         blocks: u32,
     ) -> bool {
-        if !self.reservation.is_filling()
-            && blocks <= cx.settings.budget.incoming.reserve
-            && self.reserve(cx, channel, self.with_room_to_lend(cx, blocks), 0)
-        {
+        if blocks > cx.settings.budget.incoming.reserve {
+            return false;
+        }
+        let size = self.with_room_to_lend(cx, blocks);
+        if self.reservation.is_filling() {
+            self.reservation.widen(&mut cx.arena.incoming, size);
+        } else if self.reserve(cx, channel, size, 0) {
             self.reservation.lend();
         }
         self.reservation.is_filling()
