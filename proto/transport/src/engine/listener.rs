@@ -105,17 +105,16 @@ impl<'m> Listener<'m> {
                 .open(datagram, &host.settings.checksum_function, host.compression)?
                 .commands,
         );
+        // A checksum that is not expected may itself look like the start of a CONNECT.
+        let refusal = |cause| match STATS && hides_connect_behind_checksum(datagram, dialect) {
+            true => DropCause::Checksum,
+            false => cause,
+        };
         let Some(Ok(Body::Connect(theirs, connect_data))) = commands
             .next()
             .map(|command| command.map(|command| command.body))
         else {
-            return Err(
-                if STATS && hides_connect_behind_checksum(datagram, dialect) {
-                    DropCause::Checksum
-                } else {
-                    DropCause::Foreign
-                },
-            );
+            return Err(refusal(DropCause::Foreign));
         };
         let agreement = Agreement::reach(
             settings,
@@ -124,7 +123,7 @@ impl<'m> Listener<'m> {
             (settings.channel_limit, settings.mtu_limit),
             &commands,
         )
-        .ok_or(DropCause::Malformed)?;
+        .ok_or_else(|| refusal(DropCause::Malformed))?;
         if !self.handshakes.has_room() {
             host.losses.dropped(DropCause::Refused);
             return Ok(());
