@@ -195,7 +195,7 @@ impl Path {
         } = &mut self.signals;
         limits.on_sent(clock, rtt, *mtu, reliable + unreliable);
         if let Some(pacing) = self.pacing.get_mut() {
-            pacing.redundancy.on_sent(reliable);
+            pacing.redundancy.on_sent(reliable + unreliable);
             if unreliable > 0 {
                 let cost = unreliable / UNRELIABLE_BYTES_PER_MICRO;
                 pacing.unreliable.spend(clock, cost, 0);
@@ -258,9 +258,6 @@ impl Path {
     pub(crate) fn on_repair_sent(&mut self, clock: &Clock, bytes: u32) {
         self.on_sent(clock, 0, bytes);
         self.controller.on_repair_sent();
-        if let Some(pacing) = self.pacing.get_mut() {
-            pacing.redundancy.on_sent(bytes);
-        }
     }
 
     /// The peer misses `loss` in 256 of our datagrams before it repairs them.

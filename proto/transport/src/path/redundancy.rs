@@ -20,12 +20,14 @@ const FIRST_PAUSE: u32 = 2 * SECOND;
 const MOST_DOUBLINGS: u8 = 7;
 /// A queue counts from this much and three deviations, or two of a queue that varies widely.
 const LEAST_QUEUE: u32 = 3 * MILLISECOND;
-/// Without a queue, only a flow that spends this much in an interval is suspected, or one that
-/// loses a quarter of its datagrams.
-const SUSPECT_BYTES: u16 = 5000;
+/// A heavy flow that meets this long a queue does not wait for its pause.
+const OVERLOAD_QUEUE: u32 = 30 * MILLISECOND;
+/// A flow is heavy if it sends this much in an interval. Without a queue, a light one is suspected only
+/// if it loses a quarter of its datagrams.
+const HEAVY_BYTES: u16 = 5000;
 const SUSPECT_LOSS_PER_MILLE: u16 = 250;
 /// Less loss than this is not worth a pause.
-const LEAST_LOSS_PER_MILLE: u16 = 20;
+const LEAST_LOSS_PER_MILLE: u16 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
 #[repr(u8)]
@@ -50,7 +52,7 @@ pub(super) struct Redundancy {
     since: Stamp,
     /// The round trip without a queue. It follows a rise slowly.
     base_rtt: u32,
-    /// Reliable commands, copies and repairs in this interval.
+    /// The bytes of this interval.
     sent: u16,
     state: State,
     /// The doublings of [`FIRST_PAUSE`] before the next pause.
@@ -98,18 +100,21 @@ impl Redundancy {
             .min(interval.previous_rtt)
             .saturating_sub(self.base_rtt);
         self.has_long_queue = queue > FRAME_JITTER;
-        let spends_much = u64::from(core::mem::take(&mut self.sent)) * u64::from(INTERVAL)
-            >= u64::from(SUSPECT_BYTES) * u64::from(interval.length);
+        let is_heavy = u64::from(core::mem::take(&mut self.sent)) * u64::from(INTERVAL)
+            >= u64::from(HEAVY_BYTES) * u64::from(interval.length);
 
         let age = clock.age(self.since);
         self.state = match self.state {
             State::Lossy if age >= LOSS_MEMORY => State::Clear,
+            State::Lossy if is_heavy && queue > OVERLOAD_QUEUE => {
+                self.pause(clock, State::Draining)
+            }
             State::Lossy if self.is_pause_due(clock) => {
                 let loss = signals
                     .loss
                     .per_mille()
                     .max(4 * u16::from(self.reported_loss));
-                let suspect_loss = match spends_much {
+                let suspect_loss = match is_heavy {
                     true => LEAST_LOSS_PER_MILLE,
                     false => SUSPECT_LOSS_PER_MILLE,
                 };
@@ -117,7 +122,7 @@ impl Redundancy {
                 let noise = LEAST_QUEUE + 2 * deviation + deviation.min(2 * LEAST_QUEUE);
                 // Sooner or later jitter passes any single test, so a late one of a light flow is stricter.
                 let is_on_time = self.is_on_time(clock);
-                let is_suspect = is_on_time || spends_much;
+                let is_suspect = is_on_time || is_heavy;
                 if queue > if is_suspect { noise } else { 2 * noise } {
                     self.pause(clock, State::Draining)
                 } else if loss >= suspect_loss && is_on_time {
