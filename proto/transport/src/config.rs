@@ -39,7 +39,7 @@ pub struct Config {
     /// for every peer to be busy at once. Only the part that gets used is ever touched.
     pub memory: Option<usize>,
     /// The most that one peer may have of the pool in each direction, one largest message aside.
-    /// At least 8 KiB, default 8 MiB.
+    /// At least 8 KiB, default 12 MiB: enough to fill 100 Mbit/s over 300 ms despite random loss.
     pub peer_memory: usize,
     /// How much of the pool, beyond a largest message each way, is for receiving. Default 50.
     pub receive_percent: u8,
@@ -105,7 +105,7 @@ impl Config {
             max_message: 32 << 20,
             max_stream: 0,
             memory: None,
-            peer_memory: 8 << 20,
+            peer_memory: 12 << 20,
             receive_percent: 50,
             block_size: None,
             handshakes: 8192,
