@@ -82,8 +82,36 @@ fn a_policed_crowd_does_not_take_its_own_loss_for_the_paths() {
 }
 
 #[test]
+fn a_crowd_backs_off_where_a_policer_passes_only_its_pings() {
+    let outcome = Case::draw(200_655).scenario.run();
+    assert!(outcome.used() > 0.65 && outcome.loss < 0.4, "{outcome:?}");
+}
+
+#[test]
+fn the_hardest_draws_of_the_soak_keep_their_rules() {
+    let cases = [
+        (1390, "a flow that meets the others' slow starts"),
+        (680, "latecomers to a long, fast link"),
+        (100_446, "a download that never sees Cubic's queue empty"),
+        (1466, "Cubic on a short queue and a long, fast link"),
+        (100_102, "random loss where lengths vary the round trip"),
+        (100_757, "random loss with 3.5 MB in flight"),
+        (200_009, "games whose repairs fill a queue of 50 ms"),
+        (684, "games that one late ack sets copying"),
+    ];
+    for (seed, case) in cases {
+        Case::draw(seed).check().expect(case);
+    }
+}
+
+#[test]
 fn random_loss_is_told_from_congestion_through_jitter_and_lost_acks() {
-    for (queue, jitter, stock_acks) in [(50_000, 20, false), (6000, 20, false), (6000, 0, true)] {
+    for (queue, jitter, stock_acks) in [
+        (50_000, 20, false),
+        (6000, 20, false),
+        (6000, 0, true),
+        (50_000, 20, true),
+    ] {
         let scenario = Scenario {
             jitter: ms(jitter),
             features: Features {

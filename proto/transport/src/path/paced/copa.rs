@@ -13,9 +13,19 @@ const BASE_PERIOD: u32 = 8 * SECOND;
 const BASE_ROUNDS: u32 = 48;
 /// The window grows by at most this fraction in a round, for a shallow queue gives no warning.
 const GROWTH_DIVISOR: u32 = 8;
-/// Rounds without a queue before the step begins to double: Copa's velocity.
+/// After this many rounds without a queue the neighbour is gone, and the step begins to double: Copa's
+/// velocity.
 const ROUNDS_TO_SPEED_UP: u8 = 3;
-const FUTILE_DRAINS_TO_COMPETE: u8 = 2;
+/// A futile drain or an overflow adds one to the signs of a neighbour, and a drain that works takes one
+/// away. There are more than it takes to compete, for a neighbour's own reduction can pass for our drain.
+const SIGNS_TO_COMPETE: u8 = 2;
+const MOST_SIGNS: u8 = 4;
+/// Beside a larger window, a neighbour's reductions are too rare for that.
+const CERTAIN_DATAGRAMS: u32 = 32;
+/// A competing window gains a datagram this often at most, or this many in a round. Other flows' growth
+/// can pass for a neighbour, and a large window must not take the whole queue before it finds out.
+const COMPETING_GAP: u32 = SECOND / 64;
+const COMPETING_DATAGRAMS: u32 = 16;
 /// A competing flow drains this long after the queue was last at its shortest. Every flow saw that
 /// moment, so they drain together, as in BBR.
 const PROBE_PERIOD: u32 = 4 * SECOND;
@@ -40,14 +50,14 @@ pub(super) struct Copa {
     /// The window during that drain. It stays if the drain works.
     drained_window: u32,
     phase: Phase,
-    futile_drains: u8,
-    /// Rounds without a queue, or when competing, since the last drain.
-    rounds: u8,
+    signs: u8,
+    rounds_since_drain: u8,
+    empty_rounds: u8,
 }
 
 impl Copa {
-    fn is_competing(&self) -> bool {
-        self.futile_drains >= FUTILE_DRAINS_TO_COMPETE
+    pub(super) fn is_competing(&self) -> bool {
+        self.signs >= SIGNS_TO_COMPETE
     }
 
     /// What a drain leaves of `window`. A competing flow expects nothing of it, and keeps it short.
@@ -73,7 +83,7 @@ impl Copa {
     /// The reduction will shorten the queue, so a drain under way can show nothing. But a queue
     /// that overflows before we have drained it is as good a sign of a neighbour as a futile drain.
     pub(super) fn on_congestion(&mut self, at_queue: bool) {
-        self.futile_drains += u8::from(at_queue && !self.is_competing());
+        self.signs = (self.signs + u8::from(at_queue)).min(MOST_SIGNS);
         self.phase = Phase::Growing;
     }
 
@@ -107,7 +117,8 @@ impl Copa {
     ) -> u32 {
         let queued = self.queued(window, round.rtt, round.lump);
         let target = target(window, mtu);
-        self.rounds = self.rounds.saturating_add(1);
+        let is_empty = queued < target / 4;
+        self.rounds_since_drain = self.rounds_since_drain.saturating_add(1);
         match self.phase {
             Phase::Draining => {
                 self.phase = Phase::Checking;
@@ -115,17 +126,20 @@ impl Copa {
             }
             Phase::Checking => {
                 let drained = self.drained_window;
-                (self.phase, self.rounds) = (Phase::Growing, 0);
+                (self.phase, self.rounds_since_drain, self.empty_rounds) = (Phase::Growing, 0, 0);
                 let worked = self.delay(round.rtt) <= self.delay(self.rtt_before) / 2;
                 (self.rtt_before, self.lowest_at) = (round.rtt, clock.stamp());
                 if worked {
                     // A neighbour may have backed off just then. If not, the next drain will work too.
                     let kept = if self.is_competing() { window } else { drained };
-                    self.futile_drains = 0;
+                    self.signs = match window > CERTAIN_DATAGRAMS * mtu {
+                        true => 0,
+                        false => self.signs.saturating_sub(1),
+                    };
                     return kept;
                 }
-                self.futile_drains = self.futile_drains.saturating_add(1);
-                return if self.futile_drains == 1 {
+                self.signs = (self.signs + 1).min(MOST_SIGNS);
+                return if self.signs == 1 {
                     window.midpoint(drained)
                 } else {
                     window
@@ -133,18 +147,25 @@ impl Copa {
             }
             Phase::Growing => {}
         }
-        if self.is_competing() && queued >= target / 4 {
+        self.empty_rounds = match is_empty {
+            true => self.empty_rounds.saturating_add(1),
+            false => 0,
+        };
+        if self.is_competing() && !is_empty {
             if round.rtt < self.rtt_before {
                 (self.rtt_before, self.lowest_at) = (round.rtt, clock.stamp());
             } else if clock.age(self.lowest_at) > PROBE_PERIOD
-                && self.rounds >= ROUNDS_BETWEEN_PROBES
+                && self.rounds_since_drain >= ROUNDS_BETWEEN_PROBES
             {
                 self.drain(
                     round,
                     window.saturating_sub(queued).clamp(window / 4, window / 2),
                 );
             }
-            return ceiling.unwrap_or(window + window / GROWTH_DIVISOR);
+            let most = window + (round.rtt / COMPETING_GAP).max(COMPETING_DATAGRAMS) * mtu;
+            return ceiling
+                .unwrap_or(window + window / GROWTH_DIVISOR)
+                .min(most);
         }
         if queued > target {
             self.drain(
@@ -153,12 +174,10 @@ impl Copa {
             );
             return window;
         }
-        if queued < target / 4 {
-            self.futile_drains = 0;
-        } else {
-            self.rounds = 0;
+        let velocity = self.empty_rounds.saturating_sub(ROUNDS_TO_SPEED_UP).min(12);
+        if velocity > 0 {
+            self.signs = 0;
         }
-        let velocity = self.rounds.saturating_sub(ROUNDS_TO_SPEED_UP).min(12);
         let step = ((target / 4) << velocity).min(window.min(round.carried()) / GROWTH_DIVISOR);
         (window + step).min(ceiling.unwrap_or(u32::MAX))
     }

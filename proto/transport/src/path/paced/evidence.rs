@@ -96,7 +96,7 @@ impl Evidence {
         let mut weight = self.weigh(round, counts, load);
         // CoDel drops at random too, but only from a flow that is at the link's limit.
         if is_at_limit && is_large(load) {
-            weight = weight.min(0);
+            weight = weight.min(self.deficit());
         }
         let score = i32::from(self.score) + weight;
         self.score = score.clamp(i16::MIN.into(), HIGHEST.into()) as i16;
@@ -110,6 +110,12 @@ impl Evidence {
         }
         self.is_random |= self.score >= RANDOM;
         Finding::Nothing
+    }
+
+    /// How far the score is below zero. Where loss cannot be shown to be random, it may still make up
+    /// that much, or chance alone would add up to congestion.
+    fn deficit(&self) -> i32 {
+        -i32::from(self.score.min(0))
     }
 
     fn weigh(&self, round: &Round, counts: Counts, load: Load) -> i32 {
@@ -127,14 +133,17 @@ impl Evidence {
         let tested = seconds + weigh(others, ANY_OTHER);
         match load.queue {
             Queue::Standing => fade(counts.lost.min(2 * DATAGRAM)),
-            Queue::Likely if is_tested => tested.min(weigh(counts.lost.min(DATAGRAM), UNTESTED)),
+            Queue::Likely if is_tested && self.score > 0 => {
+                tested.min(weigh(counts.lost.min(DATAGRAM), UNTESTED))
+            }
+            Queue::Likely if is_tested => tested.min(self.deficit()),
             Queue::Empty if is_tested => {
                 seconds + weigh(counts.lost - counts.lost_seconds, -SECOND_OF_PAIR)
             }
             Queue::Empty => weigh(counts.lost, AT_EMPTY_QUEUE),
             Queue::Unknown if is_tested => tested,
             Queue::Unknown if !is_large && load.recent_loss > BUDGET.times(5, 4) => {
-                let is_stalling = load.recent_loss > BUDGET.times(3, 1);
+                let is_stalling = load.recent_loss > BUDGET.times(5, 2);
                 weigh(
                     counts.lost,
                     if is_stalling { STALLING } else { UNEXPLAINED },

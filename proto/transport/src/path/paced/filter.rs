@@ -145,7 +145,10 @@ impl LossFilter {
         self.sample.add(counts);
         if u32::from(self.shortfall) > CHANCE {
             self.lower_estimate();
-            self.evidence.forget();
+            // Heavy loss is overrated at first, for a small window takes lost acks for lost datagrams.
+            if self.path_loss <= BUDGET || self.sample.lost == 0 {
+                self.evidence.forget();
+            }
             if self.sample.lost == 0 {
                 self.path_loss = Share::NONE;
             }
@@ -159,8 +162,12 @@ impl LossFilter {
         let before = core::mem::replace(&mut self.congested_window, load.window);
         let is_least = load.window <= load.least_window.max(load.mtu / 2) * 5 / 4;
         let has_backed_off = is_least || load.window < before - before / 12;
-        let was_futile =
-            has_backed_off && load.queue != Queue::Standing || is_empty && !self.is_random();
+        // Within the budget, other evidence will do. Beyond it, a reduction must have been tried.
+        let is_explained = match self.is_random() {
+            true => self.tolerated() < BUDGET,
+            false => is_empty,
+        };
+        let was_futile = load.queue != Queue::Standing && (has_backed_off || is_explained);
         self.futile_reductions = match was_futile {
             true => self.futile_reductions.saturating_add(1),
             false => 0,

@@ -2,13 +2,14 @@
 //!
 //! Once a round trip, [`Copa`] proposes a window from the queueing delay. [`Cubic`] caps it once a
 //! loss has shown congestion, and [`LossFilter`] says which losses do. [`LossBudget`] bounds
-//! the result on both sides.
+//! the result from above, and [`Floor`] from below.
 
 mod budget;
 mod copa;
 mod cubic;
 mod evidence;
 mod filter;
+mod floor;
 mod pacer;
 mod queue;
 mod round;
@@ -17,8 +18,9 @@ mod shedder;
 
 use self::budget::{BUDGET, LossBudget};
 use self::copa::Copa;
-use self::cubic::Cubic;
+use self::cubic::{BETA, Cubic};
 use self::filter::{Load, LossFilter, Verdict};
+use self::floor::Floor;
 use self::pacer::Pacer;
 use self::queue::{Queue, QueueWatch};
 use self::round::{Round, Rounds};
@@ -31,10 +33,6 @@ use crate::clock::{Clock, MILLISECOND};
 
 const INITIAL_DATAGRAMS: u32 = 8;
 const LARGEST_WINDOW: u32 = 64 << 20;
-/// What a reduction keeps of the window: Cubic's own share.
-const BETA: Share = Share::ratio(7, 10);
-/// Beside a flow that fills the queue, this makes up for what draining gives away.
-const GENTLE_BETA: Share = Share::ratio(8, 10);
 const TINY_DATAGRAMS: u32 = 4;
 const NOTABLE_LOSS: Share = Share::ratio(1, 100);
 /// Below this round trip, timers are too coarse to set the rate, and the window does.
@@ -65,6 +63,7 @@ pub(super) struct Paced {
     cubic: Cubic,
     filter: LossFilter,
     budget: LossBudget,
+    floor: Floor,
     shedder: Shedder,
     /// The longest datagram that has been acked lately.
     longest: u16,
@@ -92,14 +91,23 @@ impl Paced {
             true => self.window,
             false => self.copa.usable(self.window),
         };
-        let bytes = if self.slow_start || rtt < SHORTEST_PACED_RTT {
-            2 * window
-        } else if self.limit == Limit::Acks {
-            window + window / 4
-        } else {
-            window
+        let bytes = match self.limit {
+            _ if self.slow_start || rtt < SHORTEST_PACED_RTT => 2 * window,
+            Limit::Acks if self.window >= signals.mtu => 2 * window,
+            Limit::Acks => window + window / 4,
+            Limit::Pace | Limit::Both => window,
         };
-        self.pacer.set_rate(bytes, rtt);
+        self.pacer
+            .set_rate(self.back_off(bytes, rtt, signals.mtu), rtt);
+    }
+
+    /// Where only pings get through, no round ends, yet each of their acks has the window sent again.
+    /// So until data is acked, the pace halves for each window that is lost.
+    fn back_off(&self, bytes: u32, rtt: u32, mtu: u32) -> u32 {
+        match self.rounds.so_far().windows_lost(self.window.max(mtu)) {
+            0 => bytes,
+            halvings => (bytes.unbounded_shr(halvings)).max(floor::trickle(rtt, mtu).min(bytes)),
+        }
     }
 
     /// Slow start holds at the first ack that shows a queue or too much loss, not a round later.
@@ -133,10 +141,12 @@ impl Paced {
         let (mtu, rtt) = (signals.mtu, signals.rtt.smoothed());
         self.longest = self.longest.saturating_sub(1);
         self.budget.on_round(round.counts(mtu));
+        self.floor.on_round(round.counts(mtu));
+        let recent_loss = self.budget.recent_loss();
         let queue = self
             .queue
-            .on_round(round, self.copa.base(), &signals.rtt, mtu);
-        let mut least_window = self.budget.least_window(queue, rtt, mtu);
+            .on_round(round, self.copa.base(), signals, recent_loss);
+        let mut least_window = self.floor.window(queue, rtt, mtu);
         // With less in flight, a lost ack costs a timeout and counts as a lost datagram.
         if self.filter.is_random() && matches!(queue, Queue::Empty | Queue::Unknown) {
             least_window = least_window.max(2 * mtu);
@@ -145,7 +155,7 @@ impl Paced {
             window: self.window,
             mtu,
             queue,
-            recent_loss: self.budget.recent_loss(),
+            recent_loss,
             least_window,
         };
 
@@ -162,6 +172,8 @@ impl Paced {
         self.limit = match queue {
             Queue::Likely | Queue::Standing if self.is_small_and_lossy(mtu) => Limit::Acks,
             Queue::Standing if rtt > self.copa.base() / 2 * 3 => Limit::Both,
+            // After its drain, the pace of the shorter round trip would overflow the queue.
+            _ if self.copa.is_competing() => Limit::Both,
             _ => Limit::Pace,
         };
     }
@@ -203,7 +215,7 @@ impl Paced {
                 self.cubic = Cubic::UNLIMITED;
                 self.window
             }
-            _ => self.grow(clock, round, rtt, load.mtu),
+            _ => self.grow(clock, round, rtt, load),
         };
         // At a standing queue every loss reduces the window, which is enough unless that is tiny.
         let follows_cubic =
@@ -214,29 +226,28 @@ impl Paced {
         }
     }
 
-    fn grow(&mut self, clock: &Clock, round: &Round, rtt: u32, mtu: u32) -> u32 {
-        let mut ceiling = self.cubic.grow(self.window, rtt, mtu);
+    fn grow(&mut self, clock: &Clock, round: &Round, rtt: u32, load: Load) -> u32 {
+        let mut ceiling = self.cubic.grow(self.window, rtt, load.queue, load.mtu);
         // No neighbour under Cubic can have a large window on such a path, so its curve spares none.
         if self.filter.is_random() && self.filter.has_path_loss() {
             ceiling = ceiling.map(|ceiling| ceiling.max(self.window + self.window / 16));
         }
         // The peer's credit held this round back, so it has not tested the window.
-        if round.carried() < self.window / 2 {
+        if round.carried() < self.window / 4 * 3 {
             ceiling = Some(self.window);
         }
         let round = Round {
             lump: round.lump.saturating_add(self.in_jitter(round.rtt)),
             ..*round
         };
-        self.copa.steer(clock, &round, self.window, ceiling, mtu)
+        self.copa
+            .steer(clock, &round, self.window, ceiling, load.mtu)
     }
 
     fn reduce(&mut self, round: &Round, load: Load, next_order: u32) -> u32 {
-        let at_queue = load.queue == Queue::Standing;
         self.rounds.settle(next_order);
-        self.copa.on_congestion(at_queue);
-        let beta = if at_queue { GENTLE_BETA } else { BETA };
-        self.cubic.reduce(self.window, round, beta, load.mtu)
+        self.copa.on_congestion(load.queue == Queue::Standing);
+        self.cubic.reduce(self.window, round, load.queue, load.mtu)
     }
 }
 

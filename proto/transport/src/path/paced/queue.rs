@@ -1,8 +1,9 @@
 //! Whether the bottleneck has a queue, of anyone's bytes, as far as jitter lets it show.
 
 use super::round::Round;
+use super::share::Share;
 use crate::clock::MILLISECOND;
-use crate::path::Rtt;
+use crate::path::controller::Signals;
 
 /// A round trip may be wrong by this much, for an ack echoes whole milliseconds.
 const LEAST_DELAY: u32 = MILLISECOND;
@@ -12,6 +13,10 @@ const SLOW_DATAGRAM: u32 = 11 * MILLISECOND;
 const SLOW_JITTER: u32 = 8 * MILLISECOND;
 /// A queue must have been this long for its absence to show. It is well below CoDel's target.
 const VISIBLE_DELAY: u32 = 2 * MILLISECOND;
+/// CoDel may drop from a queue that stays this long for a round.
+const MANAGED_DELAY: u32 = 4 * MILLISECOND;
+/// A crowd on a slow link soon loses this much.
+const CROWDED_LOSS: Share = Share::ratio(12, 100);
 /// A round of fewer datagrams says little about its lowest round trip.
 const FEW_DATAGRAMS: u32 = 5;
 
@@ -59,7 +64,14 @@ impl QueueWatch {
     }
 
     /// `base` is the lowest recent round trip of a full datagram.
-    pub(super) fn on_round(&mut self, round: &Round, base: u32, rtt: &Rtt, mtu: u32) -> Queue {
+    pub(super) fn on_round(
+        &mut self,
+        round: &Round,
+        base: u32,
+        signals: &Signals,
+        loss: Share,
+    ) -> Queue {
+        let (rtt, mtu) = (&signals.rtt, signals.mtu);
         // The floor may be that of a short datagram, which crosses a slow link sooner.
         let base = match self.floor {
             0 => base,
@@ -73,7 +85,8 @@ impl QueueWatch {
             self.on_delay(least);
         }
 
-        let is_likely = usual > LEAST_DELAY + jitter * 9 / 2;
+        let may_be_managed = !has_few && jitter < SLOW_JITTER && least > MANAGED_DELAY + jitter;
+        let is_likely = may_be_managed || usual > LEAST_DELAY + jitter * 9 / 2;
         let is_raised = is_likely && least > LEAST_DELAY + 2 * jitter;
         if round.rtt > 0 {
             self.raised_rounds = match is_raised {
@@ -82,12 +95,16 @@ impl QueueWatch {
             };
         }
         let longest = u32::from(self.longest) * LEAST_DELAY;
-        // On a slow link, a queue of a few datagrams varies as much as it is long.
+        // On a slow link, the datagrams' lengths alone vary the round trip.
+        let unnoticed = (VISIBLE_DELAY + jitter.min(SLOW_JITTER)).min(longest / 4);
+        // There, too, a queue of a few datagrams varies as much as it is long.
         let is_slow = gap > SLOW_JITTER || has_few;
+        // Heavy jitter looks the same, and only the loss tells them apart.
+        let slow_delay = SLOW_DATAGRAM + if loss > CROWDED_LOSS { 0 } else { self.noise() };
         match self.raised_rounds {
-            0 if longest >= VISIBLE_DELAY && usual < VISIBLE_DELAY.min(longest / 4) => Queue::Empty,
+            0 if longest >= VISIBLE_DELAY && usual < unnoticed => Queue::Empty,
             2.. if is_raised || round.rtt == 0 => Queue::Standing,
-            _ if is_likely || is_slow && usual > SLOW_DATAGRAM => Queue::Likely,
+            _ if is_likely || is_slow && usual > slow_delay => Queue::Likely,
             _ => Queue::Unknown,
         }
     }

@@ -54,6 +54,11 @@ impl Round {
         self.acked.saturating_add(self.lost)
     }
 
+    /// How many times `window` has been lost, beyond what has arrived.
+    pub(super) fn windows_lost(&self, window: u32) -> u32 {
+        self.lost.saturating_sub(self.acked) / window
+    }
+
     pub(super) fn counts(&self, mtu: u32) -> Counts {
         let count =
             |bytes: u32| (bytes / mtu).min(1 << 17) * DATAGRAM + bytes % mtu * DATAGRAM / mtu;

@@ -21,6 +21,7 @@ const FUTILE_STEPS_TO_STOP: u8 = 2;
 const CALM_INTERVALS_TO_STOP: u8 = 20;
 
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
+#[repr(C, packed(2))]
 pub(super) struct Shedder {
     /// The round trip without a queue. It follows a rise slowly, and only a harmless one.
     base_rtt: u32,
