@@ -179,7 +179,6 @@ pub(crate) struct PackedRoute {
 }
 
 impl PackedRoute {
-    #[inline]
     pub(crate) fn new<A: Address>(route: Route<A>) -> Self {
         Self {
             remote: route.remote.pack(),
@@ -188,7 +187,6 @@ impl PackedRoute {
         }
     }
 
-    #[inline]
     pub(crate) fn unpack<A: Address>(&self) -> Route<A> {
         Route {
             remote: A::unpack(self.remote),

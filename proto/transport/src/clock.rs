@@ -108,11 +108,14 @@ impl Clock {
         self.export(self.now)
     }
 
+    /// Whether `given` is what the caller gave last.
+    pub(crate) fn is_at(&self, given: Instant) -> bool {
+        self.last_given == given
+    }
+
     /// Takes the caller's time. `deadline` gives the one that the program was asked to keep.
     pub(crate) fn follow(&mut self, given: Instant, deadline: impl FnOnce() -> Option<Instant>) {
-        if core::mem::replace(&mut self.last_given, given) == given {
-            return;
-        }
+        self.last_given = given;
         match self.import(given) {
             now if now <= self.now => self.follow_step_back(given),
             now => self.advance(

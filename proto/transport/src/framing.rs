@@ -182,15 +182,16 @@ impl Framing {
 
     /// As [`open`](Self::open), for a [bare](Self::is_bare) datagram only.
     pub(crate) fn open_bare<'a>(&self, datagram: &'a [u8]) -> Option<Opened<'a>> {
-        let (header, commands) = Header::parse_plain(datagram)?;
-        (self.is_bare() && header.session == self.incoming_session)
-            .then_some(Opened { header, commands })
+        if !self.is_bare() {
+            return None;
+        }
+        let (header, commands) = Header::parse_plain(datagram, self.incoming_session)?;
+        Some(Opened { header, commands })
     }
 
     fn open_plain<'a>(&self, datagram: &'a [u8]) -> Option<Opened<'a>> {
-        let (header, commands) = Header::parse_plain(datagram)?;
-        (self.is_plain() && header.session == self.incoming_session)
-            .then_some(Opened { header, commands })
+        let (header, commands) = Header::parse_plain(datagram, self.incoming_session)?;
+        self.is_plain().then_some(Opened { header, commands })
     }
 
     // Out of line, which saves a plain datagram 30 instructions.

@@ -119,6 +119,14 @@ impl<'m> Engine<'m> {
     }
 
     fn advance(&mut self, given: Instant) {
+        if !self.resources.clock.is_at(given) {
+            self.follow_clock(given);
+        }
+    }
+
+    // Out of line, so that a call with nothing to do is small enough to be inlined.
+    #[inline(never)]
+    fn follow_clock(&mut self, given: Instant) {
         self.resources
             .clock
             .follow(given, || self.agenda.first_timer().map(|(due, _)| due));

@@ -226,9 +226,10 @@ impl<'m, A: Address> Host<'m, A> {
         &mut self,
         inbox: &'b mut [u8],
     ) -> Result<Option<Event<'b, A>>, InboxTooSmall> {
-        self.engine
-            .next_eventful()
-            .map_or(Ok(None), |slot| self.engine.take_event(slot, inbox))
+        match self.engine.next_eventful() {
+            Some(slot) => self.engine.take_event(slot, inbox),
+            None => Ok(None),
+        }
     }
 
     /// Whether [`poll_event`](Self::poll_event) has something.

@@ -172,18 +172,26 @@ impl<'m> Pool<'m> {
     /// its end.
     pub(crate) fn allocate_contiguous(&mut self, len: u32) -> Option<(Block, Cursor)> {
         let block = self.free.some().filter(|_| FAST_PATHS)?;
-        let end = Cursor::payload_of(block).0.checked_add(len)?;
-        self.free = match RECORD_LEN as u32 + len <= self.block_size() {
-            true => self.link(block.0),
-            false => self.after_stretch(block, end)?,
-        };
-        Some((block, Cursor(end)))
+        let end = Cursor(Cursor::payload_of(block).0.checked_add(len)?);
+        if RECORD_LEN as u32 + len > self.block_size() && !self.is_straight(block, end) {
+            return None;
+        }
+        self.free = self.link(end.0 - 1);
+        Some((block, end))
     }
 
-    /// The block after those from `block` up to `end`, if they are a chain.
-    fn after_stretch(&self, block: Block, end: u32) -> Option<Block> {
-        let (limit, next) = self.stretch(block, end as usize);
-        (limit >= end as usize).then_some(next)
+    /// Whether the chain from `block` runs straight on to `end`.
+    fn is_straight(&self, block: Block, end: Cursor) -> bool {
+        let links: &[Block] = bytemuck::must_cast_slice(&self.cells);
+        let index = |position: u32| (position >> self.geometry.shift()) as usize;
+        // With no early exit, a long chain is checked several links at a time.
+        let compare = |(expected, differing): (u32, u32), link: &Block| {
+            let expected = expected.wrapping_add(self.block_size());
+            (expected, differing | link.0 ^ expected)
+        };
+        links
+            .get(index(block.0)..index(end.0 - 1))
+            .is_some_and(|links| links.iter().fold((block.0, 0), compare).1 == 0)
     }
 
     /// The payload of such a chain.
@@ -303,9 +311,9 @@ impl<'m> Pool<'m> {
 
     /// A chain's next `len` bytes, if they lie side by side.
     pub(crate) fn view(&self, cursor: Cursor, len: usize) -> Option<&[u8]> {
-        let (start, end) = (cursor.0 as usize, cursor.0 as usize + len);
-        let (limit, _) = self.stretch(self.block_at(cursor), end);
-        self.bytes()[..limit].get(start..end)
+        let end = Cursor(cursor.0.checked_add(len as u32)?);
+        let bytes = self.bytes().get(cursor.0 as usize..end.0 as usize);
+        bytes.filter(|_| self.is_straight(self.block_at(cursor), end))
     }
 
     /// Moves the `len` bytes of chain `source` to the chain that ends at `end`, and returns its new

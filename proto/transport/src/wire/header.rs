@@ -73,21 +73,18 @@ impl Header {
         (u32::from(word) << 16 | u32::from(sent_time)).to_be_bytes()
     }
 
-    /// As [`parse`](Self::parse), if the header is a [plain](Self::plain) one.
-    pub(crate) fn parse_plain(datagram: &[u8]) -> Option<(Self, &[u8])> {
+    /// As [`parse`](Self::parse), if the header is a [plain](Self::plain) one of `session`.
+    pub(crate) fn parse_plain(datagram: &[u8], session: u8) -> Option<(Self, &[u8])> {
         let (&[a, b, c, d], rest) = datagram.split_first_chunk()?;
         let word = u16::from_be_bytes([a, b]);
         let header = Self {
             slot: word & NO_SLOT,
-            session: (word >> SESSION_SHIFT) as u8 & 3,
+            session,
             compressed: false,
             sent_time: Some(u16::from_be_bytes([c, d])),
         };
-        let (timed, compressed) = (
-            Dialect::Stock.sent_time_flag(),
-            Dialect::Stock.compressed_flag(),
-        );
-        (word & (timed | compressed) == timed).then_some((header, rest))
+        let flags = Dialect::Stock.sent_time_flag() >> SESSION_SHIFT | u16::from(session);
+        (word >> SESSION_SHIFT == flags).then_some((header, rest))
     }
 
     /// Reads a header and returns it with the rest of the datagram.
@@ -133,7 +130,10 @@ mod tests {
             let parsed = Header::parse(&datagram, Dialect::Stock).ok();
             let plain =
                 parsed.filter(|(header, _)| header.sent_time.is_some() && !header.compressed);
-            assert_eq!(Header::parse_plain(&datagram), plain);
+            for session in 0..4 {
+                let expected = plain.filter(|(header, _)| header.session == session);
+                assert_eq!(Header::parse_plain(&datagram, session), expected);
+            }
             if let Some((Header { slot, session, .. }, _)) = plain {
                 assert_eq!(Header::plain(slot, session, 0x1234), datagram[..4]);
             }

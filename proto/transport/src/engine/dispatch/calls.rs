@@ -231,6 +231,8 @@ impl<'m> Engine<'m> {
     }
 
     /// Takes the event of the [next](Self::next_eventful) slot. Peers take turns.
+    // Out of line, which saves 20 instructions when there is none.
+    #[cfg_attr(not(target_os = "none"), inline(never))]
     pub(crate) fn take_event<'b, A: Address>(
         &mut self,
         slot: u16,

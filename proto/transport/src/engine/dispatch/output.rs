@@ -84,6 +84,8 @@ impl Engine<'_> {
             .then(|| self.transmit(buffer))?
     }
 
+    // Out of line, which saves 25 instructions when there is nothing to send.
+    #[inline(never)]
     fn transmit(&mut self, buffer: &mut [u8]) -> Option<Batch<'_>> {
         // A connection's last datagram goes before the first of its slot's next.
         while self.outbox.is_empty()
