@@ -168,17 +168,14 @@ impl Acks {
         if cx.params.has(Extensions::CREDIT) {
             return self.owe_cumulative(cx, channel, number);
         }
-        let (cx, followers) = (&mut cx.reborrow(), count - 1);
-        self.owe(
-            cx,
-            channel,
-            number,
-            channel.position().minus(followers.into()),
-            sent_time,
-        );
-        if followers > 0 {
-            self.owe_run(cx, channel, number, followers, sent_time);
+        let last = channel.position();
+        if let Some(run) = cx.arena.ack_runs.get(channel.owed.open_run)
+            && (run.sent_time, last.since(run.last)) == (sent_time, count.into())
+            && let Some(count) = run.count.checked_add(count)
+        {
+            return (run.last, run.count) = (last, count);
         }
+        channel.owed.open_run = self.push(cx, number, last, count, sent_time);
     }
 
     /// The last `count` commands up to the channel's position have come as a run, after one that

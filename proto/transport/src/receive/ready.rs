@@ -12,12 +12,13 @@ use crate::time::Instant;
 use crate::wire::run;
 
 /// A message that the program may have at once, without its being queued.
+#[repr(C)]
 pub(crate) struct Offered<'a> {
-    pub(crate) peer: PeerId,
-    pub(crate) channel: u8,
-    pub(crate) delivery: Delivery,
     pub(crate) payload: &'a [u8],
     pub(crate) arrived: Instant,
+    pub(crate) peer: PeerId,
+    pub(crate) delivery: Delivery,
+    pub(crate) channel: u8,
 }
 
 /// The program's side of an offer. It says whether it has taken the message.

@@ -31,10 +31,13 @@ impl WrapGuard {
     /// Whether a datagram's reliable commands must be refused. Every datagram is shown here, so that
     /// no mark grows old unnoticed.
     pub(super) fn refuses(&mut self, marks: &Marks, clock: &Clock, sent_time: u16) -> bool {
-        if self.set > 0 && clock.age(marks.arrived[usize::from(self.set == 1)]) > MEMORY {
-            self.set -= 1;
+        match self.set {
+            0 => {}
+            1 => self.set = (clock.age(marks.arrived[1]) <= MEMORY).into(),
+            _ if clock.age(marks.arrived[0]) > MEMORY => self.set = 1,
+            _ => return marks.sent_times[0].is_after(Sequence(sent_time)),
         }
-        self.set == 2 && marks.sent_times[0].is_after(Sequence(sent_time))
+        false
     }
 
     /// A datagram that was not refused has brought `commands`.

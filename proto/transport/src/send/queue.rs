@@ -86,8 +86,11 @@ impl SendQueue {
         self.avoids_runs = avoids_runs;
     }
 
-    pub(crate) fn has_open_run(&self) -> bool {
-        self.open.get().is_some_and(|open| open.room > 0)
+    /// Whether there is an open run with room for a message of `len` bytes, but for its header.
+    pub(crate) fn may_join_run(&self, len: usize) -> bool {
+        self.open
+            .get()
+            .is_some_and(|open| usize::from(open.room) > len)
     }
 
     /// No more messages join the last.

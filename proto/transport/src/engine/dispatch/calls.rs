@@ -82,18 +82,32 @@ impl<'m> Engine<'m> {
         delivery: Delivery,
         payload: &[u8],
     ) -> Result<MessageId, SendError> {
-        let slot = self.slots.slot_of(id)?;
-        match self
+        let queue = &self.slots.get(self.slots.slot_of(id)?).sender().queue;
+        match queue.may_join_run(payload.len()) {
+            true => self.join_run(id, channel, delivery, payload),
+            false => self.start_run(id, channel, delivery, payload),
+        }
+    }
+
+    // Out of line, so that a message which starts a run saves no registers for this.
+    #[inline(never)]
+    fn join_run(
+        &mut self,
+        id: PeerId,
+        channel: u8,
+        delivery: Delivery,
+        payload: &[u8],
+    ) -> Result<MessageId, SendError> {
+        let peer = &mut self
             .slots
-            .peer_without_channels(slot, &mut self.resources)
-            .join_run(channel, delivery, payload)
-        {
+            .peer_without_channels(id.slot, &mut self.resources);
+        match peer.join_run(channel, delivery, payload) {
             Some(message) => Ok(message),
             None => self.start_run(id, channel, delivery, payload),
         }
     }
 
-    // Out of line, so that a message which joins a run saves no registers for this.
+    // Out of line, for the same reason the other way round.
     #[inline(never)]
     fn start_run(
         &mut self,
@@ -173,8 +187,13 @@ impl<'m> Engine<'m> {
             if self.slots.get(slot).state() != State::Open || Some(id) == except {
                 continue;
             }
-            let starts_run =
-                shared.is_none() && !self.slots.get(slot).sender().queue.has_open_run();
+            let starts_run = shared.is_none()
+                && !self
+                    .slots
+                    .get(slot)
+                    .sender()
+                    .queue
+                    .may_join_run(payload.len());
             if starts_run
                 && self
                     .try_start_run(slot, channel, delivery, payload)
