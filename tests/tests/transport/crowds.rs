@@ -58,6 +58,20 @@ fn stock_clients_wait_for_their_turn_far_beyond_enets_own_timeouts() {
 }
 
 #[test]
+fn senet_clients_that_wait_for_their_turn_do_not_take_refusals_for_congestion() {
+    let upload = Message::series(1, 400 * KIB);
+    let mut config = Config::new().with_peers(16).with_max_message(600 * KIB);
+    config.memory = Some(config.min_memory() + 512 * KIB);
+    let mut crowd = Crowd::new(config, Features::default());
+    let numbers: Vec<_> = (0..14)
+        .map(|_| crowd.join(Library::Senet, line(20)))
+        .collect();
+    let alone = crowd.transfer(&numbers[..1], Direction::Up, &upload);
+    let took = crowd.transfer(&numbers[1..], Direction::Up, &upload);
+    assert!(took < alone * 13 * 2, "{took:?} against {alone:?}");
+}
+
+#[test]
 fn stock_clients_that_all_upload_finish_as_one_alone_does() {
     // How fast stock sends depends on its own throttle, so each is compared with itself.
     let upload = Message::series(1, MIB);

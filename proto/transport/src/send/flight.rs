@@ -18,6 +18,8 @@ use crate::wire::{MIN_WINDOW, Sequence};
 
 /// A command that has gone unacked this often is being refused, or is too long for the path.
 const SENDS_WHEN_STALLED: u8 = 4;
+/// A peer that grants fewer units than this is short of room.
+const SCARCE_CREDIT: u16 = 256;
 /// The wait for a straggler grows in eighths of the round trip, up to this many more.
 const MOST_REORDER_STEPS: u8 = 7;
 /// After this many losses in a row that were real, that wait shrinks a step.
@@ -300,8 +302,8 @@ impl Flight {
         }
     }
 
-    /// Moves what is overdue to the lost list, and sets the timer for the rest. What costs more than
-    /// the peer's `credit` was refused, which says nothing about the path.
+    /// Moves what is overdue to the lost list, and sets the timer for the rest. What the peer has
+    /// refused for lack of `credit` says nothing about the path.
     ///
     /// When nothing at all is acked, only a datagram's worth is sent again. Its ack then tells
     /// about all the rest.
@@ -357,9 +359,7 @@ impl Flight {
             let commands: Commands = *pool[block].tail();
             self.mark_lost(&mut cx.arena.pool, block);
             self.is_stalled |= commands.sends >= SENDS_WHEN_STALLED;
-            // A receiver with the least window refuses what it has no room for, and while it erases
-            // flash, everything. That would look like congestion, of which such a window causes little.
-            if commands.units <= credit && path.peer_window() > MIN_WINDOW {
+            if !was_refused(&commands, cx.params, path, credit) {
                 path.on_lost(commands.weight(), commands.order);
             }
             if let Some(reordering) = self.reordering.get_mut() {
@@ -407,6 +407,16 @@ impl Flight {
             "every unacked command is in flight or lost",
         )
     }
+}
+
+/// Whether the peer, rather than the path, is likely to have dropped `commands`.
+fn was_refused(commands: &Commands, params: &Params, path: &Path, credit: u16) -> bool {
+    // Credit can shrink while they are on their way. The peer's count of datagrams then misses none.
+    let is_short_of_room =
+        params.has(Extensions::CREDIT) && credit < SCARCE_CREDIT && path.loss_per_mille() == 0;
+    // A receiver with the least window refuses what it has no room for, and while it erases
+    // flash, everything. That would look like congestion, of which such a window causes little.
+    commands.units > credit || is_short_of_room || path.peer_window() <= MIN_WINDOW
 }
 
 pub(super) fn is_later(order: u32, other: u32) -> bool {
