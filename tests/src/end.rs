@@ -134,6 +134,14 @@ impl End {
         &mut stock.host
     }
 
+    /// Sets [`Stock::lead`]. Panics at a senet end.
+    pub fn set_lead(&mut self, lead: Duration) {
+        let Engine::Stock(stock) = &mut self.engine else {
+            panic!("this end is senet")
+        };
+        stock.lead = lead;
+    }
+
     /// Starts to connect, and returns the connection's number if a slot was free.
     pub fn dial(&mut self, now: Instant, to: SocketAddr, data: u32) -> Option<usize> {
         self.dial_in(Dialect::Stock, now, to, data)

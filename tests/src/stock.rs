@@ -52,6 +52,8 @@ pub struct Stock {
     pub host: rusty_enet::Host<Mailbox>,
     /// What it has reported, oldest first.
     pub events: Vec<EventNoRef>,
+    /// How far its clock is ahead of the network's, by less than a tick.
+    pub lead: Duration,
     clock: Rc<Cell<Instant>>,
     timeout_ms: u32,
 }
@@ -84,6 +86,7 @@ impl Stock {
         Self {
             host,
             events: Vec::new(),
+            lead: Duration::ZERO,
             clock,
             timeout_ms,
         }
@@ -100,7 +103,7 @@ impl Stock {
 
 impl Node for Stock {
     fn run(&mut self, socket: &mut Socket) {
-        self.clock.set(socket.now());
+        self.clock.set(socket.now() + self.lead);
         self.host
             .socket_mut()
             .incoming
@@ -127,7 +130,7 @@ impl Node for Stock {
     }
 
     fn poll_timeout(&self) -> Option<Instant> {
-        Some(self.clock.get() + TICK)
+        Some(self.clock.get() + (TICK - self.lead))
     }
 }
 

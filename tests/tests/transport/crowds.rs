@@ -1,6 +1,7 @@
 //! Peers that share a host's memory and slots do not hold each other up.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use rusty_enet::PeerID;
 use senet_proto::{Config, Delivery, Instant, SendError};
@@ -55,6 +56,31 @@ fn stock_clients_wait_for_their_turn_far_beyond_enets_own_timeouts() {
         secs(25) < took && took < (alone + secs(2)) * 8 * 3 / 2,
         "{took:?} against {alone:?}"
     );
+}
+
+#[test]
+fn a_stock_client_nearby_outlasts_its_wait_though_its_clock_is_slow() {
+    let upload = Message::series(1, 400 * KIB);
+    let mut config = Config::new().with_peers(16).with_max_message(400 * KIB);
+    config.memory = Some(config.min_memory() + 512 * KIB);
+    for delay in [20, 50, 100].map(Duration::from_micros) {
+        let mut crowd = Crowd::new(config, Features::default());
+        let holder = crowd.join(Library::Senet, line(1).with_rate(100_000));
+        let waiter = crowd.join(Library::Stock, line(1000).with_delay(delay));
+        let client = crowd.clients[waiter];
+        let peer = crowd.net[client].stock_mut().peer_mut(PeerID(0));
+        peer.set_timeout(0, 0, 0);
+        crowd.queue(holder, Direction::Up, &upload);
+        crowd.net.run_for(secs(2));
+        crowd.queue(waiter, Direction::Up, &upload);
+        // It loses 100 parts in a million.
+        for left in (0..40).rev() {
+            crowd.net[client].set_lead(Duration::from_micros(100) * left);
+            crowd.net.run_for(secs(1));
+        }
+        assert_eq!(crowd.receiver(waiter, Direction::Down).ending, None);
+        crowd.finish(waiter, Direction::Up, &upload);
+    }
 }
 
 #[test]

@@ -7,6 +7,9 @@ use crate::wire::{MIN_MTU, MIN_WINDOW, Sequence};
 
 /// The fragments of the least window.
 const MOST: usize = MIN_WINDOW as usize / MIN_MTU + 1;
+/// Stock ignores an ack whose sent time is ahead of its clock. This many milliseconds cover rounding,
+/// and clocks that differ by 250 parts in a million.
+const CLOCK_ERROR: u16 = 3;
 
 /// A list of runs of one command. Their sent times count from our own clock, so that the sender does not
 /// take the delay for a round trip.
@@ -30,7 +33,9 @@ impl Withheld {
         let run = AckRun {
             next: self.first,
             last: arrival.sequence,
-            sent_time: sent_time.wrapping_sub(cx.clock.millis),
+            sent_time: sent_time
+                .wrapping_sub(cx.clock.millis)
+                .wrapping_sub(CLOCK_ERROR),
             channel: arrival.channel,
             count: 1,
         };
