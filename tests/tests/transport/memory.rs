@@ -271,6 +271,36 @@ fn a_holder_of_the_reserve_that_stops_advancing_is_dropped() {
 }
 
 #[test]
+fn reservations_leave_a_default_host_room_for_messages_that_need_none() {
+    let [alone, beside] = [0, 32].map(|holders| {
+        let mut star = Star::new(Config::new());
+        let honest = star.join(Library::Senet);
+        let puppets: Vec<_> = (0..holders).map(|_| star.join_puppet()).collect();
+        for puppet in puppets {
+            for number in 0..400 {
+                let fragment = Fragment {
+                    number,
+                    offset: number * 1000,
+                    // Together they announce all that is not in shares.
+                    ..first_of(19 * MIB - 128 * KIB, 1)
+                };
+                let carrier = Carrier::Fragment(fragment);
+                star.net[puppet].say(&[datagram::carry(0, 1 + number as u16, carrier, &[0; 1000])]);
+            }
+            star.net.run_for(ms(10));
+        }
+        star.net.run_for(ms(100));
+        let (start, server) = (star.net.now(), star.server);
+        let message = Message::reliable(1, 6 * MIB);
+        star.net[honest].connections[0].backlog.push_back(message);
+        let has_come = |net: &Network| !net[server].connections[0].messages.is_empty();
+        assert!(star.net.run_until(secs(60), has_come));
+        star.net.now() - start
+    });
+    assert!(beside <= alone * 3 / 2, "{beside:?} against {alone:?}");
+}
+
+#[test]
 fn after_a_lossy_run_everything_is_back_where_it_began() {
     let mut star = Star::new(Config::new().with_peers(9));
     let fresh = star.server().host().memory();

@@ -6,6 +6,9 @@ use crate::store::Queue;
 /// A peer may hold this many times as much of the common blocks as is left of them, so some are
 /// always left for a newcomer (Choudhury and Hahne's dynamic threshold, 1998).
 const THRESHOLD: u32 = 4;
+/// Reservations leave this fraction of the common blocks, so their holders cannot make a message wait
+/// that needs none.
+const UNRESERVED_DIVISOR: u32 = 8;
 
 /// How one direction's blocks are shared out.
 #[derive(Clone, Copy, Debug)]
@@ -115,8 +118,11 @@ impl<'m> Ledger<'m> {
 
     /// Whether `blocks` are free to be reserved, whoever is first in line for them.
     pub(crate) fn can_reserve(&self, blocks: u32) -> bool {
-        blocks
-            <= self.kept_for_reservations() + self.quota.common - self.common_used - self.reserved
+        let left_to_others = match self.kept_for_reservations() {
+            0 => self.common_used,
+            _ => self.common_used.max(self.quota.common / UNRESERVED_DIVISOR),
+        };
+        blocks <= self.kept_for_reservations() + self.quota.common - left_to_others - self.reserved
     }
 
     pub(crate) fn reserve(&mut self, blocks: u32) {
