@@ -60,8 +60,10 @@ impl Round {
     }
 
     pub(super) fn counts(&self, mtu: u32) -> Counts {
-        let count =
-            |bytes: u32| (bytes / mtu).min(1 << 17) * DATAGRAM + bytes % mtu * DATAGRAM / mtu;
+        let count = |bytes: u32| {
+            let bytes = bytes.min(mtu << 17);
+            bytes / mtu * DATAGRAM + bytes % mtu * DATAGRAM / mtu
+        };
         Counts {
             carried: count(self.carried()),
             lost: count(self.lost),
@@ -168,4 +170,20 @@ impl Rounds {
 
 fn is_from(order: u32, first: u32) -> bool {
     order.wrapping_sub(first).cast_signed() >= 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_huge_round_loses_no_more_than_it_carried() {
+        let round = Round {
+            acked: 1,
+            lost: 20_000_099,
+            ..bytemuck::zeroed()
+        };
+        let counts = round.counts(100);
+        assert!(counts.lost <= counts.carried, "{counts:?}");
+    }
 }
