@@ -1,9 +1,10 @@
 //! Flows that share a link, with default settings.
 
-use senet_proto::Fec;
 use senet_proto::sim::Conditions;
+use senet_proto::{Config, Fec};
+use senet_tests::crowd::{self, Crowd, Direction};
 use senet_tests::links::{Case, Change, Features, Flow, Game, Outcome, Rule, Scenario};
-use senet_tests::{ms, secs};
+use senet_tests::{Library, Message, ms, secs};
 
 /// Sixty snapshots a second, and ten reliable messages.
 const GAME: Game = Game {
@@ -122,6 +123,26 @@ fn random_loss_is_told_from_congestion_through_jitter_and_lost_acks() {
             ..Scenario::new(link(10, queue).with_loss(0.05), [Flow::Download])
         };
         check(Rule::RandomLoss, scenario);
+    }
+}
+
+#[test]
+fn a_sender_that_runs_once_a_frame_does_not_take_its_frame_for_a_queue() {
+    // Each round trip is just over a whole number of frames, so that acks lie unread for long.
+    for (megabits, round_trip, loss, least) in
+        [(20, 100, 0.01, 0.6), (5, 68, 0.01, 0.6), (5, 68, 0.05, 0.4)]
+    {
+        let mut crowd = Crowd::new(Config::new(), crowd::Features::default());
+        let link = crowd::line(megabits).with_delay(ms(round_trip / 2));
+        let client = crowd.join(Library::Senet, link.with_loss(loss));
+        crowd.net[crowd.server].set_frames(ms(16)..=ms(17), 1);
+        // Ten seconds' worth.
+        let download = Message::series(megabits * 20, 62_500);
+        let used = 10.0
+            / crowd
+                .transfer(&[client], Direction::Down, &download)
+                .as_secs_f64();
+        assert!(used > least, "{used} of {megabits} Mbit/s at {loss}");
     }
 }
 

@@ -44,6 +44,11 @@ impl Meter {
         self.held = false;
     }
 
+    /// How long ago the bookings ran out.
+    pub(super) fn idle_for(&self, clock: &Clock) -> u32 {
+        clock.now.micros_since(self.booked_until)
+    }
+
     /// Whether the bookings reach more than `lead` into the future.
     pub(super) fn is_ahead(&self, clock: &Clock, lead: u32) -> bool {
         clock.now.after(lead) < { self.booked_until }

@@ -142,10 +142,10 @@ impl Paced {
         self.longest = self.longest.saturating_sub(1);
         self.budget.on_round(round.counts(mtu));
         self.floor.on_round(round.counts(mtu));
-        let recent_loss = self.budget.recent_loss();
+        let (recent_loss, frame) = (self.budget.recent_loss(), self.pacer.lateness());
         let queue = self
             .queue
-            .on_round(round, self.copa.base(), signals, recent_loss);
+            .on_round(round, self.copa.base(), frame, signals, recent_loss);
         let mut least_window = self.floor.window(queue, rtt, mtu);
         // With less in flight, a lost ack costs a timeout and counts as a lost datagram.
         if self.filter.is_random() && matches!(queue, Queue::Empty | Queue::Unknown) {

@@ -1,6 +1,6 @@
 //! Spreads a window over a round trip.
 
-use crate::clock::Clock;
+use crate::clock::{Clock, MILLISECOND};
 use crate::path::{Allowance, Meter};
 
 const FRACTION_BITS: u32 = 16;
@@ -8,12 +8,16 @@ const FRACTION_BITS: u32 = 16;
 const SHORTEST_GAP: u32 = 60;
 /// How many datagrams of a train may run ahead of the pace.
 const TRAIN_LEAD: u32 = 2;
+/// A program that is later than this has paused.
+const LONGEST_FRAME: u32 = 50 * MILLISECOND;
 
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(super) struct Pacer {
     meter: Meter,
     /// In fixed point. Zero until the round trip is known.
     time_per_byte: u32,
+    /// The longest recent time from when a datagram was due until the program ran.
+    lateness: u16,
     /// Nothing has been sent since sending was last allowed.
     offered: bool,
     /// Nothing has been sent since sending was last refused.
@@ -28,6 +32,11 @@ impl Pacer {
     pub(super) fn set_rate(&mut self, bytes: u32, time: u32) {
         let time_per_byte = (u64::from(time) << FRACTION_BITS).div_ceil(bytes.into());
         self.time_per_byte = time_per_byte.try_into().unwrap_or(u32::MAX);
+    }
+
+    /// About the length of a frame, if the program runs once a frame.
+    pub(super) fn lateness(&self) -> u32 {
+        self.lateness.into()
     }
 
     fn time_for(&self, bytes: u32) -> u32 {
@@ -51,6 +60,9 @@ impl Pacer {
         // Time that went unused for another reason is not made up for.
         if core::mem::replace(&mut self.offered, true) {
             self.meter.release();
+        } else if self.refused {
+            let lateness = self.meter.idle_for(clock).min(LONGEST_FRAME) as u16;
+            self.lateness = lateness.max(self.lateness - self.lateness.div_ceil(64));
         }
         if !self.meter.is_ahead(clock, 0) {
             return;

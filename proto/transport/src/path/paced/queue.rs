@@ -63,11 +63,13 @@ impl QueueWatch {
         4 * u32::from(self.jitter).saturating_sub(SLOW_JITTER)
     }
 
-    /// `base` is the lowest recent round trip of a full datagram.
+    /// `base` is the lowest recent round trip of a full datagram. Acks may lie unread for a `frame`, so
+    /// that much delay shows neither a queue nor its absence.
     pub(super) fn on_round(
         &mut self,
         round: &Round,
         base: u32,
+        frame: u32,
         signals: &Signals,
         loss: Share,
     ) -> Queue {
@@ -77,7 +79,8 @@ impl QueueWatch {
             0 => base,
             floor => base.min(floor + SLOW_DATAGRAM),
         };
-        let [least, usual] = [round.rtt, rtt.smoothed()].map(|rtt| rtt.saturating_sub(base));
+        let [least, usual] =
+            [round.rtt, rtt.smoothed()].map(|rtt| rtt.saturating_sub(base + frame));
         let gap = round.rtt / (round.acked / mtu).max(1);
         let jitter = self.update_jitter(rtt.step(), gap, least);
         let has_few = round.acked < FEW_DATAGRAMS * mtu;
@@ -97,12 +100,13 @@ impl QueueWatch {
         let longest = u32::from(self.longest) * LEAST_DELAY;
         // On a slow link, the datagrams' lengths alone vary the round trip.
         let unnoticed = (VISIBLE_DELAY + jitter.min(SLOW_JITTER)).min(longest / 4);
+        let is_unraised = rtt.smoothed() < base + unnoticed;
         // There, too, a queue of a few datagrams varies as much as it is long.
         let is_slow = gap > SLOW_JITTER || has_few;
         // Heavy jitter looks the same, and only the loss tells them apart.
         let slow_delay = SLOW_DATAGRAM + if loss > CROWDED_LOSS { 0 } else { self.noise() };
         match self.raised_rounds {
-            0 if longest >= VISIBLE_DELAY && usual < unnoticed => Queue::Empty,
+            0 if longest >= VISIBLE_DELAY && is_unraised => Queue::Empty,
             2.. if is_raised || round.rtt == 0 => Queue::Standing,
             _ if is_likely || is_slow && usual > slow_delay => Queue::Likely,
             _ => Queue::Unknown,
