@@ -262,7 +262,7 @@ impl Case {
         let compared = &times[..if is_alike { self.size } else { 1 }];
         let together = *compared.iter().max().expect("a crowd is not empty");
         let limit = match self.has_small_pool {
-            // A stock sender learns that its turn has come only when it next tries again.
+            // A turn may begin with a wait for a refused command to be sent again.
             true => (alone + secs(2)) * self.size as u32 * 3 / 2,
             false => alone * 3 / 2,
         };

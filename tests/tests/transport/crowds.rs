@@ -98,6 +98,36 @@ fn senet_clients_that_wait_for_their_turn_do_not_take_refusals_for_congestion() 
 }
 
 #[test]
+fn a_stock_client_gets_its_window_back_though_the_announcements_overtake_each_other() {
+    let upload = Message::series(1, 400 * KIB);
+    let mut config = Config::new().with_peers(16).with_max_message(400 * KIB);
+    config.memory = Some(config.min_memory() + 512 * KIB);
+    let mut narrowed = 0;
+    for start in 0..200 {
+        let mut crowd = Crowd::new(config, Features::default());
+        let holder = crowd.join(Library::Senet, line(20));
+        let waiter = crowd.join(Library::Stock, line(20).with_reorder(0.3));
+        let limit = |crowd: &mut Crowd| {
+            let stock = crowd.net[crowd.clients[waiter]].stock_mut();
+            stock.peer_mut(PeerID(0)).incoming_bandwidth()
+        };
+        for id in 0..start % 23 {
+            crowd.queue(waiter, Direction::Down, &[Message::reliable(id, 10)]);
+            crowd.net.run_for(ms(100));
+        }
+        // It comes as the holder ends, so that its wait is short.
+        crowd.queue(holder, Direction::Up, &upload);
+        crowd.net.run_for(ms(250 + start));
+        crowd.transfer(&[waiter], Direction::Up, &upload);
+        crowd.net.run_for(secs(3));
+        let limit = limit(&mut crowd);
+        assert!(limit == 0 || limit > 500_000, "{limit} from {start} ms");
+        narrowed += u32::from(limit > 0);
+    }
+    assert!(narrowed > 20, "only {narrowed} had to wait");
+}
+
+#[test]
 fn stock_clients_that_all_upload_finish_as_one_alone_does() {
     // How fast stock sends depends on its own throttle, so each is compared with itself.
     let upload = Message::series(1, MIB);

@@ -19,6 +19,8 @@ struct Announcements {
     last: Stamp,
     /// The bandwidth is to imply the least window.
     is_narrow: bool,
+    /// The narrow one may yet arrive after the wide one, which is therefore sent again later.
+    owes_repeat: bool,
     bandwidth_unacked: bool,
     throttle_unacked: bool,
 }
@@ -105,10 +107,19 @@ impl Control {
 
     /// Tells the peer if its window is to be the least, or is no longer. Returns whether it knows already.
     pub(super) fn announce_window(&mut self, cx: &mut Context<'_, '_>, is_narrow: bool) -> bool {
-        if let Some(told) = self.announcements.get_mut()
-            && told.is_narrow != is_narrow
-        {
-            (told.is_narrow, told.bandwidth_unacked) = (is_narrow, true);
+        let Some(told) = self.announcements.get_mut() else {
+            return true;
+        };
+        let has_changed = told.is_narrow != is_narrow;
+        let is_due = has_changed || told.owes_repeat && cx.clock.age(told.last) >= SECOND;
+        if is_due {
+            (told.is_narrow, told.owes_repeat) = (is_narrow, has_changed && !is_narrow);
+            (told.last, told.bandwidth_unacked) = (cx.clock.stamp(), true);
+        }
+        if told.owes_repeat {
+            cx.keep_running(Timer::Reservation, SECOND);
+        }
+        if is_due {
             self.restart(cx);
         }
         !self.unacked_settings().0

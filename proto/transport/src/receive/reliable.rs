@@ -319,7 +319,7 @@ impl ReliableOrder {
     ) -> bool {
         let (pool, budget) = (&cx.arena.pool, &cx.settings.budget);
         let (held, needed) = self.blocks_for(pool, len);
-        // A message earns a reservation by its bytes, never by what it announces. It asks before its
+        // A message earns a reservation by its bytes, not by what it announces. It asks before its
         // own room is gone, so that its sender keeps a window.
         (held <= budget.stake() || pool.blocks_for(total) <= budget.stuck_limit)
             && buffer.account.reservation().asker() != Some(channel)
