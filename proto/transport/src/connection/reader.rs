@@ -311,6 +311,7 @@ impl<'p, 'a, 'm> Reader<'p, 'a, 'm> {
         Ok(())
     }
 
+    // Saves 80 instructions a datagram.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish_receiving(&mut self) {
         let Peer {

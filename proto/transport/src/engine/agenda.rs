@@ -30,7 +30,6 @@ impl<'m> Agenda<'m> {
     }
 
     /// Puts `slot` where its connection now belongs.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn update(&mut self, slot: u16, connection: &mut Connection) {
         if connection.has_event() {
             self.eventful.push(slot);
@@ -40,7 +39,7 @@ impl<'m> Agenda<'m> {
     }
 
     /// The same, but for its events.
-    // Saves 20 instructions a call.
+    // Saves 10 instructions a message.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn update_output(&mut self, slot: u16, connection: &mut Connection) {
         if connection.wants_to_send() {

@@ -147,7 +147,6 @@ impl<'m> Engine<'m> {
     }
 
     /// Sees to all that follows from a change to the connection in `slot`.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn reschedule(&mut self, slot: u16) {
         if FAST_PATHS && !self.resources.arena.has_waiters() && self.slots.is_routine(slot) {
             self.agenda.update(slot, self.slots.get_mut(slot));
@@ -157,7 +156,7 @@ impl<'m> Engine<'m> {
     }
 
     /// As [`reschedule`](Self::reschedule), after a change that leaves the state and the events as they were.
-    // Saves 15 instructions a datagram.
+    // Saves 25 instructions a message.
     #[inline(always)]
     fn reschedule_output(&mut self, slot: u16) {
         let connection = self.slots.get_mut(slot);

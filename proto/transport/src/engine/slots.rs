@@ -128,6 +128,7 @@ impl<'m> Slots<'m> {
         first..first + usize::from(self.get(slot).params().channels)
     }
 
+    // Saves 45 instructions a message under a layer.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn peer<'a>(
         &'a mut self,
@@ -164,6 +165,7 @@ impl<'m> Slots<'m> {
         self.lend(slot, [0..0, 0..0], resources)
     }
 
+    // Saves 350 instructions a message.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn lend<'a>(
         &'a mut self,

@@ -147,6 +147,7 @@ impl Acks {
         channel.owed.open_run = self.push(cx, number, sequence, 1, sent_time);
     }
 
+    // Saves 10 instructions a datagram under a layer.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn owe_cumulative(&mut self, cx: &mut Context<'_, '_>, channel: &mut Inbound, number: u8) {
         if !channel.owed.cumulative {

@@ -136,7 +136,6 @@ impl Inbound {
 
     /// Offers `take` the whole messages at the front of `bytes` for as long as they are in turn and it
     /// takes them. Returns how many it took, and what is left.
-    #[inline(always)]
     pub(super) fn deliver_run<'a>(
         &mut self,
         (reliable, number): (bool, u8),

@@ -296,8 +296,6 @@ impl Account {
     }
 
     /// Frees an unreliable run that has been sent.
-    // Saves 15 instructions a run.
-    #[inline(always)]
     pub(super) fn release_sent(&mut self, arena: &mut Arena<'_>, clock: &Clock, block: Block) {
         let record = &arena.pool[block];
         let len = record.tail::<Commands>().payload_len;

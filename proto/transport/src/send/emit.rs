@@ -21,8 +21,6 @@ pub(super) fn copy_run<'w>(
 
 /// Numbers and writes the unreliable run `block`, and returns its length. `group` is the last number of
 /// an unsequenced message.
-// Saves 30 instructions a run.
-#[inline(always)]
 pub(super) fn write_unreliable_run(
     pool: &Pool<'_>,
     block: Block,

@@ -108,7 +108,7 @@ impl Flight {
     }
 
     /// Numbers and logs the record of `next`, which is sent for the first time. Returns its first number.
-    // Saves 45 instructions a run.
+    // Saves 65 instructions a run.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn launch(
         &mut self,
@@ -293,6 +293,7 @@ impl Flight {
     }
 
     /// Sets the timer after a sending, unless an earlier one has.
+    // Saves 40 instructions a datagram.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub(super) fn keep_timed(&self, cx: &mut Context<'_, '_>, rtt: &Rtt) {
         if !cx.wakeups.get(Timer::Loss).is_set()

@@ -142,7 +142,7 @@ pub(super) fn read_lone_ack(peer: &mut Peer<'_, '_>, commands: &[u8]) -> Option<
 }
 
 /// Draws the conclusions from all the `acks` of a datagram.
-// Saves 50 instructions a lone ack.
+// Saves 45 instructions a datagram under a layer.
 #[cfg_attr(not(target_os = "none"), inline(always))]
 pub(super) fn finish_acks(peer: &mut Peer<'_, '_>, acks: &AckBatch) {
     let Peer {

@@ -90,6 +90,7 @@ fn open<'d>(peer: &Peer<'_, '_>, datagram: &'d [u8]) -> Option<Opened<'d>> {
 impl Reader<'_, '_, '_> {
     /// Returns what is left of `bytes`, if their `lead` was simply next: messages that have gone straight
     /// to `sink`, a fragment that has been added to its message, or a keep-alive.
+    // Saves 140 instructions a datagram.
     #[inline(always)]
     pub(super) fn read_in_turn<'d>(
         &mut self,

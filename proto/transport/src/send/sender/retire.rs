@@ -243,7 +243,6 @@ impl Sender {
     }
 
     /// Draws the conclusions from one datagram's acks.
-    #[inline(always)]
     pub(crate) fn finish_acks(
         &mut self,
         channels: &mut [Outbound],

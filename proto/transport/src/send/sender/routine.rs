@@ -166,7 +166,7 @@ impl Sender {
 }
 
 /// The run `block`, if it is plain, fits `room`, and leaves too little of that for one behind it.
-// Saves 20 instructions a datagram.
+// Saves 15 instructions a datagram.
 #[inline(always)]
 fn lone_run(records: &Records, block: Block, room: usize) -> Option<&Cell> {
     let record = &records[block];
