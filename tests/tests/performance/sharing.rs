@@ -298,3 +298,28 @@ fn copies_go_on_while_the_loss_is_the_paths() {
         "{flow:?}"
     );
 }
+
+#[test]
+fn repairs_go_on_though_they_delay_the_only_pings() {
+    let game = Flow::Game(Game {
+        snapshot: 1000,
+        reliable_every: u32::MAX,
+        ..GAME
+    });
+    let flow = Scenario {
+        features: Features {
+            fec: Some(Fec::fixed(8, 4).with_max_delay(ms(150))),
+            ..Features::default()
+        },
+        round_trip: ms(100),
+        jitter: ms(5),
+        length: secs(600),
+        ..Scenario::new(link(8, 100_000).with_loss(0.1), [game])
+    }
+    .run()
+    .flows[0];
+    assert!(
+        flow.snapshots_arrived * 100 > flow.snapshots * 99,
+        "{flow:?}"
+    );
+}

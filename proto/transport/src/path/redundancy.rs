@@ -22,6 +22,8 @@ const MOST_DOUBLINGS: u8 = 7;
 const LEAST_QUEUE: u32 = 3 * MILLISECOND;
 /// A heavy flow that meets this long a queue does not wait for its pause.
 const OVERLOAD_QUEUE: u32 = 30 * MILLISECOND;
+/// It takes this many acked datagrams to show that, for a lone ping may have waited for a repair.
+const SURE_ARRIVALS: u16 = 4;
 /// A flow is heavy if it sends this much in an interval. Without a queue, a light one is suspected only
 /// if it loses a quarter of its datagrams.
 const HEAVY_BYTES: u16 = 5000;
@@ -103,12 +105,12 @@ impl Redundancy {
         let is_heavy = u64::from(core::mem::take(&mut self.sent)) * u64::from(INTERVAL)
             >= u64::from(HEAVY_BYTES) * u64::from(interval.length);
 
+        let is_overloaded = queue > OVERLOAD_QUEUE && interval.arrived >= SURE_ARRIVALS;
+
         let age = clock.age(self.since);
         self.state = match self.state {
             State::Lossy if age >= LOSS_MEMORY => State::Clear,
-            State::Lossy if is_heavy && queue > OVERLOAD_QUEUE => {
-                self.pause(clock, State::Draining)
-            }
+            State::Lossy if is_heavy && is_overloaded => self.pause(clock, State::Draining),
             State::Lossy if self.is_pause_due(clock) => {
                 let loss = signals
                     .loss
