@@ -40,8 +40,8 @@ bitflags::bitflags! {
         const RESERVED = 1 << 4;
         /// It is one of a stream's.
         const PIECE = 1 << 5;
-/// Its blocks lie side by side, so its payload is copied without following them.
-const CONTIGUOUS = 1 << 6;
+        /// Its blocks lie side by side, so its payload is copied without following them.
+        const CONTIGUOUS = 1 << 6;
     }
 }
 

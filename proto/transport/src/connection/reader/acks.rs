@@ -118,6 +118,7 @@ impl Reader<'_, '_, '_> {
         Ok(())
     }
 }
+
 /// Reads `commands` if they are just a cumulative ack of one channel. Otherwise it changes nothing.
 pub(super) fn read_lone_ack(peer: &mut Peer<'_, '_>, commands: &[u8]) -> Option<()> {
     let Peer {
