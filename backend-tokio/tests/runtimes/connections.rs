@@ -143,6 +143,8 @@ async fn cancelled_receives_lose_nothing<R: Runtime>() {
     let (sender, reader) = join(&host::<R>(small())).await;
 
     for number in 0..200 {
+        // A task that never yields uses up tokio's budget, and then even a ready receive is pending.
+        future::yield_now().await;
         // One receive is cancelled after it was woken, and the others before that.
         let mut woken = Box::pin(reader.recv());
         assert!(future::poll_once(&mut woken).await.is_none());
