@@ -14,9 +14,6 @@ const SAVINGS: u32 = 3;
 const LEAST_INERTIA: u32 = 9;
 /// The loss is averaged over about this many datagrams.
 pub(super) const MEMORY: u32 = 128 * DATAGRAM;
-/// A round that loses this much more than arrives has met an outage, or a peer that holds data back.
-/// The rest of that loss says nothing of the rate.
-pub(super) const LONGEST_RUN: u32 = 4 * DATAGRAM;
 
 #[derive(Clone, Copy, Debug, bytemuck::Zeroable)]
 pub(super) struct LossBudget {
@@ -25,8 +22,7 @@ pub(super) struct LossBudget {
 
 impl LossBudget {
     pub(super) fn on_round(&mut self, counts: Counts) {
-        let arrived = counts.carried - counts.lost;
-        let lost = counts.lost.min(arrived + LONGEST_RUN);
+        let (arrived, lost) = counts.without_outage();
         self.loss = Share::ratio(self.loss.of(MEMORY) + lost, MEMORY + arrived + lost);
     }
 

@@ -3,7 +3,7 @@
 //! In a crowd, Cubic's reductions would starve the unlucky. As in TFRC (RFC 5348), the losses of one
 //! round are one event, so another flow's slow start does not pass for a crowd.
 
-use super::budget::{LONGEST_RUN, MEMORY};
+use super::budget::MEMORY;
 use super::queue::Queue;
 use super::round::{Counts, DATAGRAM};
 use super::share::Share;
@@ -28,8 +28,7 @@ pub(super) struct Floor {
 
 impl Floor {
     pub(super) fn on_round(&mut self, counts: Counts) {
-        let arrived = counts.carried - counts.lost;
-        let lost = counts.lost.min(arrived + LONGEST_RUN);
+        let (arrived, lost) = counts.without_outage();
         let events = lost.min(DATAGRAM + lost.saturating_sub(LOSSES_PER_ARRIVAL * arrived));
         self.events = Share::ratio(self.events.of(MEMORY) + events, MEMORY + arrived + lost);
     }
@@ -70,6 +69,15 @@ mod tests {
         assert!((2500..2800).contains(&after(500, 13, 1, 10_000)));
         assert!((80..110).contains(&after(500, 4, 1, 10_000)));
         assert_eq!(after(500, 4, 4, 100_000), MTU / 5);
+    }
+
+    #[test]
+    fn the_halving_events_halve_it() {
+        let events = HALVING_EVENTS_AT_A_QUEUE;
+        assert_eq!(
+            Floor { events }.window(Queue::Likely, 10_000, MTU),
+            5 * MTU / 2
+        );
     }
 
     #[test]

@@ -8,6 +8,9 @@ use crate::path::Feedback;
 const LUMP_SPAN: u32 = MILLISECOND;
 /// A full datagram, in [`Counts`].
 pub(super) const DATAGRAM: u32 = 256;
+/// A round that loses this much more than arrives has met an outage, or a peer that holds data back.
+/// The rest of that loss says nothing of the rate.
+const LONGEST_RUN: u32 = 4 * DATAGRAM;
 
 /// A round's traffic in fractions of a datagram, which is how chance counts it.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +19,14 @@ pub(super) struct Counts {
     pub(super) lost: u32,
     /// Those of the lost that were the second of a pair.
     pub(super) lost_seconds: u32,
+}
+
+impl Counts {
+    /// What arrived, and what was lost up to the [`LONGEST_RUN`] more than that.
+    pub(super) fn without_outage(self) -> (u32, u32) {
+        let arrived = self.carried - self.lost;
+        (arrived, self.lost.min(arrived + LONGEST_RUN))
+    }
 }
 
 #[cfg(test)]
