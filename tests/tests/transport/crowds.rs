@@ -14,6 +14,12 @@ fn crowd() -> Crowd {
     Crowd::new(Config::new(), Features::default())
 }
 
+/// A server with room for about one message of `longest`.
+fn small_pool(longest: usize) -> Config {
+    let config = Config::new().with_peers(16).with_max_message(longest);
+    config.with_memory(Some(config.min_memory() + 512 * KIB))
+}
+
 fn crowd_of(size: usize, library: Library, megabits: u64) -> (Crowd, Vec<usize>) {
     let mut crowd = crowd();
     let numbers = (0..size).map(|_| crowd.join(library, line(megabits)));
@@ -37,8 +43,7 @@ fn stock_clients_take_turns_in_a_small_pool() {
 #[test]
 fn stock_clients_wait_for_their_turn_far_beyond_enets_own_timeouts() {
     let upload = Message::series(1, 400 * KIB);
-    let mut config = Config::new().with_peers(16).with_max_message(400 * KIB);
-    config.memory = Some(config.min_memory() + 512 * KIB);
+    let config = small_pool(400 * KIB);
     let mut crowd = Crowd::new(config, Features::default());
     let numbers: Vec<_> = (0..8)
         .map(|_| crowd.join(Library::Stock, line(1)))
@@ -61,8 +66,7 @@ fn stock_clients_wait_for_their_turn_far_beyond_enets_own_timeouts() {
 #[test]
 fn a_stock_client_nearby_outlasts_its_wait_though_its_clock_is_slow() {
     let upload = Message::series(1, 400 * KIB);
-    let mut config = Config::new().with_peers(16).with_max_message(400 * KIB);
-    config.memory = Some(config.min_memory() + 512 * KIB);
+    let config = small_pool(400 * KIB);
     for delay in [20, 50, 100].map(Duration::from_micros) {
         let mut crowd = Crowd::new(config, Features::default());
         let holder = crowd.join(Library::Senet, line(1).with_rate(100_000));
@@ -86,8 +90,7 @@ fn a_stock_client_nearby_outlasts_its_wait_though_its_clock_is_slow() {
 #[test]
 fn senet_clients_that_wait_for_their_turn_do_not_take_refusals_for_congestion() {
     let upload = Message::series(1, 400 * KIB);
-    let mut config = Config::new().with_peers(16).with_max_message(600 * KIB);
-    config.memory = Some(config.min_memory() + 512 * KIB);
+    let config = small_pool(600 * KIB);
     let mut crowd = Crowd::new(config, Features::default());
     let numbers: Vec<_> = (0..14)
         .map(|_| crowd.join(Library::Senet, line(20)))
@@ -100,8 +103,7 @@ fn senet_clients_that_wait_for_their_turn_do_not_take_refusals_for_congestion() 
 #[test]
 fn a_stock_client_gets_its_window_back_though_the_announcements_overtake_each_other() {
     let upload = Message::series(1, 400 * KIB);
-    let mut config = Config::new().with_peers(16).with_max_message(400 * KIB);
-    config.memory = Some(config.min_memory() + 512 * KIB);
+    let config = small_pool(400 * KIB);
     let mut narrowed = 0;
     for start in 0..200 {
         let mut crowd = Crowd::new(config, Features::default());
